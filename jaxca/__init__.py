@@ -1,0 +1,1 @@
+"""Document vectors with a weight for every word, and next-query topics, in JAX."""

@@ -1,0 +1,1 @@
+"""Readers, tokens and batches, with no JAX."""

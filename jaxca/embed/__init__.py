@@ -1,0 +1,1 @@
+"""Document vectors: the context-aware pipeline and its estimator."""

@@ -1,0 +1,1 @@
+"""Losses and networks in JAX and Flax, with no I/O."""
