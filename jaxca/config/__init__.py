@@ -1,0 +1,1 @@
+"""Settings: frozen dataclasses hold the defaults, and recipes, flags and `--set` override them."""

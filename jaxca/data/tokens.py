@@ -1,0 +1,102 @@
+"""Texts to words, and words to ids."""
+
+import itertools
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import regex
+
+from jaxca.data.corpus import Corpus
+from jaxca.errors import JaxcaError
+
+Text = str | Sequence[str]
+"""A raw text, or one that is already cut into words."""
+
+MAX_TOKEN_LENGTH = 100_000
+
+_HAN, _HIRAGANA, _KATAKANA = r"\p{Han}", r"\p{Hiragana}", r"\p{Katakana}ー"
+_UNSPACED = r"\p{Line_Break=Complex_Context}"  # Thai, Lao, Khmer, Burmese and their kin
+_LETTER = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{_HAN}{_HIRAGANA}{_KATAKANA}{_UNSPACED}]]"
+_TOKEN = regex.compile(
+    rf"""
+      {_LETTER}+ (?: (?<=\d)[.,](?=\d) {_LETTER}+ )*  # a word, or a number with its separators
+    | [{_HIRAGANA}]+ | [{_KATAKANA}]+ | {_UNSPACED}+
+    | \X                                              # a Han character, an emoji or a punctuation mark
+    """,
+    regex.VERBOSE | regex.V1,
+)
+_INVISIBLE = regex.compile(r"[[\p{Cf}\p{Cc}\p{Cs}\p{Variation_Selector}]--[\u200b]]", regex.V1)
+_STARTS_UNSPACED = regex.compile(_UNSPACED).match
+_CLUSTER = regex.compile(r"\X")
+_QUOTES = str.maketrans("‘’“”\u200b", "''\"\" ")
+
+
+def normalize(word: str, lowercase: bool = True) -> str:
+    """One spelling for composed and decomposed accents, full-width forms and letter case."""
+    if not word.isascii():
+        word = unicodedata.normalize("NFKC", _INVISIBLE.sub("", word)).translate(_QUOTES)
+    return word.lower() if lowercase else word
+
+
+def _words(piece: str, lowercase: bool) -> list[str]:
+    """The words of a stretch of text between two spaces."""
+    piece = normalize(piece, lowercase)
+    if piece.isascii():
+        return [piece] if piece.isalnum() else _TOKEN.findall(piece)
+    words = []
+    for word in itertools.chain.from_iterable(map(_TOKEN.findall, piece.split())):
+        # These scripts mark no word ends, and one letter means little: overlapping pairs stand in for words.
+        clusters = _CLUSTER.findall(word) if _STARTS_UNSPACED(word) else []
+        words += [a + b for a, b in itertools.pairwise(clusters)] or [word]
+    return words
+
+
+class Tokenizer:
+    """Encodes texts, and numbers words in the order in which they first appear."""
+
+    def __init__(self, lowercase: bool = True) -> None:
+        self.lowercase = lowercase
+        self._ids: dict[str, int] = defaultdict(itertools.count().__next__)
+
+    @property
+    def words(self) -> list[str]:
+        return list(self._ids)
+
+    def encode(self, texts: Iterable[Text]) -> Corpus:
+        """Cut at spaces, then run the slow Unicode rules once for each distinct piece."""
+        pieces: dict[str | tuple[str], int] = defaultdict(itertools.count().__next__)
+        occurrences: list[int] = []
+        ends = [0]
+        for text in texts:
+            # zip wraps each given word in a tuple, which marks it as not to be cut again.
+            occurrences += map(pieces.__getitem__, text.split() if isinstance(text, str) else zip(text, strict=True))
+            ends.append(len(occurrences))
+        ids: list[int] = []
+        piece_ends = [0]
+        for piece in pieces:
+            words = _words(piece, self.lowercase) if isinstance(piece, str) else [normalize(piece[0], self.lowercase)]
+            if len(piece) > MAX_TOKEN_LENGTH or isinstance(piece, tuple):
+                _check_lengths(words)
+            ids += map(self._ids.__getitem__, words)
+            piece_ends.append(len(ids))
+        spelled = Corpus(np.array(ids, np.int32), np.array(piece_ends)).take(np.array(occurrences, np.int64))
+        return Corpus(spelled.tokens, spelled.offsets[ends])
+
+
+def tokenize(text: Text, lowercase: bool = True) -> list[str]:
+    """The words of one text, as every part of jaxca sees them."""
+    tokenizer = Tokenizer(lowercase)
+    tokens = tokenizer.encode([text]).tokens
+    words = tokenizer.words
+    return [words[token] for token in tokens]
+
+
+def _check_lengths(words: list[str]) -> None:
+    for word in words:
+        if len(word) > MAX_TOKEN_LENGTH:
+            raise JaxcaError(
+                f"the word that starts '{word[:30]}' has {len(word):,} characters; the limit is "
+                f"{MAX_TOKEN_LENGTH:,}. Remove encoded data from the text."
+            )

@@ -1,0 +1,182 @@
+"""Model folders: written whole or not at all, checked when read, and free of code.
+
+    MODEL/model.json        format version, kind, description, and the checksum of every file below
+    MODEL/data-*/arrays/    an Orbax checkpoint
+    MODEL/data-*/*.json     lists of words, ids and texts
+
+A save writes a new `data-*` folder and then replaces `model.json`, so a reader always finds one whole version.
+"""
+
+import json
+import os
+import shutil
+import tempfile
+import uuid
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from importlib import metadata
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import filelock
+import numpy as np
+
+from jaxca.errors import JaxcaError
+
+FORMAT_VERSION = 1
+MANIFEST = "model.json"
+
+PathLike = str | os.PathLike[str]
+
+
+class Stored(NamedTuple):
+    kind: str
+    about: dict[str, Any]
+    """Small and JSON-ready: settings, history, counts."""
+    arrays: dict[str, Any]
+    """Nested dictionaries of arrays, none of them empty."""
+    lists: Mapping[str, Any]
+    """Large and JSON-ready: each entry gets a file of its own."""
+
+
+def check_target(path: PathLike) -> None:
+    """Refuse, before any work is done, a place where a model cannot or must not be written."""
+    path = Path(path)
+    if path.exists() and not (path.is_dir() and (_is_model(path) or not any(path.iterdir()))):
+        raise JaxcaError(f"{path} exists and is not a jaxca model, so it will not be replaced. Choose another path.")
+    nearest = next(folder for folder in (path, *path.absolute().parents) if folder.exists())
+    try:
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise JaxcaError(f"cannot write a model to {path}: {nearest}: {error.strerror}.") from error
+
+
+@contextmanager
+def locked(path: PathLike) -> Iterator[None]:
+    """Make other writers of an existing model wait. Hold it from load to save in order to change a model."""
+    manifest(path)
+    with filelock.FileLock(Path(path).resolve() / ".lock", is_singleton=True):
+        yield
+
+
+def save(path: PathLike, model: Stored) -> None:
+    check_target(path)
+    path = Path(path).resolve()
+    data = f"data-{uuid.uuid4().hex[:12]}"
+    staging = (path if path.exists() and _is_model(path) else path.parent) / f".jaxca-{data}"
+    try:
+        _write(staging, data, model)
+        try:
+            staging.rename(path)  # succeeds only where there is nothing, or an empty folder
+        except OSError:
+            with locked(path):
+                old = [folder for folder in path.glob("data-" + "[0-9a-f]" * 12) if (folder / "arrays").is_dir()]
+                (staging / data).rename(path / data)
+                (staging / MANIFEST).replace(path / MANIFEST)
+                for folder in old:
+                    shutil.rmtree(folder)
+    except (OSError, ValueError) as error:  # Orbax's storage layer reports a full disk as a ValueError
+        raise JaxcaError(f"cannot write the model to {path}: {error}. Any earlier model there is intact.") from error
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+
+
+def manifest(path: PathLike) -> dict[str, Any]:
+    """What a model says of itself, without loading it."""
+    file = Path(path) / MANIFEST
+    if not file.is_file():
+        problem = f"it has no {MANIFEST}" if Path(path).is_dir() else "there is no such folder"
+        raise JaxcaError(f"{path} is not a jaxca model: {problem}.")
+    try:
+        content = json.loads(file.read_bytes())
+        version = content["jaxca_format_version"]
+        if version > FORMAT_VERSION:
+            raise JaxcaError(
+                f"{path} has format version {version}, and this jaxca reads up to {FORMAT_VERSION}. Upgrade jaxca."
+            )
+        if content.pop("checksum") != _signature(content):
+            raise ValueError("its content does not match its checksum")
+    except JaxcaError:
+        raise
+    except (ValueError, KeyError, TypeError) as error:
+        raise JaxcaError(f"{file} is damaged, or is not jaxca's: {error}.") from error
+    return dict(content)
+
+
+def load(path: PathLike, kind: str | None = None) -> Stored:
+    while True:
+        content = manifest(path)
+        if kind not in (None, content["kind"]):
+            raise JaxcaError(f"{path} holds a {content['kind']} model, and this needs a {kind} model.")
+        try:
+            return _read(Path(path).resolve(), content)
+        except (OSError, ValueError, KeyError) as error:
+            if manifest(path) == content:  # otherwise a writer replaced the model under us: read the new one
+                raise JaxcaError(f"the model {path} is damaged: {error}. Restore it or train it again.") from error
+
+
+def _is_model(path: Path) -> bool:
+    return (path / MANIFEST).is_file() and b'"jaxca_format_version"' in (path / MANIFEST).read_bytes()
+
+
+def _write(staging: Path, data: str, model: Stored) -> None:
+    folder = staging / data
+    folder.mkdir(parents=True)
+    with _checkpointer() as checkpointer:
+        checkpointer.save(folder / "arrays", _on_host(model.arrays))
+    for name, values in model.lists.items():
+        (folder / f"{name}.json").write_text(json.dumps(values), encoding="ascii")
+    files = sorted(file for file in folder.rglob("*") if file.is_file())
+    content = {
+        "jaxca_format_version": FORMAT_VERSION,
+        "kind": model.kind,
+        "versions": {package: metadata.version(package) for package in ("jaxca", "jax", "numpy")},
+        "about": json.loads(json.dumps(model.about)),
+        "data": data,
+        "files": {file.relative_to(folder).as_posix(): _checksum(file) for file in files},
+    }
+    (staging / MANIFEST).write_text(json.dumps(content | {"checksum": _signature(content)}, indent=1), encoding="ascii")
+    with (staging / MANIFEST).open("r+b") as stream:
+        os.fsync(stream.fileno())
+
+
+def _read(path: Path, content: dict[str, Any]) -> Stored:
+    folder = path / Path(content["data"]).name
+    present = {file.relative_to(folder).as_posix() for file in folder.rglob("*")}
+    for name, checksum in content["files"].items():
+        if name not in present:
+            raise ValueError(f"{folder.name}/{name} is missing")
+        if _checksum(folder / name) != checksum:
+            raise ValueError(f"{folder.name}/{name} is truncated or altered")
+    with _checkpointer() as checkpointer:
+        arrays = checkpointer.restore(folder / "arrays")
+    lists = {Path(name).stem: json.loads((folder / name).read_bytes()) for name in content["files"] if "/" not in name}
+    return Stored(content["kind"], content["about"], arrays, lists)
+
+
+def _checkpointer() -> Any:
+    """Orbax for this process alone. Imported here, because `jaxca info` needs no JAX."""
+    import jax
+    import orbax.checkpoint as ocp
+
+    alone = ocp.options.MultiprocessingOptions(primary_host=jax.process_index(), active_processes={jax.process_index()})
+    # Trained floats do not compress, and trying takes longer than writing them.
+    handler = ocp.PyTreeCheckpointHandler(use_compression=False, multiprocessing_options=alone)
+    return ocp.Checkpointer(handler, multiprocessing_options=alone)
+
+
+def _on_host(arrays: Any) -> Any:
+    return {key: _on_host(value) for key, value in arrays.items()} if isinstance(arrays, Mapping) else np.asarray(arrays)
+
+
+def _signature(content: dict[str, Any]) -> int:
+    return zlib.crc32(json.dumps(content, sort_keys=True).encode())
+
+
+def _checksum(file: Path) -> int:
+    checksum = 0
+    with file.open("rb") as stream:
+        while block := stream.read(1 << 20):
+            checksum = zlib.crc32(block, checksum)
+    return checksum
