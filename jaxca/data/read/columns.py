@@ -1,0 +1,71 @@
+"""Finding named columns, and the block of rows that every table format yields."""
+
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from jaxca.data.read.documents import Text, are_texts, as_label, as_text
+from jaxca.errors import JaxcaError
+
+
+class Column(NamedTuple):
+    """A column to read, and the option that chooses it."""
+
+    name: str
+    option: str
+
+
+@dataclass
+class Block:
+    """Consecutive rows of the wanted columns. A column is a list, or an Arrow array of timestamps."""
+
+    columns: list[Any]
+    place: str
+    """How messages begin: `tickets.csv, line`."""
+    numbers: Sequence[int]
+
+    def where(self, row: int) -> str:
+        return f"{self.place} {self.numbers[row]}"
+
+    def labels(self, column: int) -> list[str]:
+        values = self.columns[column]
+        return list(map(as_label, values if isinstance(values, list) else values.to_pylist()))
+
+    def texts(self, column: int) -> list[Text]:
+        values = self.columns[column]
+        if are_texts(values):
+            return values
+        return [as_text(value, f"the text in {self.where(row)}") for row, value in enumerate(values)]
+
+    def strings(self, column: int) -> list[str]:
+        return [text if isinstance(text, str) else " ".join(text) for text in self.texts(column)]
+
+
+def fold(name: Any) -> str:
+    """A name without its case, spacing or choice of composed accents."""
+    return " ".join(unicodedata.normalize("NFKC", str(name)).casefold().replace("_", " ").split())
+
+
+def find_column(header: Sequence[Any], name: str, source: str) -> int | None:
+    """The position of the column with exactly this name, or else with another spelling of it."""
+    found = [i for i, cell in enumerate(header) if cell == name]
+    found = found or [i for i, cell in enumerate(header) if fold(cell) == fold(name)]
+    if len(found) > 1:
+        raise JaxcaError(f"{source} has {len(found)} columns named '{name}'. Rename all but one.")
+    return found[0] if found else None
+
+
+def locate(header: Sequence[Any], wanted: Sequence[Column], source: str) -> list[int]:
+    positions = []
+    for column in wanted:
+        position = find_column(header, column.name, source)
+        if position is None:
+            raise no_column(header, column, source)
+        positions.append(position)
+    return positions
+
+
+def no_column(header: Iterable[Any], column: Column, source: str) -> JaxcaError:
+    found = ", ".join(f"{cell!s:.40}" for cell in list(header)[:30])
+    return JaxcaError(f"{source} has no column '{column.name}' (found: {found}). Choose one with {column.option}.")

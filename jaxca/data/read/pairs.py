@@ -1,0 +1,107 @@
+"""Rated pairs of texts: two texts and a score, which comes first or last, with or without a header."""
+
+import math
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from jaxca.data.read.columns import Column, fold
+from jaxca.data.read.files import File, opened
+from jaxca.data.read.grids import Row, grid_rows
+from jaxca.data.read.tables import PARQUET, column_names, is_json, read_table_file
+from jaxca.errors import JaxcaError
+from jaxca.progress import log
+
+if TYPE_CHECKING:
+    from jaxtyping import Float64
+    from numpy import ndarray
+
+_SHAPE = "Each row needs two texts and a score, with the score first or last."
+_SCORE_NAMES = {"score", "similarity", "similarity score", "label", "rating", "gold"}
+_UNRATED = {"", "na", "n/a", "nan", "null"}
+
+
+@dataclass
+class Pairs:
+    first: list[str]
+    second: list[str]
+    scores: "Float64[ndarray, ' pairs']"
+
+
+def read_pairs(path: str | os.PathLike[str]) -> Pairs:
+    """The rated pairs of a file, in order. Unrated ones are skipped, and counted in a notice."""
+    import numpy as np
+
+    with opened(Path(path)) as file:
+        rows = _named_rows(file) if file.suffix in PARQUET or is_json(file) else grid_rows(file, _count_rated)
+        table = [(line, cells) for line, cells in rows if "".join(cells).strip()]
+    start, (score, first, second), width = _layout(table, file.name)
+    firsts, seconds, scores = [], [], []
+    for line, cells in table[start:]:
+        if len(cells) <= max(first, second) or "".join(cells[width:]).strip():
+            raise JaxcaError(f"{file.name}, line {line} has {len(cells)} cell(s), not {width}. {_SHAPE}")
+        if score >= len(cells) or fold(cells[score]) in _UNRATED:
+            continue
+        if (value := _number(cells[score])) is None:
+            raise JaxcaError(f"{file.name}, line {line}: the score {cells[score]!r:.40} is not a number. {_SHAPE}")
+        firsts.append(cells[first])
+        seconds.append(cells[second])
+        scores.append(value)
+    if unrated := len(table) - start - len(scores):
+        log.warning(f"{file.name}: skipped {unrated:,} pair(s) with no score")
+    return Pairs(firsts, seconds, np.array(scores, np.float64))
+
+
+def _layout(table: list[Row], source: str) -> tuple[int, tuple[int, int, int], int]:
+    """The first row of data; the columns of the score and of both texts; and the number of columns."""
+    used = sorted({column for _, cells in table for column, cell in enumerate(cells) if cell.strip()})
+    for row, (_, cells) in enumerate(table):
+        if any(_number(cell) is not None for cell in cells) and sum(map(bool, cells)) > 1:
+            break
+        names = [fold(cell) for cell in cells]
+        texts = [i for i, name in enumerate(names) if name.startswith(("sent", "text")) and "id" not in name]
+        if len(texts) == 2 and (scores := [i for i, name in enumerate(names) if name in _SCORE_NAMES]):
+            return row + 1, (scores[0], texts[0], texts[1]), len(cells)
+    if len(used) < 3:
+        raise JaxcaError(f"{source} holds no rated pairs. {_SHAPE}")
+    left, middle, right = used[:3]
+
+    def rated(column: int) -> list[int]:
+        return [
+            row for row, (_, cells) in enumerate(table) if len(cells) > right and _number(cells[column]) is not None
+        ]
+
+    score, first, second = (left, middle, right) if len(rated(left)) > len(rated(right)) else (right, left, middle)
+    if not (rows := rated(score)):
+        raise JaxcaError(f"{source} holds no rated pairs. {_SHAPE}")
+    # Above the first score there may be titles, one header, and unrated pairs.
+    whole = [row for row, (_, cells) in enumerate(table) if len(cells) > second and cells[first] and cells[second]]
+    start = min([*whole[:1], rows[0]])
+    heading = "".join(table[start][1][score : score + 1])
+    start += fold(heading) not in _UNRATED and not any(map(str.isdigit, heading[:1])) and start < rows[0]
+    if start:
+        log.info(f"{source}: the pairs start on line {table[start][0]}")
+    return start, (score, first, second), right + 1
+
+
+def _count_rated(head: list[Row]) -> tuple[int, int]:
+    """How well a delimiter fits: by rows that it splits into three or more with a score, then into three or more."""
+    wide = [cells for _, cells in head if len(cells) >= 3]
+    return sum(any(_number(cell) is not None for cell in cells) for cells in wide), len(wide)
+
+
+def _named_rows(file: File) -> Iterator[Row]:
+    names = column_names(file)
+    yield 0, names
+    for block in read_table_file(file, [Column(name, "a column of that name") for name in names]):
+        yield from zip(block.numbers, map(list, zip(*map(block.labels, range(len(names))), strict=True)), strict=True)
+
+
+def _number(cell: str) -> float | None:
+    try:
+        value = float(cell.replace(",", ".").replace("−", "-"))
+    except ValueError:
+        return None
+    return value if math.isfinite(value) else None

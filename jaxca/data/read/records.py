@@ -1,0 +1,71 @@
+"""JSON Lines, and Python's dicts: rows that each name their own columns."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
+from typing import Any
+
+from jaxca.data.read.columns import Block, Column, find_column, no_column
+from jaxca.data.read.files import File
+from jaxca.data.read.limits import in_blocks
+from jaxca.errors import JaxcaError
+from jaxca.progress import log
+
+# Numbers stay as written, so that the id 1.10 does not become 1.1.
+_decode = json.JSONDecoder(parse_int=str, parse_float=str, strict=False).decode
+
+
+def json_records(file: File) -> tuple[Iterator[tuple[int, Any]], str]:
+    """The numbered objects of a file with one on each line, or with one array of them; and what the numbers count."""
+
+    def parse(text: str, line: int) -> Any:
+        try:
+            return _decode(text)
+        except json.JSONDecodeError as error:
+            raise JaxcaError(
+                f"{file.name}, line {line + error.lineno - 1} is not JSON ({error.msg}, column {error.colno}). "
+                "Write one whole object on each line."
+            ) from error
+
+    if file.suffix == ".json" and next(file.chunks(), "").lstrip().startswith("["):
+        return enumerate(parse("".join(file.chunks()), 1), 1), "item"
+    return ((line, parse(text, line)) for line, text in enumerate(file.lines(), 1) if text.strip()), "line"
+
+
+def read_records(
+    records: Iterable[tuple[int, Any]], wanted: Sequence[Column], source: str, unit: str
+) -> Iterator[Block]:
+    """The wanted values of numbered mappings. Many writers leave out null values, so a key may be absent in some."""
+    absent: Counter[Column] = Counter()
+    seen: dict[Any, None] = {}
+    total = 0
+
+    @cache
+    def spelling(keys: tuple[Any, ...], name: str) -> Any:
+        seen.update(dict.fromkeys(keys))
+        position = find_column(keys, name, source)
+        return None if position is None else keys[position]
+
+    def value(record: Mapping[Any, Any], column: Column) -> Any:
+        key = spelling(tuple(record), column.name)
+        absent[column] += key is None
+        return record.get(key)
+
+    def rows() -> Iterator[tuple[Any, ...]]:
+        for number, record in records:
+            if type(record) is not dict and not isinstance(record, Mapping):
+                raise JaxcaError(
+                    f'{source}, {unit} {number} is {record!r:.60}. Give an object such as {{"{wanted[-1].name}": ...}}.'
+                )
+            yield number, *[record[c.name] if c.name in record else value(record, c) for c in wanted]
+
+    for block in in_blocks(rows(), lambda row: len(str(row[-1]))):
+        total += len(block)
+        for column in wanted:
+            if absent[column] >= total:
+                raise no_column(seen, column, source)
+        numbers, *columns = map(list, zip(*block, strict=True))
+        yield Block(columns, f"{source}, {unit}", numbers)
+    for column, count in (+absent).items():
+        log.warning(f"{source}: {count:,} row(s) have no '{column.name}', which is read as empty")
