@@ -69,6 +69,10 @@ def random(seed: int, *path: int) -> np.random.Generator:
     return np.random.default_rng([seed, len(path), *path])
 
 
+def stack(batches: list[PyTree[np.ndarray]]) -> PyTree[np.ndarray]:
+    return jax.tree.map(lambda *leaves: np.stack(leaves), *batches)
+
+
 def train(task: Task, params: PyTree[Any]) -> tuple[PyTree[Any], History]:
     """Run the task from `params`, whose buffers it takes over. Returns the result and a record per epoch."""
     params, fixed = jax.device_put((params, task.fixed))

@@ -1,0 +1,5 @@
+"""`python -m jaxca`."""
+
+from jaxca.cli.main import main
+
+main()

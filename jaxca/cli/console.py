@@ -1,0 +1,71 @@
+"""Printing and writing results. Users' text is never read as markup, terminal codes or formulas."""
+
+import json
+import re
+import sys
+import uuid
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from jaxca.errors import JaxcaError
+
+out = Console(markup=False, highlight=False, emoji=False)
+err = Console(markup=False, highlight=False, emoji=False, stderr=True)
+
+
+def plain(text: object) -> str:
+    """One line with no control characters, which a terminal would obey."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]", " ", str(text))
+
+
+def cell(text: str) -> str:
+    """Text for a file that a spreadsheet may open: a leading quote keeps it from running as a formula."""
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def print_json(value: Any) -> None:
+    sys.stdout.write(json.dumps(value, allow_nan=False) + "\n")
+
+
+def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]], title: str | None = None) -> None:
+    """Floats get three decimals, and None a dash."""
+    table = Table(box=None, pad_edge=False)
+    for column in columns:
+        table.add_column(Text(plain(column)), overflow="fold")
+    for row in rows:
+        table.add_row(*(Text("-" if v is None else f"{v:.3f}" if isinstance(v, float) else plain(v)) for v in row))
+    if title:
+        out.print(plain(title), style="bold")
+    out.print(table)
+
+
+def check_output(path: Path, inputs: Iterable[Path], suffixes: Sequence[str] = ()) -> None:
+    """Refuse an output that has an unknown ending, or is an input, or would replace a file inside one."""
+    if suffixes and path.suffix.lower() not in suffixes:
+        raise JaxcaError(f"cannot tell what to write to {path}: the name must end in {', '.join(suffixes)}.")
+    if path.is_dir():
+        raise JaxcaError(f"{path} is a folder. Give a file name for the output.")
+    for source in inputs if path.exists() else ():
+        if source.exists() and (path.samefile(source) or source.resolve() in path.resolve().parents):
+            raise JaxcaError(f"the output {path} would overwrite the input {source}. Choose another name.")
+
+
+@contextmanager
+def output_file(path: Path, inputs: Iterable[Path], suffixes: Sequence[str] = ()) -> Iterator[Path]:
+    """A temporary path with the same ending, which replaces `path` only if the block succeeds."""
+    check_output(path, inputs, suffixes)
+    target = path.resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    partial = target.with_name(f".{uuid.uuid4().hex[:8]}-{path.name.lower()}")
+    partial.touch()
+    try:
+        yield partial
+        partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)

@@ -1,0 +1,86 @@
+"""Progress bars, notices and metrics files for a running command."""
+
+import json
+import logging
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+from jaxca import progress
+from jaxca.cli.console import err, plain
+
+
+def _summary(stage: progress.Stage) -> str:
+    loss = "" if stage.loss is None else f"loss {stage.loss:.4f}, "
+    return f"{loss}{stage.rate:,.0f} {stage.unit}/s on {stage.device}"
+
+
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        err.print(plain(record.getMessage()), style="yellow" if record.levelno > logging.INFO else None, soft_wrap=True)
+
+
+class _Display:
+    """On a terminal, a bar for the running stage. Everywhere, a line for each finished epoch and long stage."""
+
+    def __init__(self) -> None:
+        self._bar: tuple[progress.Stage, Progress] | None = None
+        self._printed: tuple[progress.Stage, int | None] | None = None
+
+    def __call__(self, stage: progress.Stage) -> None:
+        if stage.epoch is not None and self._printed != (stage, stage.epoch):
+            self._printed = stage, stage.epoch
+            err.print(f"{stage.name}, epoch {stage.epoch}: {_summary(stage)}", style="dim", soft_wrap=True)
+        if stage.finished and stage.epoch is None and stage.seconds > 1:
+            err.print(f"{stage.name}: {_summary(stage)}", style="dim", soft_wrap=True)
+        if self._bar is None and err.is_terminal and stage.seconds > 0.2:
+            columns = TextColumn(stage.name, markup=False), BarColumn(20), TextColumn("{task.description}")
+            self._bar = stage, Progress(*columns, TimeElapsedColumn(), console=err, transient=True, redirect_stdout=False)
+            self._bar[1].add_task("", total=stage.total or None)
+            self._bar[1].start()
+        if self._bar is not None and self._bar[0] is stage:
+            bar = self._bar[1]
+            bar.update(bar.task_ids[0], completed=stage.done, description=_summary(stage))
+            if stage.finished:
+                self.close()
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar[1].stop()
+            self._bar = None
+
+
+@contextmanager
+def shown() -> Iterator[None]:
+    """Show the library's stages and notices on standard error."""
+    display, handler = _Display(), _Notices()
+    with ExitStack() as stack:
+        progress.log.addHandler(handler)
+        progress.log.setLevel(logging.INFO)
+        progress.log.propagate = False
+        stack.callback(setattr, progress.log, "propagate", True)
+        stack.callback(progress.log.removeHandler, handler)
+        stack.callback(display.close)
+        stack.enter_context(progress.listening(display))
+        yield
+
+
+@contextmanager
+def metrics(path: Path | None) -> Iterator[None]:
+    """Write a JSON line to `path` as each epoch and each stage ends."""
+    if path is None:
+        yield
+        return
+    written = set()
+    with path.open("w", encoding="utf-8", buffering=1) as stream:
+
+        def write(stage: progress.Stage) -> None:
+            if (stage.epoch or stage.finished) and (stage, stage.epoch) not in written:
+                written.add((stage, stage.epoch))
+                record = {"stage": stage.name, "epoch": stage.epoch, "loss": stage.loss, "seconds": stage.seconds}
+                stream.write(json.dumps(record | {"rate": stage.rate, "unit": stage.unit, "device": stage.device}) + "\n")
+
+        with progress.listening(write):
+            yield
