@@ -43,8 +43,8 @@ class Block:
 
 
 def fold(name: Any) -> str:
-    """A name without its case, spacing or choice of composed accents."""
-    return " ".join(unicodedata.normalize("NFKC", str(name)).casefold().replace("_", " ").split())
+    """A name without its case, spacing or choice of composed accents. A long cell is no name, and is cut."""
+    return " ".join(unicodedata.normalize("NFKC", str(name)[:500]).casefold().replace("_", " ").split())
 
 
 def find_column(header: Sequence[Any], name: str, source: str) -> int | None:

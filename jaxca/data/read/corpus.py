@@ -27,7 +27,7 @@ def read_documents(
 ) -> Documents:
     """A whole corpus, from one or more `Path`s or from Python data, with its ids checked."""
     if type(source) is list and not keep_columns and are_texts(source):
-        return Documents(source.copy())  # embedding one sentence should not wait for the reader
+        return Documents(source.copy(), None, None, {})  # embedding one sentence should not wait for the reader
     blocks = list(iter_documents(source, text_columns=text_columns, id_column=id_column, keep_columns=keep_columns))
     whole = Documents([], columns={name: [] for name in _names(keep_columns)})
     if any(block.ids is not None for block in blocks):
@@ -101,8 +101,11 @@ def _read(source: Any, layout: _Layout) -> Iterator[Documents]:
         return layout.documents(read_table(source, layout.wanted))
     if isinstance(source, Set) or not (isinstance(source, Iterable) or hasattr(source, "__getitem__")):
         raise JaxcaError(f"cannot read documents, in order, from {type(source).__name__}. Give a list of texts.")
-    if getattr(source, "ndim", 1) != 1 and len(source.shape) == 0:
+    shape = getattr(source, "shape", None)
+    if shape == ():
         return _read(source.item(), layout)
+    if shape and shape[1:] == (1,):  # scikit-learn's column of texts, not documents of one token
+        return _read(source.ravel(), layout)
     rest = iter(source)
     first = list(islice(rest, 1))
     items = chain(first, rest)
@@ -159,7 +162,8 @@ def _read_folder(folder: Path, layout: _Layout, several: bool) -> Iterator[Docum
         yield from _read_paths(shards, layout)
         return
     # Folders given together, such as pos/ and neg/, often use the same file names.
-    named = (((path if several else path.relative_to(folder)).as_posix(), _whole_text(path)) for path in texts)
+    prefix = Path(folder.resolve().name if several else "")
+    named = (((prefix / path.relative_to(folder)).as_posix(), _whole_text(path)) for path in texts)
     for block in limits.in_blocks(named, lambda item: len(item[1])):
         yield Documents([text for _, text in block], [name for name, _ in block])
 
@@ -167,7 +171,8 @@ def _read_folder(folder: Path, layout: _Layout, several: bool) -> Iterator[Docum
 def _whole_text(path: Path) -> str:
     text = ""
     for chunk in File(path, str(path)).chunks():
-        if len(text := text + chunk) > limits.MAX_DOCUMENT_CHARS:
+        text += chunk
+        if len(text) > limits.MAX_DOCUMENT_CHARS:
             raise limits.too_long(str(path))
     return text.removesuffix("\n")
 

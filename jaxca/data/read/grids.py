@@ -16,7 +16,9 @@ from jaxca.errors import JaxcaError
 from jaxca.progress import log
 
 SPREADSHEETS = {".xlsx", ".xlsm", ".xls", ".ods"}
-DELIMITERS = "\t;,|"
+UNDELIMITED = "\x1f"
+"""Stands in for the delimiter of a one-column file, whose commas and tabs are text."""
+DELIMITERS = UNDELIMITED + "\t;,|"
 HEAD_ROWS = 50
 """How far down the header may be."""
 
@@ -46,6 +48,9 @@ def read_grid(file: File, wanted: Sequence[Column]) -> Iterator[Block]:
     line, header = best(head)
     if not any(header):
         raise JaxcaError(f"{file.name} is empty. It needs a header row, then the data.")
+    # A full row right above is the real header: this one is data that happens to say "text".
+    while (previous := dict(head).get(line - 1)) and sum(map(bool, previous)) >= len(header) > 1:
+        line, header = line - 1, previous
     positions = locate(header, wanted, file.name)
     if above := sum(any(cells) for number, cells in head if number < line):
         log.warning(f"{file.name}: the header is on line {line}; skipped {above} line(s) above it")
@@ -53,7 +58,7 @@ def read_grid(file: File, wanted: Sequence[Column]) -> Iterator[Block]:
 
 
 def _blocks(file: File, rows: Iterator[Row], header: list[Any], positions: list[int]) -> Iterator[Block]:
-    width, empty, short = len(header), 0, []
+    width, empty, ragged = len(header), 0, []
     needed = max(positions) + 1
     # One flat list, not a list for each row: millions of those would keep the garbage collector busy.
     flat: list[Any] = []
@@ -74,8 +79,8 @@ def _blocks(file: File, rows: Iterator[Row], header: list[Any], positions: list[
                     f"{file.name}, line {line} has {len(cells)} cell(s), but the header has {width}. "
                     "Put double quotes around a text that holds the separator or a line break."
                 )
-            if len(cells) < width:
-                short.append(line)
+            if len(cells) != width:
+                ragged.append(line)
             cells = (cells + [""] * width)[:width]
         flat += cells
         numbers.append(line)
@@ -87,8 +92,8 @@ def _blocks(file: File, rows: Iterator[Row], header: list[Any], positions: list[
         yield block()
     if empty:
         log.warning(f"{file.name}: skipped {empty:,} empty row(s)")
-    if short:
-        log.warning(f"{file.name}: {len(short):,} row(s) have fewer cells than the header, first on line {short[0]}")
+    if ragged:
+        log.warning(f"{file.name}: {len(ragged):,} row(s) lack the header's {width} cells; check line {ragged[0]}")
 
 
 def grid_rows(file: File, fit: Callable[[list[Row]], Any]) -> Iterator[Row]:
@@ -99,20 +104,22 @@ def grid_rows(file: File, fit: Callable[[list[Row]], Any]) -> Iterator[Row]:
     if file.suffix in SPREADSHEETS:
         return _sheet_rows(file, fit)
     csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_DOCUMENT_CHARS))
-    top = list(islice(file.lines(), 4 * HEAD_ROWS))
+    top = [text[:100_000] for text in islice(file.lines(), 4 * HEAD_ROWS)]
 
     def head(delimiter: str) -> list[Row]:
         return [(line, next(csv.reader([text], delimiter=delimiter))) for line, text in enumerate(top, 1)]
 
-    # A header of one column shows no delimiter. The tie goes to the tab, so commas in its texts stay text.
     delimiter = max(DELIMITERS, key=lambda delimiter: fit(head(delimiter)))
-    bare = delimiter == "\t" and not _quotes_are_syntax(file, max((text.count("\t") for text in top), default=0))
-    return _delimited_rows(file, delimiter, bare)
+    most = max((text.count(delimiter) for text in top), default=0)
+    quoted = delimiter not in (UNDELIMITED, "\t") or _quotes_are_syntax(file, most)
+    spaced = all(text.count(delimiter) == text.count(delimiter + " ") for text in top)
+    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    return _delimited_rows(file, delimiter=delimiter, quoting=quoting, skipinitialspace=spaced and most > 0)
 
 
-def _delimited_rows(file: File, delimiter: str, bare: bool) -> Iterator[Row]:
+def _delimited_rows(file: File, **dialect: Any) -> Iterator[Row]:
     lines = chain.from_iterable(map(io.StringIO, file.chunks()))
-    reader = csv.reader(lines, delimiter=delimiter, quoting=csv.QUOTE_NONE if bare else csv.QUOTE_MINIMAL, strict=True)
+    reader = csv.reader(lines, strict=True, **dialect)
     line = 1
     try:
         for cells in reader:
@@ -139,7 +146,7 @@ def _quotes_are_syntax(file: File, tabs: int) -> bool:
             quotes, size = quotes + part.count('"'), size + len(part) + 1
         row = "\n".join(parts)
         joins_whole_rows = len(parts) > 1 and tabs > 0 and all(part.count("\t") >= tabs for part in parts if part)
-        if joins_whole_rows or not _QUOTED_TSV_ROW.fullmatch(row):
+        if (joins_whole_rows and not called_for) or not _QUOTED_TSV_ROW.fullmatch(row):
             return False
         inside = "".join(row.split('"')[1::2])
         called_for |= number == 0 or tabs == 0 or '""' in row or "\t" in inside or "\n" in inside
@@ -154,7 +161,8 @@ def _sheet_rows(file: File, fit: Callable[[list[Row]], Any]) -> Iterator[Row]:
 
     with file.binary() as stream:
         book = CalamineWorkbook.from_filelike(io.BytesIO(stream.read()))
-        sheets = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names}
+        loaded = (book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names)
+        sheets = {sheet.name: sheet.to_python(skip_empty_area=False) for sheet in loaded}
 
     def rows(name: str) -> Iterator[Row]:
         return ((line, list(map(cell, cells))) for line, cells in enumerate(sheets[name], 1))

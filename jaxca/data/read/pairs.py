@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,7 +19,11 @@ if TYPE_CHECKING:
     from jaxtyping import Float64
     from numpy import ndarray
 
-_SHAPE = "Each row needs two texts and a score, with the score first or last."
+_SHAPE = (
+    "Each row needs two texts and a score, with the score first or last; "
+    "among more columns, name them sentence1, sentence2 and score."
+)
+_HEADING = re.compile(r"(?!-?inf)[^\W\d]\D*([(\[].*|\d-\d)?")  # "Score (0-5)", but no damaged score like "about 4"
 _SCORE_NAMES = {"score", "similarity", "similarity score", "label", "rating", "gold"}
 _UNRATED = {"", "na", "n/a", "nan", "null"}
 
@@ -38,7 +43,7 @@ def read_pairs(path: str | os.PathLike[str]) -> Pairs:
         rows = _named_rows(file) if file.suffix in PARQUET or is_json(file) else grid_rows(file, _count_rated)
         table = [(line, cells) for line, cells in rows if "".join(cells).strip()]
     start, (score, first, second), width = _layout(table, file.name)
-    firsts, seconds, scores = [], [], []
+    firsts, seconds, scores, blank = [], [], [], []
     for line, cells in table[start:]:
         if len(cells) <= max(first, second) or "".join(cells[width:]).strip():
             raise JaxcaError(f"{file.name}, line {line} has {len(cells)} cell(s), not {width}. {_SHAPE}")
@@ -46,11 +51,15 @@ def read_pairs(path: str | os.PathLike[str]) -> Pairs:
             continue
         if (value := _number(cells[score])) is None:
             raise JaxcaError(f"{file.name}, line {line}: the score {cells[score]!r:.40} is not a number. {_SHAPE}")
+        if not (cells[first].strip() and cells[second].strip()):
+            blank.append(line)
         firsts.append(cells[first])
         seconds.append(cells[second])
         scores.append(value)
     if unrated := len(table) - start - len(scores):
         log.warning(f"{file.name}: skipped {unrated:,} pair(s) with no score")
+    if blank:
+        log.warning(f"{file.name}: {len(blank):,} rated pair(s) have an empty text; check line {blank[0]}")
     return Pairs(firsts, seconds, np.array(scores, np.float64))
 
 
@@ -63,6 +72,7 @@ def _layout(table: list[Row], source: str) -> tuple[int, tuple[int, int, int], i
         names = [fold(cell) for cell in cells]
         texts = [i for i, name in enumerate(names) if name.startswith(("sent", "text")) and "id" not in name]
         if len(texts) == 2 and (scores := [i for i, name in enumerate(names) if name in _SCORE_NAMES]):
+            texts.sort(key=names.__getitem__)
             return row + 1, (scores[0], texts[0], texts[1]), len(cells)
     if len(used) < 3:
         raise JaxcaError(f"{source} holds no rated pairs. {_SHAPE}")
@@ -80,7 +90,7 @@ def _layout(table: list[Row], source: str) -> tuple[int, tuple[int, int, int], i
     whole = [row for row, (_, cells) in enumerate(table) if len(cells) > second and cells[first] and cells[second]]
     start = min([*whole[:1], rows[0]])
     heading = "".join(table[start][1][score : score + 1])
-    start += fold(heading) not in _UNRATED and not any(map(str.isdigit, heading[:1])) and start < rows[0]
+    start += fold(heading) not in _UNRATED and bool(_HEADING.fullmatch(fold(heading)))
     if start:
         log.info(f"{source}: the pairs start on line {table[start][0]}")
     return start, (score, first, second), right + 1
@@ -101,7 +111,7 @@ def _named_rows(file: File) -> Iterator[Row]:
 
 def _number(cell: str) -> float | None:
     try:
-        value = float(cell.replace(",", ".").replace("−", "-"))
+        value = float(fold(cell).replace(",", ".").replace("−", "-"))
     except ValueError:
         return None
     return value if math.isfinite(value) else None

@@ -28,7 +28,7 @@ def json_records(file: File) -> tuple[Iterator[tuple[int, Any]], str]:
                 "Write one whole object on each line."
             ) from error
 
-    if file.suffix == ".json" and next(file.chunks(), "").lstrip().startswith("["):
+    if next(file.chunks(), "").lstrip().startswith("["):
         return enumerate(parse("".join(file.chunks()), 1), 1), "item"
     return ((line, parse(text, line)) for line, text in enumerate(file.lines(), 1) if text.strip()), "line"
 

@@ -88,7 +88,7 @@ def _values(column: Any) -> Any:
 def column_names(file: File) -> list[str]:
     """The columns of a Parquet file, or of the first record in a JSON file."""
     if file.suffix not in PARQUET:
-        record = next(json_records(file)[0], (0, {}))[1]
+        _, record = next(json_records(file)[0], (0, None))
         return list(record) if isinstance(record, dict) else []
     import pyarrow.parquet as pq
 

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta, tzinfo
-from operator import itemgetter
+from itertools import repeat
+from operator import itemgetter, sub
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -67,6 +68,11 @@ class TimeReader:
             self.parts[part] = np.array(stamps, np.int64).T
         instants, offsets = np.concatenate([np.empty((2, 0), np.int64), *self.parts], axis=1)
         wall, epoch = offsets == WALL_CLOCK, offsets == EPOCH_TIME
+        if epoch.any() and 30_000 * _MICRO < instants[epoch].min() <= instants[epoch].max() < 60_000 * _MICRO:
+            raise JaxcaError(
+                f"the time {instants[epoch][0] / _MICRO:g}, like the others, looks like a spreadsheet's day number. "
+                "Format the column as dates, and save it again."
+            )
         if self.zone is None and (count := np.count_nonzero(wall | epoch)):
             log.warning(f"{count:,} time(s) have no offset, and are taken as UTC. Set another zone with --timezone")
         offsets[wall] = _zone_offsets(instants[wall], self.zone or UTC, wall_clock=True)
@@ -120,7 +126,7 @@ def _from_iso(values: list[Any]) -> Stamps | None:
             return None
         moments = list(map(datetime.fromisoformat, values))
         aware = moments[0].tzinfo is not None
-        since = map((_EPOCH.replace(tzinfo=UTC) if aware else _EPOCH).__rsub__, moments)
+        since = map(sub, moments, repeat(_EPOCH.replace(tzinfo=UTC) if aware else _EPOCH))
         micros = np.rint(np.fromiter(map(timedelta.total_seconds, since), np.float64) * _MICRO)
     except (TypeError, ValueError, LookupError):
         return None
@@ -160,8 +166,6 @@ def _parse(value: str, day_first: bool) -> tuple[int, int]:
 
 def _from_epoch(number: float) -> int:
     """The size of the number tells seconds from milli-, micro- and nanoseconds."""
-    if 30_000 < number < 60_000 and number % 1:
-        raise ValueError("it looks like a spreadsheet's day number")
     for limit, scale in ((1e11, 1e6), (1e14, 1e3), (1e17, 1), (1e20, 1e-3)):
         if -limit / 10 < number < limit:
             return round(number * scale)
@@ -181,4 +185,6 @@ def _from_words(value: str) -> datetime:
     one, other = (parser.parse(value, default=datetime(n, n, n), tzinfos=zone) for n in (1, 3))  # type: ignore[arg-type]
     if one != other:
         raise ValueError("it needs a year, a month and a day")
+    if (iso := re.match(r"\d{4}[./-](\d\d?)[./-]", value)) and int(iso[1]) != one.month:
+        raise ValueError("the month must follow the year")
     return one
