@@ -1,0 +1,115 @@
+"""The dynamic memory: slices' word vectors, rotated into one frame and averaged by recency and persistence.
+
+Scores are logarithms throughout, because 2^n leaves float64's range after about a thousand slices.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+from jaxtyping import Float, Float32, Int
+from scipy.special import log_softmax
+
+from jaxca.config.topics import TopicSettings
+from jaxca.data.corpus import padded
+
+Logs = Float[np.ndarray, " words"]
+Vectors = Float32[np.ndarray, "words size"]
+TopicCounts = Int[np.ndarray, " topics"]
+
+
+def recency(earlier: Logs, log_p: Logs, n: int) -> Logs:
+    """Σ P_n·2^n, from the sum before slice n."""
+    return np.logaddexp(earlier, log_p + n * math.log(2))
+
+
+def persistence(earlier: Logs, log_p: Logs, n: int, decay: bool) -> Logs:
+    """Σ P_n·2^−n as printed, which rewards early words; or without `decay` Σ P_n, which rewards lasting ones."""
+    return np.logaddexp(earlier, log_p - decay * n * math.log(2))
+
+
+def recency_weight(counts: TopicCounts, previous: TopicCounts | None) -> float:
+    """a_t: the more the topics moved since the previous slice, the more recency counts."""
+    return 0.5 if previous is None else min(1.0, math.sqrt(np.abs(counts - previous).sum() / max(counts.sum(), 1)))
+
+
+def interpolate(recent: Logs, lasting: Logs, weight: float) -> Logs:
+    """score_t = a_t·R_t + (1 − a_t)·S_t, with R and S each normalised over the vocabulary."""
+    with np.errstate(divide="ignore"):
+        return np.logaddexp(np.log(weight) + log_softmax(recent), np.log1p(-weight) + log_softmax(lasting))
+
+
+def procrustes(source: Vectors, target: Vectors) -> Float32[np.ndarray, "size size"]:
+    """Q_t: the orthogonal map that takes the unit rows of `source` closest to those of `target`."""
+    left, _, right = np.linalg.svd((unit(source).T @ unit(target)).astype(np.float64))
+    return (left @ right).astype(np.float32)
+
+
+def dynamic_memory(mean: Vectors, total: Logs, vectors: Vectors, scores: Logs) -> tuple[Vectors, Logs]:
+    """Σ score·v / Σ score and log Σ score, after one more slice. Together they hold both sums without underflow."""
+    total = np.logaddexp(total, scores)
+    return mean + np.exp(scores - total).astype(np.float32)[:, None] * (vectors - mean), total
+
+
+def unit(vectors: Vectors) -> Vectors:
+    return vectors / np.sqrt(np.einsum("wd,wd->w", vectors, vectors)).clip(1e-12)[:, None]
+
+
+class Slice(NamedTuple):
+    """What one slice's skip-gram model found, already in the memory's frame."""
+
+    tokens: Int[np.ndarray, " words"]
+    counts: Int[np.ndarray, " words"]
+    vectors: Vectors
+    topic_counts: TopicCounts
+
+
+@dataclass
+class Memory:
+    """A token that no slice has held has a zero vector, and sums of −∞."""
+
+    vectors: Vectors
+    total: Logs
+    recent: Logs
+    lasting: Logs
+    topic_counts: TopicCounts
+    """Of the last slice."""
+    slices: int
+
+    @classmethod
+    def empty(cls, config: TopicSettings) -> Self:
+        none = np.empty(0)
+        return cls(np.empty((0, config.vector_size), np.float32), none, none, none, np.zeros(config.topics, int), 0)
+
+    def resized(self, tokens: int) -> "Memory":
+        """A copy with room for this many tokens."""
+        vectors = self.vectors.copy() if tokens == len(self.vectors) else padded(self.vectors, tokens)
+        sums = (padded(logs, tokens, -np.inf).copy() for logs in (self.total, self.recent, self.lasting))
+        return Memory(vectors, next(sums), next(sums), next(sums), self.topic_counts, self.slices)
+
+    def take(self, tokens: Int[np.ndarray, " kept"]) -> "Memory":
+        sums = self.total[tokens], self.recent[tokens], self.lasting[tokens]
+        return Memory(self.vectors[tokens], *sums, self.topic_counts, self.slices)
+
+    def holds(self, tokens: Int[np.ndarray, " words"]) -> np.ndarray:
+        return np.isfinite(self.total[tokens])
+
+    def aligned(self, tokens: Int[np.ndarray, " words"], vectors: Vectors) -> Vectors:
+        """v·Q. Fewer shared words than dimensions leave Q undetermined, so nothing is rotated then."""
+        shared = self.holds(tokens)
+        if shared.sum() < vectors.shape[1]:
+            return vectors
+        return vectors @ procrustes(vectors[shared], self.vectors[tokens[shared]])
+
+    def absorb(self, new: Slice, config: TopicSettings) -> None:
+        tokens, log_p, n = new.tokens, np.log(new.counts / new.counts.sum()), self.slices + 1
+        self.recent[tokens] = recency(self.recent[tokens], log_p, n)
+        self.lasting[tokens] = persistence(self.lasting[tokens], log_p, n, config.persistence == "decay")
+        weight = recency_weight(new.topic_counts, self.topic_counts if self.slices else None)
+        weight = 0.0 if not config.recency else 1.0 if config.persistence == "none" else weight
+        scores = interpolate(self.recent, self.lasting, weight)[tokens]
+        self.vectors[tokens], self.total[tokens] = dynamic_memory(
+            self.vectors[tokens], self.total[tokens], new.vectors, scores
+        )
+        self.topic_counts, self.slices = new.topic_counts, n

@@ -1,0 +1,153 @@
+"""A log as flat arrays in time order, and the one vocabulary that numbers its words, users and times."""
+
+import dataclasses
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from jaxtyping import Bool, Float, Int, Int16, Int32, Int64, UInt64
+
+from jaxca.data.corpus import Corpus, offsets_of, ranges
+from jaxca.data.read import Log
+from jaxca.data.tokens import Tokenizer
+
+HOUR = 3_600_000_000
+DAY = 24 * HOUR
+MONDAY = 4 * DAY
+"""The first one of 1970."""
+USER = "user "
+"""No word holds a space, so the tokens of users and times cannot be mistaken for words."""
+
+Rows = Int[np.ndarray, " chosen"]
+
+
+class Vocabulary:
+    """Ids never change when tokens are added. The weekdays come first, then the buckets."""
+
+    def __init__(self, tokens: Iterable[str]) -> None:
+        self.ids = {token: number for number, token in enumerate(dict.fromkeys(tokens))}
+        self.tokens = list(self.ids)
+
+    @classmethod
+    def of_times(cls, buckets: int) -> Self:
+        return cls([*(f"weekday {day}" for day in range(7)), *(f"bucket {bucket}" for bucket in range(buckets))])
+
+    def __len__(self) -> int:
+        return len(self.tokens)
+
+    def find(self, tokens: Iterable[str]) -> Int32[np.ndarray, " tokens"]:
+        """Each token's id, or -1."""
+        return np.array([self.ids.get(token, -1) for token in tokens], np.int32)
+
+    def user(self, token: int) -> str:
+        return self.tokens[token].removeprefix(USER) if token >= 0 else ""
+
+
+@dataclass(frozen=True)
+class Queries:
+    words: Corpus
+    users: Int32[np.ndarray, " rows"]
+    """The user's token; -1 for a blank one."""
+    instants: Int64[np.ndarray, " rows"]
+    offsets: Int32[np.ndarray, " rows"]
+    topic: Int16[np.ndarray, " rows"]
+    """-1 for none."""
+    settled: Bool[np.ndarray, " rows"]
+    """Whether the row is in a closed slice of the memory."""
+
+    def __len__(self) -> int:
+        return len(self.users)
+
+    @property
+    def columns(self) -> dict[str, np.ndarray]:
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)[1:]}
+
+    @cached_property
+    def hours(self) -> Float[np.ndarray, " rows"]:
+        """Local hours since Monday began, to the whole second so that float32 cannot round up into the next bucket."""
+        return (((self.instants - MONDAY) // 1_000_000 + self.offsets) % (168 * 3600) / 3600).astype(np.float32)
+
+    def bucket(self, rows: Rows, buckets: int) -> Int32[np.ndarray, " chosen"]:
+        return (np.rint(self.hours[rows] * np.float64(3600)) * buckets // 86_400 % buckets).astype(np.int32)
+
+    def take(self, rows: Rows) -> "Queries":
+        return Queries(self.words.take(rows), **{name: column[rows] for name, column in self.columns.items()})
+
+    def sentences(self, rows: Rows, buckets: int) -> Corpus:
+        """Each query as its user's token, its words, and the tokens of its weekday and bucket."""
+        words, users = self.words.take(rows), self.users[rows]
+        offsets = offsets_of(words.lengths + 3)
+        tokens = np.empty(offsets[-1], np.int32)
+        tokens[offsets[:-1]] = users
+        tokens[ranges(offsets[:-1] + 1, words.lengths)] = words.tokens
+        tokens[offsets[1:] - 2] = self.hours[rows] // 24
+        tokens[offsets[1:] - 1] = 7 + self.bucket(rows, buckets)
+        return known(Corpus(tokens, offsets))
+
+
+def known(corpus: Corpus) -> Corpus:
+    """Without the tokens that are -1."""
+    kept = corpus.tokens >= 0
+    return Corpus(corpus.tokens[kept], offsets_of(kept)[corpus.offsets])
+
+
+def encode(log: Log, vocabulary: Vocabulary, grow: bool = True) -> tuple[Queries, Vocabulary]:
+    """The rows in time order (ties keep file order), as yet without topics. Without `grow`, new words are left out."""
+    order = np.argsort(log.instants, kind="stable")
+    tokenizer, names = Tokenizer(), dict[str, int]()
+    parts, users = [Corpus(np.empty(0, np.int32), np.zeros(1, np.int64))], np.empty(len(order), np.int32)
+    for start in range(0, len(order), 1 << 18):  # in blocks, because the tokeniser keeps a list slot for each token
+        rows = order[start : start + (1 << 18)].tolist()
+        parts.append(tokenizer.encode(log.texts[row] for row in rows))
+        users[start : start + len(rows)] = [names.setdefault(log.users[row], len(names)) for row in rows]
+    user_tokens = [USER + name for name in names]
+    if grow:
+        vocabulary = Vocabulary([*vocabulary.tokens, *tokenizer.words, *(USER + name for name in names if name)])
+    words = _joined(parts)
+    return Queries(
+        known(Corpus(vocabulary.find(tokenizer.words)[words.tokens], words.offsets)),
+        vocabulary.find(user_tokens)[users],
+        log.instants[order],
+        log.offsets[order],
+        np.full(len(order), -1, np.int16),
+        np.zeros(len(order), bool),
+    ), vocabulary
+
+
+def merged(old: Queries, new: Queries) -> tuple[Queries, Rows]:
+    """Both in time order, the old rows first among ties, and where the new rows went."""
+    columns = {name: np.concatenate([column, new.columns[name]]) for name, column in old.columns.items()}
+    order = np.argsort(columns["instants"], kind="stable")
+    return Queries(_joined([old.words, new.words]), **columns).take(order), np.flatnonzero(order >= len(old))
+
+
+def unseen(old: Queries, new: Queries) -> Rows:
+    """The new rows that are not there yet. Three copies of a row, where one is held, bring two more."""
+    held = np.sort(_identities(old.take(np.flatnonzero(np.isin(old.instants, new.instants)))))
+    identities = _identities(new)
+    order = np.argsort(identities, kind="stable")
+    ordered = identities[order]
+    copy = np.arange(len(new)) - ordered.searchsorted(ordered)
+    return np.sort(order[copy >= held.searchsorted(ordered, "right") - held.searchsorted(ordered)])
+
+
+def _identities(queries: Queries) -> UInt64[np.ndarray, " rows"]:
+    """A 64-bit hash of each row's user, instant and words."""
+
+    def mix(values: np.ndarray) -> np.ndarray:  # SplitMix64
+        values = values.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
+        for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
+            values = (values ^ (values >> np.uint64(shift))) * np.uint64(factor)
+        return values
+
+    words = queries.words
+    places = ranges(np.zeros(len(words), np.int64), words.lengths)
+    sums = np.concatenate([np.zeros(1, np.uint64), mix(places << 32 | words.tokens).cumsum()])
+    return mix(mix(mix(queries.instants) + queries.users.astype(np.uint64)) + np.diff(sums[words.offsets]))
+
+
+def _joined(parts: list[Corpus]) -> Corpus:
+    lengths = np.concatenate([part.lengths for part in parts])
+    return Corpus(np.concatenate([part.tokens for part in parts]), offsets_of(lengths))

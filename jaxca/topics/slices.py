@@ -1,0 +1,96 @@
+"""Cutting a log into time slices, and training one skip-gram model on each."""
+
+import dataclasses
+import zlib
+
+import numpy as np
+from jaxtyping import Int, Int64
+
+from jaxca.config.topics import TopicSettings
+from jaxca.data.corpus import Corpus, bucket, padded
+from jaxca.data.spelling import Spelling
+from jaxca.topics.memory import Memory, Slice, Vectors
+from jaxca.topics.queries import DAY, MONDAY, Queries, Rows, Vocabulary
+from jaxca.train.loop import History, random
+from jaxca.train.skipgram import train_skipgram
+
+WIDTHS = (1 / 24, 1, 7, 28, 91, 364)
+"""In days. Whole days and weeks, so that a slice's topics do not just reflect its hours or weekdays."""
+MOST_SLICES = 100
+
+
+def slice_days(instants: Int64[np.ndarray, " rows"]) -> float:
+    """The narrowest width that cuts the log into at most a hundred slices. A few stray dates do not count."""
+    stray = len(instants) // 200
+    days = (instants[-1 - stray] - instants[stray]) / DAY
+    return next((width for width in WIDTHS if days <= MOST_SLICES * width), WIDTHS[-1])
+
+
+def slice_of(instants: Int64[np.ndarray, " rows"], config: TopicSettings) -> Int64[np.ndarray, " rows"]:
+    """Slices are counted from a fixed Monday in UTC, so later rows never move an edge."""
+    return (instants - MONDAY) // _width(config)
+
+
+def slice_start(numbers: Int[np.ndarray, " slices"], config: TopicSettings) -> np.ndarray:
+    return (numbers * _width(config) + MONDAY).astype("datetime64[us]")
+
+
+def topic_counts(topic: Int[np.ndarray, " rows"], topics: int) -> Int[np.ndarray, " topics"]:
+    return np.bincount(topic[topic >= 0], minlength=topics)
+
+
+def learn_slices(
+    closed: Memory, queries: Queries, vocabulary: Vocabulary, config: TopicSettings, first_open: int | None = None
+) -> tuple[Memory, Slice, Queries, History]:
+    """Learn from the rows that no closed slice holds. The last slice stays open: it is returned beside the memory.
+
+    Rows from before `first_open`, the slice that was open so far, came late. They join that slice.
+    """
+    closed, pending = closed.resized(len(vocabulary)), np.flatnonzero(~queries.settled)
+    numbers = slice_of(queries.instants[pending], config).clip(first_open, None) * (config.memory == "dynamic")
+    groups = np.split(pending, np.flatnonzero(np.diff(numbers)) + 1)
+    # One table size for all slices, so that one compiled program trains them all.
+    most = max(np.count_nonzero(np.bincount(queries.sentences(rows, config.buckets).tokens)) for rows in groups)
+    settled, history = queries.settled.copy(), []
+    for rows in groups:
+        fitted, records = _fit_slice(closed, queries, rows, vocabulary, config, bucket(most, 1024))
+        history += records[-1:]
+        if rows is not groups[-1]:
+            closed.absorb(fitted, config)
+            settled[rows] = True
+    return closed, fitted, dataclasses.replace(queries, settled=settled), history
+
+
+def _fit_slice(
+    memory: Memory, queries: Queries, rows: Rows, vocabulary: Vocabulary, config: TopicSettings, table_rows: int
+) -> tuple[Slice, History]:
+    sentences = queries.sentences(rows, config.buckets)
+    counts = np.bincount(sentences.tokens)
+    tokens, local = np.flatnonzero(counts), np.cumsum(counts > 0, dtype=np.int32) - 1
+    topics = topic_counts(queries.topic[rows], config.topics)
+    start, new = memory.vectors[tokens], ~memory.holds(tokens)
+    if config.memory == "zero":
+        return Slice(tokens, counts[tokens], start, topics), []
+    start[new] = _first_vectors([vocabulary.tokens[token] for token in tokens[new]], config)
+    words, _, history = train_skipgram(
+        Corpus(local[sentences.tokens], sentences.offsets),
+        padded(start, table_rows),
+        np.zeros((table_rows, config.vector_size), np.float32),
+        name=f"skip-gram, slice {memory.slices + 1}",
+        seed=int(random(config.seed, 1, memory.slices).integers(2**32)),
+        epochs=max(1, min(config.skipgram_epochs, config.skipgram_epochs * config.skipgram_queries // len(rows))),
+        window=config.window,
+    )
+    vectors = np.array(np.asarray(words)[: len(tokens)])
+    return Slice(tokens, counts[tokens], memory.aligned(tokens, vectors) if config.align else vectors, topics), history
+
+
+def _first_vectors(tokens: list[str], config: TopicSettings) -> Vectors:
+    """A word starts from its spelling. Users and times start from a hash, since like names mean nothing."""
+    spelt = [f"{zlib.crc32(token.encode(errors='replace')):08x}" if " " in token else token for token in tokens]
+    return Spelling(np.ones(1, np.float32), config.seed).vectors(spelt, config.vector_size)
+
+
+def _width(config: TopicSettings) -> int:
+    assert config.slice_days is not None, "fitting sets it"
+    return round(config.slice_days * DAY)

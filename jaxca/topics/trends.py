@@ -1,0 +1,71 @@
+"""Topics over time, and which of them continue into the next slice."""
+
+from typing import Any
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+
+from jaxca.config.topics import TopicSettings
+from jaxca.topics.memory import interpolate, persistence, recency, recency_weight
+from jaxca.topics.queries import Queries
+from jaxca.topics.slices import slice_of
+
+Counts = Int[np.ndarray, "slices topics"]
+
+
+def counts_by_slice(queries: Queries, config: TopicSettings) -> tuple[Int[np.ndarray, " slices"], Counts]:
+    """The numbers of the slices that hold a topic, and their topics' counts."""
+    rows = queries.topic >= 0
+    numbers, slices = np.unique(slice_of(queries.instants[rows], config), return_inverse=True)
+    cells = slices * config.topics + queries.topic[rows]
+    return numbers, np.bincount(cells, minlength=len(numbers) * config.topics).reshape(-1, config.topics)
+
+
+def next_shares(counts: Counts) -> Float[np.ndarray, "slices topics"]:
+    """After each slice, the next one's topic shares: the memory's score, applied to topics in place of words.
+
+    It sums counts and not shares, so that a slice of a few queries counts for little.
+    """
+    recent = lasting = np.full(counts.shape[1], -np.inf)
+    forecasts = np.empty(counts.shape)
+    for n, logs in enumerate(np.log(counts.clip(1e-9))):
+        recent, lasting = recency(recent, logs, n), persistence(lasting, logs, n, decay=False)
+        forecasts[n] = np.exp(interpolate(recent, lasting, recency_weight(counts[n], counts[n - 1] if n else None)))
+    return forecasts
+
+
+def active(counts: np.ndarray) -> Bool[np.ndarray, "*slices topics"]:
+    """Nearly every topic occurs in a large slice, so one is active where it has at least an even share."""
+    return counts * counts.shape[-1] >= counts.sum(-1, keepdims=True)
+
+
+def continuation(counts: Counts) -> list[dict[str, Any]]:
+    """The topics that are active now or will be, the largest first."""
+    # A slice that has only just opened says little, so until it is half full the one before it counts too.
+    last = counts[-2:].sum(0) if 2 * counts[-1].sum() < counts[-2:][0].sum() else counts[-1]
+    forecast = next_shares(counts)[-1]
+    outlooks = np.array([["", "rises"], ["fades", "continues"]])[1 * active(last), 1 * active(forecast)]
+    return [
+        {"topic": int(k), "outlook": str(outlooks[k]), "share": last[k] / last.sum(), "next_share": forecast[k]}
+        for k in np.argsort(-forecast, kind="stable")
+        if outlooks[k]
+    ]
+
+
+def score_continuation(counts: Counts, first: int) -> dict[str, Any]:
+    """Forecast each slice from `first` on, given those before it. Slices weigh by their queries."""
+    first = max(first, 1)
+    if first >= len(counts):
+        return {"slices": 0, "methods": {}}
+    shares, sizes = counts / counts.sum(1, keepdims=True), counts[first:].sum(1)
+    methods = {"recency and persistence": next_shares(counts), "same as the last slice": shares}
+    return {
+        "slices": len(sizes),
+        "methods": {
+            name: {
+                "accuracy": np.average((active(said[first - 1 : -1]) == active(shares[first:])).mean(1), weights=sizes),
+                "share_error": np.average(np.abs(said[first - 1 : -1] - shares[first:]).sum(1) / 2, weights=sizes),
+            }
+            for name, said in methods.items()
+        },
+    }
