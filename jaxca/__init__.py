@@ -1,1 +1,35 @@
 """Document vectors with a weight for every word, and next-query topics, in JAX."""
+
+import importlib
+import os
+from typing import TYPE_CHECKING, Any
+
+from jaxca.errors import JaxcaError
+
+if TYPE_CHECKING:
+    from jaxca.embed.estimator import Doc2Vec
+    from jaxca.topics.predictor import NextTopicPredictor
+
+__all__ = ["Doc2Vec", "JaxcaError", "NextTopicPredictor", "load"]
+
+_HOMES = {"Doc2Vec": "jaxca.embed.estimator", "NextTopicPredictor": "jaxca.topics.predictor"}
+_KINDS = {"document": "Doc2Vec", "next-topic": "NextTopicPredictor"}
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that `import jaxca` loads no JAX."""
+    if name == "__version__":
+        return importlib.import_module("importlib.metadata").version("jaxca")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'jaxca' has no attribute '{name}'")
+    return getattr(importlib.import_module(_HOMES[name]), name)
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Open a model folder of either kind: a `Doc2Vec` or a `NextTopicPredictor`."""
+    from jaxca.train import store
+
+    stored = store.load(path)
+    if stored.kind not in _KINDS:
+        raise JaxcaError(f"{path} holds a {stored.kind}, not a whole model.")
+    return __getattr__(_KINDS[stored.kind]).from_stored(stored)

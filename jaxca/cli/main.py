@@ -2,12 +2,12 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import typer
 from platformdirs import user_cache_path
 
-from jaxca.cli import reporting, topics
+from jaxca.cli import demo, inspect, models, reporting, topics, vectors
 from jaxca.cli.console import err, plain
 from jaxca.errors import JaxcaError
 
@@ -18,6 +18,22 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+COMMANDS: list[Callable[..., None]] = [
+    demo.demo,
+    models.train,
+    vectors.embed,
+    vectors.similar,
+    inspect.weights,
+    vectors.evaluate,
+    models.add,
+    models.remove,
+    vectors.duplicates,
+    vectors.export,
+    inspect.plot,
+    models.info,
+]
+for command in COMMANDS:
+    app.command()(command)
 app.add_typer(topics.app, name="topics")
 
 

@@ -1,9 +1,14 @@
 """A corpus as two flat arrays, and the index arithmetic that batches are built from."""
 
+import itertools
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from jaxtyping import Int, Int32, Int64
+
+BLOCK_TOKENS = 1 << 17
+BLOCK_DOCUMENTS = 1 << 14
 
 
 @dataclass(frozen=True)
@@ -24,6 +29,39 @@ class Corpus:
     def owners(self) -> Int64[np.ndarray, " occurrences"]:
         """The document of each occurrence."""
         return np.arange(len(self)).repeat(self.lengths)
+
+    @cached_property
+    def firsts(self) -> Int64[np.ndarray, " occurrences"]:
+        """For each occurrence, where the same word first occurs in its document."""
+        # One sort of plain integers, word above place, is several times faster than a stable argsort.
+        keys = (self.tokens.astype(np.int64) << 32) + np.arange(len(self.tokens))
+        keys.sort()
+        places = keys & 0xFFFFFFFF
+        keys += self.owners[places] - places
+        opens = np.ones(len(keys), bool)
+        opens[1:] = keys[1:] != keys[:-1]
+        firsts = np.empty_like(places)
+        firsts[places] = places[opens][opens.cumsum() - 1]
+        return firsts
+
+    @cached_property
+    def distinct(self) -> Int64[np.ndarray, " entries"]:
+        """The places of each document's first occurrence of each word."""
+        return (self.firsts == np.arange(len(self.tokens))).nonzero()[0]
+
+    def originals(self) -> Int64[np.ndarray, " documents"]:
+        """For each document, the first one with the same tokens."""
+        seen: dict[bytes, int] = {}
+        texts = (self.tokens[start:stop].tobytes() for start, stop in itertools.pairwise(self.offsets.tolist()))
+        return np.array([seen.setdefault(text, number) for number, text in enumerate(texts)], np.int64)
+
+    def blocks(self) -> list[slice]:
+        """Runs of documents that are small enough for any temporary array."""
+        return split(self.offsets, BLOCK_TOKENS, BLOCK_DOCUMENTS)
+
+    def places(self, documents: slice) -> slice:
+        """Where a run of documents lies in any per-occurrence array."""
+        return slice(self.offsets[documents.start], self.offsets[documents.stop])
 
     def __getitem__(self, documents: slice) -> "Corpus":
         start, stop, _ = documents.indices(len(self))

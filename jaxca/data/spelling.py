@@ -8,7 +8,7 @@ from jaxtyping import Float32, Int, Int64, UInt64
 
 from jaxca.data.corpus import bucket, offsets_of, split
 
-SHORTEST, LONGEST = 3, 5
+SHORTEST, LONGEST = 2, 4
 _BLOCK_CHARACTERS = 1 << 14
 _MOST_BUCKETS = 1 << 22
 _ODD = np.uint64(0x9E3779B97F4A7C15)

@@ -19,14 +19,15 @@ MAX_TOKEN_LENGTH = 100_000
 _HAN, _HIRAGANA, _KATAKANA = r"\p{Han}", r"\p{Hiragana}", r"\p{Katakana}ー"
 _UNSPACED = r"\p{Line_Break=Complex_Context}"  # Thai, Lao, Khmer, Burmese and their kin
 _LETTER = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{_HAN}{_HIRAGANA}{_KATAKANA}{_UNSPACED}]]"
-_TOKEN = regex.compile(
-    rf"""
-      {_LETTER}+ (?: (?<=\d)[.,](?=\d) {_LETTER}+ )*  # a word, or a number with its separators
-    | [{_HIRAGANA}]+ | [{_KATAKANA}]+ | {_UNSPACED}+
-    | \X                                              # a Han character, an emoji or a punctuation mark
-    """,
-    regex.VERBOSE | regex.V1,
-)
+_WORD = rf"""
+    {_LETTER}+ (?: (?<=\d)[.,](?=\d) {_LETTER}+ )*  # a word, or a number with its separators
+  | [{_HIRAGANA}]+ | [{_KATAKANA}]+ | {_UNSPACED}+
+"""
+# Anything else stands alone: a Han character, an emoji, a symbol and, where they are wanted, punctuation marks.
+_FIND = {
+    punctuation: regex.compile(rf"{_WORD} | {other}", regex.VERBOSE | regex.V1).findall
+    for punctuation, other in ((True, r"\X"), (False, r"(?!\p{P})\X"))
+}
 _INVISIBLE = regex.compile(r"[[\p{Cf}\p{Cc}\p{Cs}\p{Variation_Selector}]--[\u200b]]", regex.V1)
 _STARTS_UNSPACED = regex.compile(_UNSPACED).match
 _CLUSTER = regex.compile(r"\X")
@@ -40,24 +41,11 @@ def normalize(word: str, lowercase: bool = True) -> str:
     return word.lower() if lowercase else word
 
 
-def _words(piece: str, lowercase: bool) -> list[str]:
-    """The words of a stretch of text between two spaces."""
-    piece = normalize(piece, lowercase)
-    if piece.isascii():
-        return [piece] if piece.isalnum() else _TOKEN.findall(piece)
-    words = []
-    for word in itertools.chain.from_iterable(map(_TOKEN.findall, piece.split())):
-        # These scripts mark no word ends, and one letter means little: overlapping pairs stand in for words.
-        clusters = _CLUSTER.findall(word) if _STARTS_UNSPACED(word) else []
-        words += [a + b for a, b in itertools.pairwise(clusters)] or [word]
-    return words
-
-
 class Tokenizer:
     """Encodes texts, and numbers words in the order in which they first appear."""
 
-    def __init__(self, lowercase: bool = True) -> None:
-        self.lowercase = lowercase
+    def __init__(self, lowercase: bool = True, punctuation: bool = True) -> None:
+        self.lowercase, self.punctuation = lowercase, punctuation
         self._ids: dict[str, int] = defaultdict(itertools.count().__next__)
 
     @property
@@ -76,7 +64,7 @@ class Tokenizer:
         ids: list[int] = []
         piece_ends = [0]
         for piece in pieces:
-            words = _words(piece, self.lowercase) if isinstance(piece, str) else [normalize(piece[0], self.lowercase)]
+            words = self._cut(piece) if isinstance(piece, str) else [normalize(piece[0], self.lowercase)]
             if len(piece) > MAX_TOKEN_LENGTH or isinstance(piece, tuple):
                 _check_lengths(words)
             ids += map(self._ids.__getitem__, words)
@@ -84,10 +72,22 @@ class Tokenizer:
         spelled = Corpus(np.array(ids, np.int32), np.array(piece_ends)).take(np.array(occurrences, np.int64))
         return Corpus(spelled.tokens, spelled.offsets[ends])
 
+    def _cut(self, piece: str) -> list[str]:
+        """The words of a stretch of text between two spaces."""
+        piece, find = normalize(piece, self.lowercase), _FIND[self.punctuation]
+        if piece.isascii():
+            return [piece] if piece.isalnum() else find(piece)
+        words = []
+        for word in itertools.chain.from_iterable(map(find, piece.split())):
+            # These scripts mark no word ends, and one letter means little: overlapping pairs stand in for words.
+            clusters = _CLUSTER.findall(word) if _STARTS_UNSPACED(word) else []
+            words += [a + b for a, b in itertools.pairwise(clusters)] or [word]
+        return words
 
-def tokenize(text: Text, lowercase: bool = True) -> list[str]:
+
+def tokenize(text: Text, lowercase: bool = True, punctuation: bool = True) -> list[str]:
     """The words of one text, as every part of jaxca sees them."""
-    tokenizer = Tokenizer(lowercase)
+    tokenizer = Tokenizer(lowercase, punctuation)
     tokens = tokenizer.encode([text]).tokens
     words = tokenizer.words
     return [words[token] for token in tokens]

@@ -1,8 +1,23 @@
-"""The w-DBOW loss, which skip-gram shares, and the solver that embeds a text against fixed context vectors."""
+"""The w-DBOW loss, which skip-gram shares, and the solver that embeds texts against fixed context vectors."""
+
+from functools import partial
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, Int
+
+
+def attraction(
+    d: Float[Array, "*rows dim"], contexts: Float[Array, "slots dim"], weights: Float[Array, "*rows slots"], bias: float
+) -> Float[Array, "*rows"]:
+    """`Σ_j ψ_j softplus(−c_j·d − b)`: the pull of a document's own words."""
+    return (weights * jax.nn.softplus(-(d @ contexts.T) - bias)).sum(-1)
+
+
+def repulsion(d: Float[Array, "*rows dim"], negatives: Float[Array, "k dim"], bias: float) -> Float[Array, "*rows"]:
+    """`mean_c' softplus(c'·d + b)`: the push of one negative sample, in expectation."""
+    return jax.nn.softplus(d @ negatives.T + bias).mean(-1)
 
 
 @jax.jit
@@ -14,15 +29,48 @@ def dbow_loss(
     negative: float = 5.0,
     bias: float = 0.0,
 ) -> Float[Array, "groups *rows"]:
-    """Equation 2 for each document: `Σ_j ψ_j [softplus(−c_j·d − b) + k · mean_c' softplus(c'·d + b)]`.
+    """Equation 2 for each document, with `negative` samples for each occurrence.
 
-    `k` is `negative` and `b` is `bias`. The batch shares its negatives, so that their term is one matrix product.
-    A slot of weight 0 is padding. Skip-gram passes a run of centre words, `rows`, that share one group's contexts.
+    The batch shares its negatives, so that their term is one matrix product. A slot of weight 0 is padding.
+    Skip-gram passes a run of centre words, `rows`, that share one group's contexts.
     """
 
     def one(d: Array, c: Array, psi: Array) -> Array:
-        attraction = (psi * jax.nn.softplus(-(d @ c.T) - bias)).sum(-1)
-        repulsion = jax.nn.softplus(d @ negatives.T + bias).mean(-1)
-        return attraction + psi.sum(-1) * negative * repulsion
+        return attraction(d, c, psi, bias) + psi.sum(-1) * negative * repulsion(d, negatives, bias)
 
     return jax.vmap(one)(documents, contexts, weights)
+
+
+class Solver(NamedTuple):
+    steps: int
+    rate: float
+    negative: float
+    bias: float
+
+
+@partial(jax.jit, static_argnums=(4, 5))
+def infer(
+    contexts: Float[Array, "chunks slots dim"],
+    weights: Float[Array, "chunks slots"],
+    owners: Int[Array, " chunks"],
+    negatives: Float[Array, "negatives dim"],
+    documents: int,
+    solver: Solver,
+) -> Float[Array, "documents dim"]:
+    """Adagrad steps from zero on the w-DBOW loss. A document is the chunks that it owns; with none it stays zero."""
+    totals = jax.ops.segment_sum(weights.sum(-1), owners, documents)
+    # Adagrad ignores a document's scale; dividing it out keeps tiny weights clear of underflow.
+    shares = weights / jnp.where(totals > 0, totals, 1)[owners, None]
+
+    def loss(d: Array) -> Array:
+        pull = jax.vmap(attraction, (0, 0, 0, None))(d[owners], contexts, shares, solver.bias)
+        return pull.sum() + solver.negative * jnp.where(totals > 0, repulsion(d, negatives, solver.bias), 0).sum()
+
+    def step(_: int, state: tuple[Array, Array]) -> tuple[Array, Array]:
+        d, squares = state
+        gradient = jax.grad(loss)(d)
+        squares += (gradient * gradient).sum(-1, keepdims=True)
+        return d - solver.rate * gradient * jax.lax.rsqrt(squares), squares
+
+    start = jnp.zeros((documents, contexts.shape[-1]), contexts.dtype), jnp.full((documents, 1), 1e-20, contexts.dtype)
+    return jax.lax.fori_loop(0, solver.steps, step, start)[0]

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import jax
+import psutil
 
 from jaxca.config.settings import Device
 from jaxca.errors import JaxcaError
@@ -29,4 +30,21 @@ def using(device: Device) -> Iterator[None]:
 
 def name() -> str:
     """The device in use, in words."""
-    return str((jax.config.jax_default_device or jax.local_devices()[0]).device_kind)
+    return str(_current().device_kind)
+
+
+def platform() -> str:
+    return str(_current().platform)
+
+
+def require_memory(needed: int, what: str, remedies: str) -> None:
+    """Refuse at the start a job whose tables, `needed` bytes in all, cannot fit."""
+    available = (_current().memory_stats() or {}).get("bytes_limit") or psutil.virtual_memory().total
+    if needed > 0.9 * available:
+        raise JaxcaError(
+            f"{what} need about {needed / 1e9:,.1f} GB, and {name()} has {available / 1e9:,.1f} GB. {remedies}."
+        )
+
+
+def _current() -> jax.Device:
+    return jax.config.jax_default_device or jax.local_devices()[0]

@@ -1,10 +1,11 @@
 """The one training loop. A model takes part by describing itself as a `Task`."""
 
 import math
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -15,6 +16,8 @@ from jaxca import progress
 from jaxca.data.corpus import padded
 from jaxca.errors import JaxcaError
 from jaxca.train import devices
+
+T = TypeVar("T")
 
 Step = Callable[[Any, Any, Any], tuple[Any, Float[Array, ""], Float[Array, ""]]]
 """`step(params, batch, fixed) -> (params, summed loss, its total weight)`.
@@ -71,6 +74,16 @@ def random(seed: int, *path: int) -> np.random.Generator:
 
 def stack(batches: list[PyTree[np.ndarray]]) -> PyTree[np.ndarray]:
     return jax.tree.map(lambda *leaves: np.stack(leaves), *batches)
+
+
+def ahead(results: Iterable[T], depth: int = 2) -> Iterator[T]:
+    """Keep a few asynchronous JAX calls in flight, so that the host prepares one while the device runs another."""
+    running: deque[T] = deque()
+    for result in results:
+        running.append(result)
+        if len(running) > depth:
+            yield running.popleft()
+    yield from running
 
 
 def train(task: Task, params: PyTree[Any]) -> tuple[PyTree[Any], History]:

@@ -51,10 +51,13 @@ class Streams:
     """Epochs of subsampled, shuffled text in batches of `slots` words."""
 
     def __init__(self, corpus: Corpus, vocabulary: int, *, seed: int, sample: float, negatives: int) -> None:
-        counts = np.bincount(corpus.tokens, minlength=vocabulary)
+        counts = np.zeros(vocabulary + 1, np.int64)
+        for run in corpus.blocks():
+            np.add.at(counts, corpus[run].tokens.clip(max=vocabulary), 1)
         self._corpus, self._seed, self._negatives = corpus, seed, negatives
         self._keep = keep_probability(counts / max(len(corpus.tokens), 1), sample)
-        self._noise = Sampler(counts**0.75)
+        self._keep[-1] = 0  # words outside the vocabulary
+        self._noise = Sampler(counts[:-1] ** 0.75)
         self._spans = len(corpus.tokens) // SPAN + 2
         # The margin is for batches that keep more than their share; the rare excess counts as subsampled.
         self._room = min(SPAN, 1.1 * SPAN * float(counts @ self._keep) / max(len(corpus.tokens), 1))
@@ -73,7 +76,8 @@ class Streams:
             rng, own = loop.random(self._seed, 1, number, step), starts[step::steps]
             first, last = (edge.clip(0, len(self._corpus.tokens)) for edge in (own, own + SPAN))
             places = ranges(first, last - first)
-            places = places[rng.random(len(places), np.float32) < self._keep[self._corpus.tokens[places]]][:slots]
+            keep = self._keep.take(self._corpus.tokens[places], mode="clip")
+            places = places[rng.random(len(places), np.float32) < keep][:slots]
             documents = self._corpus.offsets.searchsorted(places, "right")
             spans = (places - starts[0]) // SPAN
             segments = ((np.diff(documents, prepend=-1) != 0) | (np.diff(spans, prepend=0) != 0)).cumsum(dtype=np.int32)

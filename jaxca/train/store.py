@@ -109,11 +109,24 @@ def load(path: PathLike, kind: str | None = None) -> Stored:
         content = manifest(path)
         if kind not in (None, content["kind"]):
             raise JaxcaError(f"{path} holds a {content['kind']} model, and this needs a {kind} model.")
-        try:
-            return _read(Path(path).resolve(), content)
-        except (OSError, ValueError, KeyError) as error:
-            if manifest(path) == content:  # otherwise a writer replaced the model under us: read the new one
-                raise JaxcaError(f"the model {path} is damaged: {error}. Restore it or train it again.") from error
+        with _unless_replaced(path, content):
+            return _read(_checked_folder(path, content), content)
+
+
+def verify(path: PathLike, content: dict[str, Any]) -> None:
+    """Check every file against the manifest's `content`."""
+    with _unless_replaced(path, content):
+        _checked_folder(path, content)
+
+
+@contextmanager
+def _unless_replaced(path: PathLike, content: dict[str, Any]) -> Iterator[None]:
+    """A failure to read is damage, unless a writer has replaced the model meanwhile."""
+    try:
+        yield
+    except (OSError, ValueError, KeyError) as error:
+        if manifest(path) == content:
+            raise JaxcaError(f"the model {path} is damaged: {error}. Restore it or train it again.") from error
 
 
 def _is_model(path: Path) -> bool:
@@ -141,14 +154,18 @@ def _write(staging: Path, data: str, model: Stored) -> None:
         os.fsync(stream.fileno())
 
 
-def _read(path: Path, content: dict[str, Any]) -> Stored:
-    folder = path / Path(content["data"]).name
+def _checked_folder(path: PathLike, content: dict[str, Any]) -> Path:
+    folder = Path(path).resolve() / Path(content["data"]).name
     present = {file.relative_to(folder).as_posix() for file in folder.rglob("*")}
     for name, checksum in content["files"].items():
         if name not in present:
             raise ValueError(f"{folder.name}/{name} is missing")
         if _checksum(folder / name) != checksum:
             raise ValueError(f"{folder.name}/{name} is truncated or altered")
+    return folder
+
+
+def _read(folder: Path, content: dict[str, Any]) -> Stored:
     with _checkpointer() as checkpointer:
         arrays = checkpointer.restore(folder / "arrays")
     lists = {Path(name).stem: json.loads((folder / name).read_bytes()) for name in content["files"] if "/" not in name}
@@ -167,7 +184,9 @@ def _checkpointer() -> Any:
 
 
 def _on_host(arrays: Any) -> Any:
-    return {key: _on_host(value) for key, value in arrays.items()} if isinstance(arrays, Mapping) else np.asarray(arrays)
+    return (
+        {key: _on_host(value) for key, value in arrays.items()} if isinstance(arrays, Mapping) else np.asarray(arrays)
+    )
 
 
 def _signature(content: dict[str, Any]) -> int:

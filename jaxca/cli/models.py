@@ -1,0 +1,142 @@
+"""Commands that make, change or describe a document model."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from jaxca.cli import reporting
+from jaxca.cli.console import check_output, out, plain, print_json, print_table
+from jaxca.cli.options import (
+    Assignments,
+    Corpus,
+    Device,
+    IdColumn,
+    Json,
+    KeepColumns,
+    Metrics,
+    Model,
+    NewModel,
+    Recipe,
+    Seed,
+    TextColumns,
+    columns,
+)
+from jaxca.config.embed import EmbedConfig
+from jaxca.config.settings import gather
+from jaxca.progress import log
+
+if TYPE_CHECKING:
+    from jaxca.embed.estimator import Doc2Vec
+
+
+def opened(model: Path, device: str | None = None) -> "Doc2Vec":
+    from jaxca.train import store
+
+    store.manifest(model)  # a wrong path is reported before JAX loads
+    from jaxca.embed.estimator import Doc2Vec
+
+    return Doc2Vec.load(model).set_params(device=device or "auto")
+
+
+def train(
+    corpus: Corpus,
+    output: NewModel,
+    weights: Annotated[str | None, Option(help="none, idf, cnn or gru. [default: idf]")] = None,
+    vector_size: Annotated[int | None, Option(help="[default: 300]")] = None,
+    epochs: Annotated[int | None, Option(help="[default: from the corpus's size]")] = None,
+    seed: Seed = None,
+    text_columns: TextColumns = None,
+    id_column: IdColumn = None,
+    keep_columns: KeepColumns = None,
+    substitutes: Annotated[str | None, Option(help="global, or pos for the same part of speech.")] = None,
+    temperature: Annotated[float | None, Option(help="Of the softmax over raw weights.")] = None,
+    dev: Annotated[Path | None, Option(metavar="PAIRS", help="Rated pairs that choose the temperature.")] = None,
+    init_vectors: Annotated[str | None, Option(metavar="FILE", help="Pretrained word vectors to start from.")] = None,
+    cache_dir: Annotated[Path | None, Option(help="Keep finished stages here, and reuse them in other runs.")] = None,
+    recipe: Recipe = None,
+    assignments: Assignments = None,
+    device: Device = None,
+    metrics: Metrics = None,
+    as_json: Json = False,
+) -> None:
+    """Train document vectors on a corpus."""
+    from jaxca.train import store
+
+    flags = {"weights": weights, "vector_size": vector_size, "epochs": epochs, "seed": seed, "device": device}
+    flags |= {"substitutes": substitutes, "temperature": temperature, "init_vectors": init_vectors}
+    settings = gather(recipe, flags, assignments or ())
+    EmbedConfig.of(settings)
+    store.check_target(output)
+    if metrics:
+        check_output(metrics, [*corpus, output, *(Path(file) for file in (recipe, dev, init_vectors) if file)])
+    from jaxca.embed.estimator import Doc2Vec
+
+    with reporting.metrics(metrics):
+        model = Doc2Vec(**settings)
+        model.fit(corpus, dev=dev, cache_dir=cache_dir, **columns(text_columns, id_column, keep_columns))
+        model.save(output)
+    _report(output, as_json)
+
+
+def add(
+    model: Model,
+    corpus: Corpus,
+    text_columns: TextColumns = None,
+    id_column: IdColumn = None,
+    keep_columns: KeepColumns = None,
+    device: Device = None,
+    as_json: Json = False,
+) -> None:
+    """Embed more documents and store them in a model. The others stay as they are."""
+    from jaxca.train import store
+
+    with store.locked(model):
+        opened(model, device).add(corpus, **columns(text_columns, id_column, keep_columns)).save(model)
+        _report(model, as_json)
+
+
+def remove(model: Model, ids: Annotated[list[str], Argument(metavar="ID...")], as_json: Json = False) -> None:
+    """Drop documents from a model, with their texts and vectors."""
+    from jaxca.train import store
+
+    with store.locked(model):
+        opened(model).remove(ids).save(model)
+        _report(model, as_json)
+
+
+def info(model: Model, as_json: Json = False) -> None:
+    """Show a model's size, settings, losses, and the user data that it holds."""
+    from jaxca.train import store
+
+    manifest = store.manifest(model)
+    store.verify(model, manifest)
+    about = manifest["about"]
+    facts = {"kind": manifest["kind"], "format_version": manifest["jaxca_format_version"], **about.get("counts", {})}
+    facts |= {"fingerprint": about.get("fingerprint"), "versions": manifest["versions"]}
+    details = {name: about.get(name, {}) for name in ("user_data", "history", "settings")}
+    if as_json:
+        print_json(facts | details)
+        return
+    for name, value in facts.items():
+        out.print(f"{name}: {_flat(value)}", soft_wrap=True)
+    out.print("\nUser data in this folder", style="bold")
+    for line in details["user_data"]:
+        out.print(f"- {plain(line)}")
+    last = {record["stage"]: record for record in details["history"] if "loss" in record}
+    print_table(("stage", "epochs", "last loss"), ((name, r["epoch"], r["loss"]) for name, r in last.items()), " ")
+    out.print(f"\nsettings: {_flat(details['settings'])}")
+
+
+def _flat(value: Any) -> str:
+    return plain(", ".join(f"{key}={item}" for key, item in value.items()) if isinstance(value, dict) else value)
+
+
+def _report(model: Path, as_json: bool) -> None:
+    from jaxca.train import store
+
+    counts = store.manifest(model)["about"]["counts"]
+    if as_json:
+        print_json({"model": str(model), **counts})
+    else:
+        log.info(f"Saved {model}: {counts['documents']:,} documents, {counts['words']:,} words")

@@ -1,0 +1,29 @@
+"""Arguments and options that several commands take."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+Model = Annotated[Path, Argument(metavar="MODEL", help="A model folder.")]
+NewModel = Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The model folder to write.")]
+Corpus = Annotated[
+    list[Path], Argument(metavar="CORPUS...", help="Text files, tables, CoNLL-U, folders, tfds:NAME, or - for stdin.")
+]
+TextColumns = Annotated[
+    list[str] | None, Option("--text-column", metavar="NAME", help="Of a table. May repeat. [default: text]")
+]
+IdColumn = Annotated[str | None, Option(metavar="NAME", help="Of a table. [default: ids count from 0]")]
+KeepColumns = Annotated[
+    list[str] | None, Option("--keep-column", metavar="NAME", help="Store this column too. May repeat.")
+]
+Seed = Annotated[int | None, Option(help="[default: 0]")]
+Device = Annotated[str | None, Option(help="cpu, gpu or tpu. [default: the best present]")]
+Recipe = Annotated[Path | None, Option("--config", metavar="FILE", help="A TOML file of settings.")]
+Assignments = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any setting. May repeat.")]
+Metrics = Annotated[Path | None, Option(help="Write each epoch's loss and speed to this file, as JSON Lines.")]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+
+
+def columns(text: list[str] | None, id_column: str | None = None, keep: list[str] | None = None) -> dict[str, Any]:
+    return {"text_columns": text or (), "id_column": id_column, "keep_columns": keep or ()}

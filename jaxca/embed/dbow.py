@@ -1,0 +1,118 @@
+"""Training a vector space: w-DBOW, alone or jointly with skip-gram."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import Array, Float, Float32, Int32
+
+from jaxca.data.bags import Bags, Chunks
+from jaxca.data.corpus import BLOCK_TOKENS, padded
+from jaxca.data.sampling import Sampler
+from jaxca.data.vocabulary import Encoded, Vocabulary
+from jaxca.embed.space import Space
+from jaxca.train import loop
+from jaxca.train.skipgram import SkipGramStep, Stream, Streams, train_skipgram
+from jaxca.train.sparse import Kernel, Table
+
+FIXED_NEGATIVES = 128
+LEAST_STEPS = 32
+"""Batches shrink, down to a floor, until an epoch has this many: a small corpus needs its share of updates."""
+
+
+class Tables(NamedTuple):
+    documents: Table
+    contexts: Table
+    words: Table | None
+
+
+class Batch(NamedTuple):
+    rows: Int32[Array | np.ndarray, "*steps chunks"]
+    words: Int32[Array | np.ndarray, "*steps chunks width"]
+    weights: Float32[Array | np.ndarray, "*steps chunks width"]
+    negatives: Int32[Array | np.ndarray, "*steps negatives"]
+
+
+@dataclass(frozen=True)
+class DbowStep:
+    kernel: Kernel
+    skipgram: SkipGramStep | None = None
+
+    def __call__(
+        self, tables: Tables, batches: tuple[Any, Stream | None], fixed: None = None
+    ) -> tuple[Tables, Float[Array, ""], Float[Array, ""]]:
+        (batch, stream), words = batches, tables.words
+        documents, contexts, loss = self.kernel(tables.documents, tables.contexts, *batch)
+        if self.skipgram and words and stream:
+            (words, contexts), _, _ = self.skipgram((words, contexts), stream)
+        return Tables(documents, contexts, words), loss, batch.weights.sum()
+
+
+def train_space(
+    name: str,
+    config: Any,
+    vocabulary: Vocabulary,
+    encoded: Encoded,
+    bags: Bags,
+    start: Float32[np.ndarray, "words dim"],
+) -> tuple[Space, loop.History]:
+    """Fit context vectors from `start`. Words outside the vocabulary take no part."""
+    noise = Sampler(_noise_mass(config, vocabulary, bags) ** config.noise_power)
+    words: np.ndarray | None
+    if config.objective == "skipgram":
+        options = {"seed": config.seed, "epochs": config.epochs, "window": config.window, "rate": config.word_rate}
+        contexts, _, history = train_skipgram(encoded.corpus, start, start * 0, sample=config.word_sample, **options)
+        words = None
+    else:
+        documents = np.zeros((len(bags.corpus), config.vector_size), np.float32)
+        joint = Table.of(start) if config.dbow_words else None
+        tables = Tables(Table.of(documents), Table.of(start, config.damping), joint)
+        tables, history = loop.train(_task(name, config, encoded, bags, noise), tables)
+        contexts = np.asarray(tables.contexts.vectors)
+        words = None if tables.words is None else np.asarray(tables.words.vectors)
+    return Space(contexts, contexts[noise.draw(loop.random(config.seed, 3), FIXED_NEGATIVES)], words), history
+
+
+def _task(name: str, config: Any, encoded: Encoded, bags: Bags, noise: Sampler) -> loop.Task:
+    chunks = Chunks(bags, bags.best_width())
+    size = max(config.batch_size // chunks.width, 1)
+    while size * chunks.width > 1024 and len(chunks) < size * LEAST_STEPS:
+        size //= 2
+    steps = math.ceil(len(chunks) / size)
+    streams, skipgram = None, None
+    if config.dbow_words:
+        options = {"seed": config.seed, "sample": config.word_sample, "negatives": config.shared_negatives}
+        streams = Streams(encoded.corpus, encoded.known, **options)
+        skipgram = SkipGramStep(
+            Kernel(config.word_rate, config.context_rate, config.negative, config.bias), config.window
+        )
+
+    def epoch(number: int) -> loop.Epoch:
+        order = loop.random(config.seed, 2, number).permutation(len(chunks))
+        text = streams and streams.epoch(number, steps, streams.slots_for(steps))
+
+        def take(start: int, stop: int) -> tuple[Batch, Stream | None]:
+            rows, words, weights = chunks.take(order[start * size : stop * size])
+            known = words < encoded.known
+            parts = (padded(x, (stop - start) * size) for x in (rows, words * known, weights * known))
+            stacked = [part.reshape(stop - start, size, *part.shape[1:]) for part in parts]
+            rngs = (loop.random(config.seed, 2, number, step) for step in range(start, stop))
+            negatives = np.stack([noise.draw(rng, config.shared_negatives) for rng in rngs])
+            return Batch(*stacked, negatives), text.take(start, stop) if text else None  # type: ignore[call-arg]
+
+        return loop.Epoch(steps, take)
+
+    step = DbowStep(Kernel(config.document_rate, config.context_rate, config.negative, config.bias), skipgram)
+    return loop.Task(name, step, epoch, config.epochs, len(encoded.corpus.tokens))
+
+
+def _noise_mass(config: Any, vocabulary: Vocabulary, bags: Bags) -> Float[np.ndarray, " words"]:
+    """Negatives that follow the weighted counts cancel, on average, what all documents have in common."""
+    if config.noise == "counts":
+        return vocabulary.counts.astype(np.float64)
+    mass = np.zeros(len(vocabulary) + 1)
+    for start in range(0, len(bags.weights), BLOCK_TOKENS):
+        block = slice(start, start + BLOCK_TOKENS)
+        np.add.at(mass, bags.corpus.tokens[block].clip(max=len(vocabulary)), bags.weights[block].astype(np.float64))
+    return mass[:-1]

@@ -1,0 +1,100 @@
+"""A trained model's path from new text to weights and vectors, and its stored form."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from jaxtyping import Float32
+
+from jaxca.config.embed import EmbedConfig
+from jaxca.data.read import Documents
+from jaxca.data.spelling import Spelling
+from jaxca.data.vocabulary import Encoded, Vocabulary
+from jaxca.embed.ingest import ingest, tokenizer_for
+from jaxca.embed.lexicon import Block, Lexicon
+from jaxca.embed.space import Space
+from jaxca.embed.weighting import Weighting
+from jaxca.models.dbow import Solver
+
+if TYPE_CHECKING:  # Flax and Optax load only for models that have a regressor
+    from jaxca.embed.shifts import ShiftModel
+
+
+@dataclass(frozen=True)
+class Encoder:
+    config: Any
+    """Resolved: see `EmbedConfig.resolved`."""
+    weighting: Weighting
+    space: Space
+    tagger: bool = False
+    """Whether new text is tagged by stanza, as the corpus was."""
+    shifts: "ShiftModel | None" = None
+    first_round: "Encoder | None" = None
+    """The model whose vectors the regressor learnt."""
+
+    @property
+    def lexicon(self) -> Lexicon:
+        return self.weighting.lexicon
+
+    def encode(self, documents: Documents) -> Encoded:
+        tokenizer = tokenizer_for(self.config)
+        corpus, tags = ingest(self.config, tokenizer, documents, self.tagger)
+        return self.lexicon.vocabulary.encode(tokenizer.words, corpus, tags)
+
+    def blocks(self, documents: Documents) -> Iterator[Block]:
+        return self.lexicon.blocks(self.encode(documents))
+
+    def raw(self, block: Block) -> Float32[np.ndarray, " occurrences"] | None:
+        """The substitution shifts, if the model has a regressor."""
+        return self.shifts.raw(block, self.first_round.embed) if self.shifts and self.first_round else None
+
+    def psi(self, block: Block) -> Float32[np.ndarray, " occurrences"]:
+        return self.weighting.psi(block, self.raw(block))
+
+    def embed(self, block: Block, psi: Float32[np.ndarray, " n"] | None = None) -> Float32[np.ndarray, "documents dim"]:
+        bags = self.weighting.bags(block, self.psi(block) if psi is None else psi)
+        return self.space.embed(block, bags, solver_for(self.config))
+
+    def stored(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Constants and arrays. The lexicon, which both rounds share, is stored by `stored_lexicon`."""
+        constants = {"weighting": self.weighting.constants(), "tagger": self.tagger}
+        arrays = {name: table for name, table in vars(self.space).items() if table is not None}
+        if self.shifts and self.first_round:
+            constants["first_round"], arrays["first_round"] = self.first_round.stored()
+            arrays |= {"regressor": self.shifts.params, "substitutes": self.shifts.samples._asdict()}
+        return constants, arrays
+
+    @classmethod
+    def restore(cls, config: Any, lexicon: Lexicon, constants: dict[str, Any], arrays: dict[str, Any]) -> "Encoder":
+        weighting = Weighting.restore(lexicon, constants["weighting"])
+        space = Space(arrays["contexts"], arrays["negatives"], arrays.get("words"))
+        if "regressor" not in arrays:
+            return cls(config, weighting, space, constants["tagger"])
+        from jaxca.embed.shifts import Samples, ShiftModel
+
+        first = cls.restore(config, lexicon, constants["first_round"], arrays["first_round"])
+        shifts = ShiftModel(config, first.space.word_vectors, arrays["regressor"], Samples(**arrays["substitutes"]))
+        return cls(config, weighting, space, constants["tagger"], shifts, first)
+
+
+def solver_for(config: Any) -> Solver:
+    if config.objective == "skipgram":  # one step with no negatives gives the weighted mean's direction
+        return Solver(1, 1.0, 0.0, 0.0)
+    return Solver(config.infer_steps, config.infer_rate, config.infer_negative, config.bias)
+
+
+def lexicon_for(config: Any, vocabulary: Vocabulary, rarity: Float32[np.ndarray, " buckets"] | None) -> Lexicon:
+    spelling = None if rarity is None else Spelling(rarity, config.seed)
+    return Lexicon(vocabulary, spelling, config.vector_size, config.start_norm, config.sample)
+
+
+def stored_lexicon(lexicon: Lexicon) -> dict[str, Any]:
+    vocabulary = lexicon.vocabulary
+    arrays = {"counts": vocabulary.counts, "frequencies": vocabulary.frequencies, "documents": vocabulary.documents}
+    return arrays | ({"rarity": lexicon.spelling.rarity} if lexicon.spelling else {})
+
+
+def restored_lexicon(config: EmbedConfig, words: list[str], arrays: dict[str, Any]) -> Lexicon:
+    vocabulary = Vocabulary(words, arrays["counts"], arrays["frequencies"], int(arrays["documents"]))
+    return lexicon_for(config, vocabulary, arrays.get("rarity"))

@@ -1,0 +1,79 @@
+"""Batches for the regressors. A long document is read as passages, so that cost is linear and memory constant."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float32, Int64
+
+from jaxca.data.corpus import Corpus, bucket, offsets_of, padded, ranges, split
+from jaxca.embed.lexicon import Block
+from jaxca.models.regressor import Texts
+
+INPUT_NORM = 8
+
+
+class Shape(NamedTuple):
+    slots: int
+    texts: int
+    longest: int
+
+
+@dataclass(frozen=True)
+class Passages:
+    corpus: Corpus
+    """The same tokens, with an offset for each passage. None is empty."""
+    documents: Int64[np.ndarray, " passages"]
+
+    @classmethod
+    def of(cls, corpus: Corpus, longest: int) -> "Passages":
+        """Cut each document into the fewest passages of equal length."""
+        pieces = -(-corpus.lengths // longest)
+        documents = np.arange(len(corpus)).repeat(pieces)
+        starts = ranges(np.zeros_like(pieces), pieces) * corpus.lengths[documents] // pieces[documents]
+        return cls(Corpus(corpus.tokens, np.append(corpus.offsets[documents] + starts, len(corpus.tokens))), documents)
+
+
+def plan(
+    corpus: Corpus, chosen: Int64[np.ndarray, " n"], slots: int, recurrent: bool
+) -> list[tuple[Shape, Int64[np.ndarray, " texts"]]]:
+    """Group passages into batches. The CNN takes them end to end; a recurrent network wants similar lengths."""
+    lengths = corpus.offsets[chosen + 1] - corpus.offsets[chosen]
+    bounds = 2 ** np.ceil(np.log2(lengths.clip(8))).astype(np.int64) if recurrent else np.zeros_like(lengths)
+    batches = []
+    for longest in np.unique(bounds).tolist():
+        members, offsets = chosen[bounds == longest], offsets_of(lengths[bounds == longest])
+        needed = len(members) * longest if recurrent else int(offsets[-1])
+        size = bucket(max(min(needed, slots), longest, int(lengths.max())), 32, growth=4 if needed < slots / 2 else 2)
+        texts = size // longest if recurrent else _texts_for(size, len(members) / max(offsets[-1], size))
+        batches += [(Shape(size, texts, longest), members[run]) for run in split(offsets, size, texts)]
+    return batches
+
+
+def pack(block: Block, table: Float32[np.ndarray, "words dim"], texts: Corpus, shape: Shape, words: int) -> Texts:
+    """One batch, with room for `words` distinct words."""
+    ids, tokens = np.unique(texts.tokens, return_inverse=True)
+    vectors = padded(scaled(block.rows(table, ids)), words)
+    lengths = padded(texts.lengths.astype(np.int32), shape.texts)
+    return Texts(vectors, padded(tokens.astype(np.int32), shape.slots), lengths, shape.longest)  # type: ignore[arg-type]
+
+
+def scaled(vectors: Float32[np.ndarray, "*words dim"]) -> Float32[np.ndarray, "*words dim"]:
+    """Word vectors as the regressors read them: all of one length, whatever the scale of the table."""
+    return vectors * (INPUT_NORM / np.sqrt(np.einsum("...d,...d->...", vectors, vectors)).clip(1e-12))[..., None]
+
+
+def room_for_words(corpus: Corpus, batches: list[tuple[Shape, np.ndarray]]) -> dict[Shape, int]:
+    """For each shape, the most distinct words in any of its batches, rounded up to one of a few sizes."""
+    room: dict[Shape, int] = {}
+    for shape, members in batches:
+        step = shape.slots // 4 if shape.slots >= 512 else shape.slots
+        room[shape] = max(room.get(shape, 0), -(-len(np.unique(corpus.take(members).tokens)) // step) * step)
+    return room
+
+
+def _texts_for(slots: int, texts_per_slot: float) -> int:
+    """Room for the expected number of texts, in one of a few sizes."""
+    expected = slots * texts_per_slot
+    power = bucket(int(np.ceil(expected)), max(slots // 64, 4))
+    return power * 3 // 4 if slots >= 512 and power > slots // 64 and power * 3 // 4 >= expected else power

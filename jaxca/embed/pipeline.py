@@ -1,0 +1,185 @@
+"""The method from end to end: a first round, the regressor, the shifts, and the weighted round."""
+
+import dataclasses
+import math
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import Float32
+
+from jaxca import progress
+from jaxca.config.embed import EmbedConfig
+from jaxca.data.bags import Bags
+from jaxca.data.read import Documents, Pairs
+from jaxca.data.spelling import Spelling
+from jaxca.data.spool import spooled
+from jaxca.embed.dbow import train_space
+from jaxca.embed.encoder import Encoder, lexicon_for
+from jaxca.embed.lexicon import Block
+from jaxca.embed.scores import correlations
+from jaxca.embed.space import Space
+from jaxca.embed.start import starting_vectors
+from jaxca.embed.training_set import TrainingSet
+from jaxca.embed.weighting import Weighting
+from jaxca.embed.weights import Normalizer, idf
+from jaxca.train import devices, loop, stages
+
+Occurrences = Float32[np.ndarray, " occurrences"]
+
+SPREADS = (0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 1.1, 1.6)
+"""What a search tries, as the standard deviation of `raw / T`."""
+
+_WEIGHTED_ROUND = {"temperature", "spread", "keep_texts", "device"}
+_SHIFTS = _WEIGHTED_ROUND | {"shift", "substitutes", "samples", "horizon", "language", "stanza_dir", "stanza_download"}
+_REGRESSOR = _SHIFTS | {"weights", "passage", "precision", "widths", "kernels", "units", "dropout"}
+
+
+class Trained(NamedTuple):
+    encoder: Encoder
+    vectors: Float32[np.ndarray, "documents dim"]
+    history: loop.History
+
+
+class Pipeline:
+    """One training run. Each stage is a method, and `run` is the algorithm."""
+
+    def __init__(self, config: EmbedConfig, data: TrainingSet, cache: Path | None = None) -> None:
+        corpus, vocabulary = data.encoded.corpus, data.vocabulary
+        self.config = config.resolved(data.typical_length, len(corpus.tokens), devices.platform())
+        self.data, self.cache, self.history = data, cache, loop.History()
+        tables = 2 + 2 * config.dbow_words + 2 * config.contextual
+        devices.require_memory(
+            4 * config.vector_size * (len(corpus) + tables * len(vocabulary)),
+            f"{len(corpus):,} documents and {len(vocabulary):,} words at {config.vector_size} dimensions",
+            "Lower vector_size or max_vocab_size, use more devices, or train on a sample and then embed the rest",
+        )
+        spelling = Spelling.fit(vocabulary.words, vocabulary.frequencies, vocabulary.documents, config.seed)
+        self.lexicon = lexicon_for(self.config, vocabulary, spelling.rarity if config.spelling else None)
+        self._start = starting_vectors(self.config, self.lexicon)
+
+    def run(self, dev: Pairs | None = None, given: Occurrences | None = None) -> Trained:
+        """`given` weights replace the model's own for the corpus; `dev` pairs choose the temperature."""
+        config, vocabulary = self.config, self.data.vocabulary
+        if given is not None:
+            encoder = self._round("dbow", self._weighting(config.idf_power if config.weights == "idf" else None), given)
+            return self._finish(encoder, lambda block: given[block.places])
+        if config.weights != "none" and (vocabulary.frequencies == vocabulary.documents).all():
+            progress.log.warning("Every document has the same words, so no word stands out: all weights are 1.")
+            config = dataclasses.replace(config, weights="none")
+        base, raw = self._context() if config.contextual else (None, None)
+        prior = config.idf_power if config.contextual and config.prior == "idf" else None
+
+        def weighted(temperature: float | None, name: str = "weighted dbow" if base else "dbow") -> Encoder:
+            if config.weights == "none":
+                weighting = Weighting(self.lexicon)
+            else:
+                weighting = self._weighting(prior if base or temperature else config.idf_power, temperature, raw)
+            encoder = self._round(name, weighting, lambda block: weighting.psi(block, _part(raw, block)))
+            return dataclasses.replace(base, weighting=weighting, space=encoder.space) if base else encoder
+
+        if dev is not None and config.weights != "none":
+            encoder = self._search(weighted, dev, base, self._deviation(raw))
+        else:
+            encoder = weighted(config.temperature or (self._deviation(raw) / config.spread if base else None))
+        return self._finish(encoder, lambda block: encoder.weighting.psi(block, _part(raw, block)))
+
+    def _blocks(self, stage_name: str | None = None) -> Iterator[Block]:
+        blocks = self.lexicon.blocks(self.data.encoded)
+        if stage_name is None:
+            yield from blocks
+            return
+        with progress.stage(stage_name, len(self.data.encoded.corpus.tokens), device=devices.name()) as stage:
+            for block in blocks:
+                yield block
+                stage.advance(len(block.corpus.tokens))
+
+    def _weighting(
+        self, power: float | None, temperature: float | None = None, raw: Occurrences | None = None
+    ) -> Weighting:
+        weighting = Weighting(self.lexicon, power, temperature)
+        normalizer = Normalizer.fit(weighting.logits(block, _part(raw, block)) for block in self._blocks())
+        return dataclasses.replace(weighting, normalizer=normalizer)
+
+    def _round(self, name: str, weighting: Weighting, psi: Callable[[Block], Occurrences] | Occurrences) -> Encoder:
+        """Train w-DBOW from the same start as every other round."""
+        weigh = psi if callable(psi) else lambda block: psi[block.places]
+        bags = Bags.join(weighting.bags(block, weigh(block)) for block in self._blocks())
+        space, history = train_space(name, self.config, self.data.vocabulary, self.data.encoded, bags, self._start)
+        self.history += history
+        return Encoder(self.config, weighting, space, self.data.tagger)
+
+    def _context(self) -> tuple[Encoder, Occurrences]:
+        """Steps 1 to 3: an encoder that can measure shifts, and the corpus's raw weights."""
+        from jaxca.embed.regression import fit_regressor, sample_for
+        from jaxca.embed.shifts import Samples, ShiftModel
+
+        config, encoded = self.config, self.data.encoded
+        weighting = self._weighting(config.idf_power) if config.prior == "idf" else Weighting(self.lexicon)
+
+        def first_round() -> dict[str, Any]:
+            return self._round("dbow", weighting, weighting.psi).stored()[1]
+
+        def regressor() -> dict[str, Any]:
+            sample = sample_for(config, encoded)
+            targets = np.concatenate([first.embed(block) for block in self.lexicon.blocks(sample)])
+            params, history = fit_regressor(config, self.lexicon.block(sample), first.space.word_vectors, targets)
+            self.history += history
+            return params
+
+        def shifts() -> dict[str, Any]:
+            return {"raw": spooled(map(base.raw, self._blocks("shifts")), np.float32)}  # type: ignore[arg-type]
+
+        first = Encoder(config, weighting, Space(**self._stage("dbow", _REGRESSOR, first_round)))
+        params = self._stage("regressor", _SHIFTS, regressor)
+        model = ShiftModel(config, first.space.word_vectors, params, Samples.draw(config, encoded))
+        base = Encoder(config, weighting, first.space, self.data.tagger, model, first)
+        return base, self._stage("shifts", _WEIGHTED_ROUND, shifts)["raw"]
+
+    def _stage(self, name: str, later: set[str], compute: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+        """A stage's arrays, reused where only the settings of `later` stages differ."""
+        settings = {
+            key: value
+            for key, value in dataclasses.asdict(self.config).items()
+            if key not in later and not (name == "dbow" and key.startswith("regressor"))
+        }
+        tags = self.data.encoded.tags if name == "shifts" else None
+        key = stages.key(self.data.fingerprint, settings, self._start, tags)
+        return stages.remembered(self.cache, name, key, compute, self.history)
+
+    def _deviation(self, raw: Occurrences | None) -> float:
+        """The standard deviation of the raw weights, or 1 where they do not vary."""
+        sums = np.zeros(3)
+        for block in self._blocks():
+            values = (idf(self.lexicon, block.corpus) if raw is None else raw[block.places]).astype(np.float64)
+            sums += len(values), values.sum(), values @ values
+        variance = sums[2] / sums[0] - (sums[1] / sums[0]) ** 2
+        return math.sqrt(variance) if variance > 1e-12 else 1.0
+
+    def _search(self, weighted: Callable[..., Encoder], dev: Pairs, base: Encoder | None, deviation: float) -> Encoder:
+        """Train at each candidate temperature, and keep the model whose cosines best match the ratings."""
+        candidates = [self.config.temperature] if self.config.temperature or not base else []
+        best: tuple[float, Encoder] | None = None
+        measured = None
+        for temperature in (*candidates, *(deviation / spread for spread in SPREADS)):
+            label = "default" if temperature is None else f"{temperature:.4g}"
+            encoder = weighted(temperature, f"dbow at T={label}")
+            measured = measured or [(b, encoder.raw(b)) for b in encoder.blocks(Documents([*dev.first, *dev.second]))]
+            vectors = np.concatenate([encoder.embed(b, encoder.weighting.psi(b, raw)) for b, raw in measured])
+            pearson = correlations(*np.split(vectors, 2), dev.scores)["pearson"] or 0.0
+            self.history.append({"stage": "search", "temperature": temperature, "pearson": pearson})
+            progress.log.info(f"Temperature {label}: Pearson {pearson:.4f} on the development pairs")
+            if best is None or pearson > best[0]:
+                best = pearson, encoder
+        assert best is not None
+        return best[1]
+
+    def _finish(self, encoder: Encoder, psi: Callable[[Block], Occurrences]) -> Trained:
+        """Stored vectors come from the path that new text takes, so the two agree."""
+        vectors = (encoder.embed(block, psi(block)) for block in self._blocks("embedding"))
+        return Trained(encoder, spooled(vectors, np.float32, self.config.vector_size), self.history)
+
+
+def _part(raw: Occurrences | None, block: Block) -> Occurrences | None:
+    return None if raw is None else raw[block.places]

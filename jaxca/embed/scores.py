@@ -1,0 +1,31 @@
+"""How well cosines match human ratings."""
+
+import numpy as np
+from jaxtyping import Float
+
+
+def unit(vectors: Float[np.ndarray, "*n dim"]) -> Float[np.ndarray, "*n dim"]:
+    """Vectors of length 1. Zero stays zero."""
+    return vectors / np.sqrt(np.einsum("...d,...d->...", vectors, vectors)).clip(1e-20)[..., None]
+
+
+def pearson(a: Float[np.ndarray, " n"], b: Float[np.ndarray, " n"]) -> float | None:
+    """None where either side does not vary."""
+    return float(np.corrcoef(a, b)[0, 1]) if len(a) > 1 and np.ptp(a) > 0 and np.ptp(b) > 0 else None
+
+
+def ranks(values: Float[np.ndarray, " n"]) -> Float[np.ndarray, " n"]:
+    """Ties share their mean rank."""
+    _, inverse, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return (counts.cumsum() - (counts - 1) / 2)[inverse]
+
+
+def correlations(
+    first: Float[np.ndarray, "n dim"], second: Float[np.ndarray, "n dim"], ratings: Float[np.ndarray, " n"]
+) -> dict[str, float | None]:
+    cosines = np.einsum("nd,nd->n", unit(first), unit(second))
+    return {
+        "pairs": len(ratings),
+        "pearson": pearson(cosines, ratings),
+        "spearman": pearson(ranks(cosines), ranks(ratings)),
+    }

@@ -1,0 +1,49 @@
+"""A trained vector space, and the embedding of documents in it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Array, Float32
+
+from jaxca.data.bags import Bags, Chunks
+from jaxca.data.corpus import bucket, padded, split
+from jaxca.embed.lexicon import Block
+from jaxca.models.dbow import Solver, infer
+from jaxca.train import loop
+
+WIDTH = 16
+CHUNKS = 256
+"""A full batch. Smaller and larger ones come in a few sizes, so that no stream of texts keeps compiling."""
+
+
+@dataclass(frozen=True)
+class Space:
+    contexts: Float32[np.ndarray, "words dim"]
+    negatives: Float32[np.ndarray, "negatives dim"]
+    """One fixed sample, so that a text's vector depends on nothing but the text."""
+    words: Float32[np.ndarray, "words dim"] | None = None
+    """Skip-gram's input vectors, where it was trained."""
+
+    @property
+    def word_vectors(self) -> Float32[np.ndarray, "words dim"]:
+        return self.contexts if self.words is None else self.words
+
+    def embed(self, block: Block, bags: Bags, solver: Solver) -> Float32[np.ndarray, "documents dim"]:
+        chunks = Chunks(bags, WIDTH)
+        vectors = np.zeros((len(bags.corpus), self.contexts.shape[1]), np.float32)
+        usual = bucket(min(len(chunks), CHUNKS), growth=4)
+        most = usual if usual < CHUNKS else bucket(min(CHUNKS * len(vectors) // len(chunks), CHUNKS), 16)
+
+        def start(run: slice) -> tuple[slice, Array]:
+            owners, words, weights = chunks.take(np.arange(chunks.offsets[run.start], chunks.offsets[run.stop]))
+            size = bucket(len(owners), usual, growth=4)
+            batch = (
+                block.rows(self.contexts, padded(words, size)),
+                padded(weights, size),
+                padded(owners - run.start, size),
+            )
+            return run, infer(*batch, self.negatives, most if size == usual else 1, solver)
+
+        for run, result in loop.ahead(map(start, split(chunks.offsets, usual, most))):
+            vectors[run] = np.asarray(result)[: run.stop - run.start]
+        return vectors

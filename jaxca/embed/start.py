@@ -1,0 +1,46 @@
+"""Where the context vectors start: spelling or noise, mixed with pretrained vectors if there are any."""
+
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float32
+
+from jaxca import progress
+from jaxca.data.pretrained import pretrained_vectors
+from jaxca.embed.lexicon import Lexicon
+from jaxca.embed.scores import unit
+from jaxca.errors import JaxcaError
+from jaxca.train import loop
+
+
+def starting_vectors(config: Any, lexicon: Lexicon) -> Float32[np.ndarray, "words dim"]:
+    words, counts, rng = lexicon.vocabulary.words, lexicon.vocabulary.counts, loop.random(config.seed, 6)
+    if lexicon.spelling:
+        start = lexicon.spelled(words)
+    else:
+        start = config.start_norm * unit(rng.standard_normal((len(words), config.vector_size), np.float32))
+    if config.init_vectors is None:
+        return start
+    found, vectors = pretrained_vectors(config.init_vectors, words, config.lowercase)
+    if not len(found):
+        raise JaxcaError(f"{config.init_vectors} has none of the corpus's words. Is it for another language?")
+    progress.log.info(
+        f"{config.init_vectors} ({vectors.shape[1]} dimensions) covers {len(found):,} of {len(words):,} words, "
+        f"and {counts[found].sum() / counts.sum():.1%} of their occurrences"
+    )
+    known = unit(resized(unit(vectors), config.vector_size, rng))
+    mixed = config.init_share**0.5 * known + (1 - config.init_share) ** 0.5 * unit(start[found])
+    start[found] = config.start_norm * unit(mixed)
+    return start
+
+
+def resized(
+    vectors: Float32[np.ndarray, "words width"], size: int, rng: np.random.Generator
+) -> Float32[np.ndarray, "words size"]:
+    """Centre the vectors; keep their main directions if they are too wide, or rotate them into a wider space."""
+    width = vectors.shape[1]
+    if len(vectors) > width:  # with fewer, the mean is not known well enough to remove
+        vectors = vectors - vectors.mean(0)
+    if width > size:
+        return vectors @ np.linalg.eigh(vectors.T @ vectors)[1][:, -size:]
+    return vectors if width == size else vectors @ np.linalg.qr(rng.standard_normal((size, width), np.float32))[0].T

@@ -1,0 +1,44 @@
+"""How a model weighs the occurrences of any text: `ψ ∝ prior · exp(raw / T)`."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float32, Float64
+
+from jaxca.data.bags import Bags
+from jaxca.embed.lexicon import Block, Lexicon
+from jaxca.embed.weights import Normalizer, idf, log_rarity
+
+
+@dataclass(frozen=True)
+class Weighting:
+    lexicon: Lexicon
+    idf_power: float | None = None
+    """Of the prior; None for a flat one."""
+    temperature: float | None = None
+    """None where there are no raw weights."""
+    normalizer: Normalizer = Normalizer(0.0, 0.0)  # noqa: RUF009
+
+    def logits(self, block: Block, raw: Float32[np.ndarray, " n"] | None = None) -> Float64[np.ndarray, " n"]:
+        """Raw weights are the shifts where they are given, and otherwise the paper's IDF."""
+        if self.idf_power is None:
+            logits = np.zeros(len(block.corpus.tokens))
+        else:
+            logits = log_rarity(self.lexicon, block.corpus, self.idf_power)
+        if self.temperature is not None:
+            logits += (idf(self.lexicon, block.corpus) if raw is None else raw).astype(np.float64) / self.temperature
+        return logits
+
+    def psi(self, block: Block, raw: Float32[np.ndarray, " n"] | None = None) -> Float32[np.ndarray, " n"]:
+        return self.normalizer(self.logits(block, raw))
+
+    def bags(self, block: Block, psi: Float32[np.ndarray, " n"]) -> Bags:
+        return Bags.of(block.corpus, self.lexicon.subsampled(block.corpus.tokens, psi))
+
+    def constants(self) -> dict[str, Any]:
+        return {"idf_power": self.idf_power, "temperature": self.temperature, "normalizer": list(self.normalizer)}
+
+    @classmethod
+    def restore(cls, lexicon: Lexicon, constants: dict[str, Any]) -> "Weighting":
+        return cls(lexicon, constants["idf_power"], constants["temperature"], Normalizer(*constants["normalizer"]))
