@@ -48,14 +48,14 @@ class TopicSettings(Settings):
     """How many of a user's last queries the BiLSTM reads."""
     units: int = setting(512, low=2, high=8192)
     """Of each layer: half of them a direction."""
-    dropout: float = setting(0.3, low=0, high=0.95)
+    dropout: float = setting(0.5, low=0, high=0.95)
     epochs: int | None = setting(None, low=1)
-    """When unset, 2, and up to 6 for a small log."""
-    examples: int = setting(150_000, low=1)
+    """When unset, 3, and up to 6 for a small log."""
+    examples: int = setting(100_000, low=1)
     """An epoch is a fresh sample of at most this many."""
     batch_size: int | None = setting(None, low=1)
     """When unset, 256, and down to 32 for a small log."""
-    learning_rate: float = setting(1e-3, low=0)
+    learning_rate: float = setting(2.5e-3, low=0)
     update_rate: float = setting(2e-4, low=0)
     """The learning rate of fine-tuning."""
 

@@ -38,5 +38,5 @@ class BiLSTM(nn.Module):
 
         start = jnp.zeros((2, inputs.shape[1], half))
         both = jnp.stack([forward, backward[::-1]], 1), jnp.stack([present, present[::-1]], 1)[..., None]
-        (_, last), outputs = jax.lax.scan(step, (start, start), both)
+        (_, last), outputs = jax.lax.scan(step, (start, start), both, unroll=4)
         return jnp.concatenate([outputs[:, 0], outputs[::-1, 1]], -1), jnp.concatenate([last[0], last[1]], -1)

@@ -81,9 +81,10 @@ def evaluate(log: Log, config: TopicSettings) -> Evaluation:
     training, held_out, scored = np.split(timeline.targets, timeline.targets.searchsorted([dev, test]))
     _require(held_out, tenth, "development")
     _require(scored, tenth, "test")
-    weights, _ = network.fit_network(timeline, training, held_out)
+    weights, history = network.fit_network(timeline, training, held_out)
     report, ranked, buckets = _score(timeline, weights, scored, test)
-    report = {"rows": {"train": dev, "dev": tenth, "test": tenth}, **report}
+    dev_loss = min(epoch["held_out"] for epoch in history)
+    report = {"rows": {"train": dev, "dev": tenth, "test": tenth}, "dev_loss": dev_loss, **report}
     return Evaluation(report, timeline.queries, vocabulary, scored, ranked, buckets)
 
 

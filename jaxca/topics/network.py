@@ -25,7 +25,7 @@ Probabilities = tuple[Float32[np.ndarray, "batch topics"], Float32[np.ndarray, "
 
 REPLAY = 4096
 """Fine-tuning mixes in as many older examples as new ones, and at least this many, so that nothing is unlearnt."""
-_ADAM = optax.chain(optax.scale_by_adam(b2=0.99), optax.add_decayed_weights(0.05))
+_ADAM = optax.scale_by_adam(b2=0.99)
 
 
 def network_of(config: TopicSettings) -> NextQuery:
@@ -51,7 +51,7 @@ class Step:
 
     def __call__(self, params: Any, batch: Any, fixed: Any) -> tuple[Any, Array, Array]:
         (weights, moments), (past, topic, bucket) = params, batch
-        step = moments[0].count
+        step = moments.count
         dropout = jax.random.fold_in(jax.random.key(fixed["seed"]), step)
 
         def loss(weights: Weights) -> Array:
@@ -59,9 +59,9 @@ class Step:
             return cross_entropy(logits, topic, bucket).mean()
 
         value, gradients = jax.value_and_grad(loss)(weights)
-        directions, moments = _ADAM.update(gradients, moments, weights)
+        directions, moments = _ADAM.update(gradients, moments)
         rate = fixed["rate"] * rate_at(step, fixed["steps"])
-        weights = jax.tree.map(lambda w, direction: w - rate * _pace(w) * direction, weights, directions)
+        weights = jax.tree.map(partial(_moved, rate), weights, directions)
         return (weights, moments), value, jnp.ones(())
 
 
@@ -78,8 +78,10 @@ def fit_network(timeline: Timeline, targets: Rows, held_out: Rows) -> tuple[Weig
 
     weights = _initial(network_of(config), np.uint32(config.seed), timeline.before(targets[:1]))
     size = min(len(targets), config.examples)
-    epochs = config.epochs or int(np.clip(40_000 // size, 2, 6))
-    return _train("network", timeline, weights, targets, size, epochs, config.learning_rate, validate)
+    epochs = config.epochs or int(np.clip(40_000 // size, 3, 6))
+    # Habits drift, so the latest quarter of the targets is drawn three times as often as the rest.
+    pool = np.concatenate([targets, np.tile(targets[len(targets) * 3 // 4 :], 2)])
+    return _train("network", timeline, weights, pool, size, epochs, config.learning_rate, validate)
 
 
 def fine_tune(timeline: Timeline, weights: Weights, new_rows: Rows) -> tuple[Weights, History]:
@@ -151,10 +153,10 @@ def _softmaxes(network: NextQuery, weights: Weights, past: Histories) -> tuple[A
     return jax.tree.map(jax.nn.softmax, network.apply({"params": weights}, past))
 
 
-def _pace(weight: Array) -> float:
-    """Adam moves every number alike, so a layer with few inputs needs a higher rate to move its output as far."""
-    inputs = weight.shape[-2] if weight.ndim > 1 else 1
-    return 10.0 if inputs <= 100 else 1.0
+def _moved(rate: Array, weight: Array, direction: Array) -> Array:
+    """Adam moves every number alike, so layers with few inputs need a higher rate. Wide ones overfit, and decay."""
+    wide = weight.ndim > 1 and weight.shape[-2] > 100
+    return weight - rate * (direction + 2 * weight if wide else 10 * direction)
 
 
 def _moments(weights: Weights) -> PyTree[np.ndarray]:

@@ -1,0 +1,143 @@
+"""The measurements of docs/topics.md. Each command prints JSON.
+
+    python scripts/benchmark_topics.py ablate LOG FOLDER [VARIANT...]
+    python scripts/benchmark_topics.py speed LOG
+    python scripts/benchmark_topics.py updates LOG
+    python scripts/benchmark_topics.py scale FOLDER
+
+`--since 2008-01-01` drops earlier rows.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from datetime import datetime, timedelta, timezone
+from itertools import pairwise
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import typer
+
+from jaxca.data.read import read_log
+from jaxca.topics.evaluation import Bootstrap, ranks
+from jaxca.topics.predictor import NextTopicPredictor
+from jaxca.topics.synthetic import synthetic_log
+
+VARIANTS: dict[str, dict[str, Any]] = {
+    "default": {},
+    "no-recency": {"recency": False},
+    "no-persistence": {"persistence": "none"},
+    "printed-persistence": {"persistence": "decay"},
+    "no-alignment": {"align": False},
+    "static-embedding": {"memory": "static"},
+    "zeroed-memory": {"memory": "zero"},
+    "no-further-inputs": {"further_inputs": False},
+    "logistic": {"network": "logistic", "epochs": 6, "learning_rate": 1e-3},
+}
+app = typer.Typer(help=__doc__, add_completion=False)
+
+
+def table_of(log: Path, since: str) -> pa.Table:
+    """The log in time order, its times as text so that each keeps its own offset."""
+    rows = read_log(log)
+    order = np.argsort(rows.instants, kind="stable")
+    order = order[rows.instants[order] >= np.datetime64(since, "us").astype(np.int64)]
+    zones = (timezone(timedelta(seconds=offset)) for offset in rows.offsets.tolist())
+    times = [datetime.fromtimestamp(at / 1e6, zone).isoformat() for at, zone in zip(rows.instants, zones, strict=True)]
+    return pa.table({"user": rows.users, "time": times, "text": rows.texts}).take(order)
+
+
+def timed(*arguments: object) -> dict[str, float]:
+    """One whole `jaxca topics` process, with nothing compiled beforehand."""
+    with tempfile.TemporaryDirectory() as cache:
+        command = [sys.executable, "-c", "from jaxca.cli.main import main; main()", "topics", *map(str, arguments)]
+        start = time.perf_counter()
+        process = subprocess.Popen(command, stdout=sys.stderr, env=os.environ | {"JAX_COMPILATION_CACHE_DIR": cache})
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"{arguments[0]} failed")
+    return {"seconds": round(time.perf_counter() - start, 1), "peak_gb": round(usage.ru_maxrss * 1024 / 1e9, 2)}
+
+
+@app.command()
+def ablate(
+    log: Path, folder: Path, variants: Annotated[list[str] | None, typer.Argument()] = None, since: str = "1970"
+) -> None:
+    """Each variant's MRR over the default's, paired row by row. Finished variants are kept in FOLDER."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for name in dict.fromkeys(["default", *(variants or VARIANTS)]):
+        file = folder / f"{name}.npz"
+        if not file.exists():
+            result = NextTopicPredictor(**VARIANTS[name]).evaluate(table_of(log, since))
+            rows = result.queries.take(result.scored)
+            reciprocal, report = 1 / ranks(result.ranked, rows.topic), json.dumps(result.report)
+            np.savez(file, reciprocal=reciprocal, users=rows.users, instants=rows.instants, report=report)
+        own, default = np.load(file), np.load(folder / "default.npz")
+        paired = Bootstrap(own["users"], own["instants"]).ratio(own["reciprocal"], default["reciprocal"])
+        print(json.dumps({"variant": name, "over_default": paired, **json.loads(str(own["report"]))}))
+
+
+@app.command()
+def speed(log: Path, since: str = "1970") -> None:
+    """Training as a whole process, then single predictions from the loaded model."""
+    with tempfile.TemporaryDirectory() as name:
+        folder, table = Path(name), table_of(log, since)
+        pq.write_table(table, folder / "log.parquet")
+        training = timed("train", folder / "log.parquet", "-o", folder / "model")
+        predictor = NextTopicPredictor.load(folder / "model")
+    milliseconds = []
+    for user in np.random.default_rng(0).choice(table["user"].to_pylist(), 301):
+        start = time.perf_counter()
+        predictor.predict(user)
+        milliseconds.append(1000 * (time.perf_counter() - start))
+    median, p99 = np.quantile(milliseconds[1:], [0.5, 0.99])
+    print(json.dumps({"train": training, "predict_ms": {"first": milliseconds[0], "median": median, "p99": p99}}))
+
+
+@app.command()
+def updates(log: Path, strategy: str = "both", since: str = "1970") -> None:
+    """Take in the rows from 80% to 90% by thirty updates, or by retraining, and score the last 10%."""
+    table = table_of(log, since)
+    edges = np.linspace(0.8 * len(table), 0.9 * len(table), 31).astype(int)
+
+    def score(name: str, predictor: NextTopicPredictor, seconds: float) -> None:
+        report = predictor.evaluate_later(table).report
+        print(json.dumps({"model": name, "seconds": seconds, **report}), flush=True)
+
+    if strategy != "retrain":
+        predictor = NextTopicPredictor().fit(table[: edges[0]])
+        start = time.perf_counter()
+        for first, last in pairwise(edges):
+            predictor.update(table[first:last])
+        score("thirty updates", predictor, time.perf_counter() - start)
+    if strategy != "update":
+        start = time.perf_counter()
+        score("retrained", NextTopicPredictor().fit(table[: edges[-1]]), time.perf_counter() - start)
+
+
+@app.command()
+def scale(folder: Path, rows: int = 5_000_000, users: int = 250_000) -> None:
+    """On a synthetic log of 90 days: train on all but the last day, update with that, and forecast every user."""
+    folder.mkdir(parents=True, exist_ok=True)
+    past, day, model = folder / "past.parquet", folder / "day.parquet", folder / "model"
+    if not day.exists():
+        table = pa.table(synthetic_log(rows, users, 90, themes=50, rare_words=100_000))
+        pq.write_table(table[: rows * 89 // 90], past)
+        pq.write_table(table[rows * 89 // 90 :], day)
+        del table
+    for arguments in (
+        ("train", past, "-o", model),
+        ("update", model, day),
+        ("predict", model, "--all", "-o", folder / "forecasts.parquet"),
+    ):
+        print(json.dumps({arguments[0]: timed(*arguments)}), flush=True)
+
+
+if __name__ == "__main__":
+    app()
