@@ -90,13 +90,14 @@ class EmbedConfig(Settings):
     # Weights
     idf_power: float | None = setting(None, low=0, high=10)
     temperature: float | None = setting(None, low=1e-30)
-    spread: float = setting(0.2, low=1e-6)
+    spread: float | None = setting(None, low=1e-6)
+    clip: float = setting(2.5, low=0)
     prior: Literal["idf", "none"] = "idf"
-    shift: Literal["relative", "paper"] = "relative"
     substitutes: Literal["global", "pos"] = "global"
     samples: int = setting(10, low=1, high=1000)
 
     # Regressors
+    target_steps: int = setting(30, low=1, high=10_000)
     passage: int = setting(256, low=8, high=2048)
     regressor_epochs: int = setting(100, low=1, high=100_000)
     regressor_rate: float = setting(1e-3, low=1e-9)
@@ -132,5 +133,6 @@ class EmbedConfig(Settings):
             for name, (short, long) in BY_LENGTH.items()
         }
         values["epochs"] = 4 if tokens < 3_000_000 else 2
+        values["spread"] = 0.15 if self.prior == "idf" else 0.8
         values["batch_size"] = 4096 if platform == "cpu" else 65536
         return dataclasses.replace(self, **{name: v for name, v in values.items() if getattr(self, name) is None})

@@ -1,5 +1,6 @@
 """A trained model's path from new text to weights and vectors, and its stored form."""
 
+import dataclasses
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -47,7 +48,7 @@ class Encoder:
 
     def raw(self, block: Block) -> Float32[np.ndarray, " occurrences"] | None:
         """The substitution shifts, if the model has a regressor."""
-        return self.shifts.raw(block, self.first_round.embed) if self.shifts and self.first_round else None
+        return self.shifts.measure(block, self.first_round.embed(block)) if self.shifts and self.first_round else None
 
     def psi(self, block: Block) -> Float32[np.ndarray, " occurrences"]:
         return self.weighting.psi(block, self.raw(block))
@@ -73,9 +74,14 @@ class Encoder:
             return cls(config, weighting, space, constants["tagger"])
         from jaxca.embed.shifts import Samples, ShiftModel
 
-        first = cls.restore(config, lexicon, constants["first_round"], arrays["first_round"])
+        first = cls.restore(for_targets(config), lexicon, constants["first_round"], arrays["first_round"])
         shifts = ShiftModel(config, first.space.word_vectors, arrays["regressor"], Samples(**arrays["substitutes"]))
         return cls(config, weighting, space, constants["tagger"], shifts, first)
+
+
+def for_targets(config: Any) -> Any:
+    """The first round's vectors are solved further than usual: shifts from them then tell words apart better."""
+    return dataclasses.replace(config, infer_steps=config.target_steps, infer_negative=config.negative)
 
 
 def solver_for(config: Any) -> Solver:

@@ -16,7 +16,7 @@ from jaxca.data.read import Documents, Pairs
 from jaxca.data.spelling import Spelling
 from jaxca.data.spool import spooled
 from jaxca.embed.dbow import train_space
-from jaxca.embed.encoder import Encoder, lexicon_for
+from jaxca.embed.encoder import Encoder, for_targets, lexicon_for
 from jaxca.embed.lexicon import Block
 from jaxca.embed.scores import correlations
 from jaxca.embed.space import Space
@@ -30,10 +30,12 @@ Occurrences = Float32[np.ndarray, " occurrences"]
 
 SPREADS = (0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 1.1, 1.6)
 """What a search tries, as the standard deviation of `raw / T`."""
+LEAST_DEVIATION = 1e-3
+"""Raw weights that vary less than this are rounding noise, which no temperature should blow up."""
 
-_WEIGHTED_ROUND = {"temperature", "spread", "keep_texts", "device"}
-_SHIFTS = _WEIGHTED_ROUND | {"shift", "substitutes", "samples", "horizon", "language", "stanza_dir", "stanza_download"}
-_REGRESSOR = _SHIFTS | {"weights", "passage", "precision", "widths", "kernels", "units", "dropout"}
+_WEIGHTED_ROUND = {"temperature", "spread", "clip", "prior", "idf_power", "keep_texts", "device"}
+_SHIFTS = _WEIGHTED_ROUND | {"substitutes", "samples", "horizon", "language", "stanza_dir", "stanza_download"}
+_REGRESSOR = _SHIFTS | {"weights", "target_steps", "passage", "precision", "widths", "kernels", "units", "dropout"}
 
 
 class Trained(NamedTuple):
@@ -62,28 +64,37 @@ class Pipeline:
     def run(self, dev: Pairs | None = None, given: Occurrences | None = None) -> Trained:
         """`given` weights replace the model's own for the corpus; `dev` pairs choose the temperature."""
         config, vocabulary = self.config, self.data.vocabulary
-        if given is not None:
-            encoder = self._round("dbow", self._weighting(config.idf_power if config.weights == "idf" else None), given)
-            return self._finish(encoder, lambda block: given[block.places])
         if config.weights != "none" and (vocabulary.frequencies == vocabulary.documents).all():
             progress.log.warning("Every document has the same words, so no word stands out: all weights are 1.")
             config = dataclasses.replace(config, weights="none")
         base, raw = self._context() if config.contextual else (None, None)
-        prior = config.idf_power if config.contextual and config.prior == "idf" else None
+        softmax = config.weights != "none" and (base or config.temperature or dev)
+        mean, deviation = self._moments(raw) if softmax else (0.0, 1.0)
+
+        def psi(weighting: Weighting, block: Block) -> Occurrences:
+            return weighting.psi(block, _part(raw, block)) if given is None else given[block.places]
 
         def weighted(temperature: float | None, name: str = "weighted dbow" if base else "dbow") -> Encoder:
-            if config.weights == "none":
-                weighting = Weighting(self.lexicon)
+            if base:
+                prior = config.idf_power if config.prior == "idf" else None
+                form = Weighting(
+                    self.lexicon, prior, temperature, mean + config.clip * deviation if config.clip else None
+                )
+            elif config.weights == "idf":
+                form = Weighting(self.lexicon, None if temperature else config.idf_power, temperature)
             else:
-                weighting = self._weighting(prior if base or temperature else config.idf_power, temperature, raw)
-            encoder = self._round(name, weighting, lambda block: weighting.psi(block, _part(raw, block)))
-            return dataclasses.replace(base, weighting=weighting, space=encoder.space) if base else encoder
+                form = Weighting(self.lexicon)
+            normalizer = Normalizer.fit(form.logits(block, _part(raw, block)) for block in self._blocks())
+            encoder = self._round(name, dataclasses.replace(form, normalizer=normalizer), psi)
+            return dataclasses.replace(base, weighting=encoder.weighting, space=encoder.space) if base else encoder
 
-        if dev is not None and config.weights != "none":
-            encoder = self._search(weighted, dev, base, self._deviation(raw))
+        if dev is not None and softmax:
+            encoder = self._search(weighted, dev, base, deviation)
         else:
-            encoder = weighted(config.temperature or (self._deviation(raw) / config.spread if base else None))
-        return self._finish(encoder, lambda block: encoder.weighting.psi(block, _part(raw, block)))
+            encoder = weighted(config.temperature or (deviation / config.spread if base else None))
+        # Stored vectors come from the path that new text takes, so the two agree.
+        vectors = (encoder.embed(block, psi(encoder.weighting, block)) for block in self._blocks("embedding"))
+        return Trained(encoder, spooled(vectors, np.float32, config.vector_size), self.history)
 
     def _blocks(self, stage_name: str | None = None) -> Iterator[Block]:
         blocks = self.lexicon.blocks(self.data.encoded)
@@ -95,17 +106,9 @@ class Pipeline:
                 yield block
                 stage.advance(len(block.corpus.tokens))
 
-    def _weighting(
-        self, power: float | None, temperature: float | None = None, raw: Occurrences | None = None
-    ) -> Weighting:
-        weighting = Weighting(self.lexicon, power, temperature)
-        normalizer = Normalizer.fit(weighting.logits(block, _part(raw, block)) for block in self._blocks())
-        return dataclasses.replace(weighting, normalizer=normalizer)
-
-    def _round(self, name: str, weighting: Weighting, psi: Callable[[Block], Occurrences] | Occurrences) -> Encoder:
+    def _round(self, name: str, weighting: Weighting, psi: Callable[[Weighting, Block], Occurrences]) -> Encoder:
         """Train w-DBOW from the same start as every other round."""
-        weigh = psi if callable(psi) else lambda block: psi[block.places]
-        bags = Bags.join(weighting.bags(block, weigh(block)) for block in self._blocks())
+        bags = Bags.join(weighting.bags(block, psi(weighting, block)) for block in self._blocks())
         space, history = train_space(name, self.config, self.data.vocabulary, self.data.encoded, bags, self._start)
         self.history += history
         return Encoder(self.config, weighting, space, self.data.tagger)
@@ -116,10 +119,10 @@ class Pipeline:
         from jaxca.embed.shifts import Samples, ShiftModel
 
         config, encoded = self.config, self.data.encoded
-        weighting = self._weighting(config.idf_power) if config.prior == "idf" else Weighting(self.lexicon)
+        weighting = Weighting(self.lexicon)
 
         def first_round() -> dict[str, Any]:
-            return self._round("dbow", weighting, weighting.psi).stored()[1]
+            return self._round("dbow", weighting, Weighting.psi).stored()[1]
 
         def regressor() -> dict[str, Any]:
             sample = sample_for(config, encoded)
@@ -131,7 +134,7 @@ class Pipeline:
         def shifts() -> dict[str, Any]:
             return {"raw": spooled(map(base.raw, self._blocks("shifts")), np.float32)}  # type: ignore[arg-type]
 
-        first = Encoder(config, weighting, Space(**self._stage("dbow", _REGRESSOR, first_round)))
+        first = Encoder(for_targets(config), weighting, Space(**self._stage("dbow", _REGRESSOR, first_round)))
         params = self._stage("regressor", _SHIFTS, regressor)
         model = ShiftModel(config, first.space.word_vectors, params, Samples.draw(config, encoded))
         base = Encoder(config, weighting, first.space, self.data.tagger, model, first)
@@ -148,14 +151,14 @@ class Pipeline:
         key = stages.key(self.data.fingerprint, settings, self._start, tags)
         return stages.remembered(self.cache, name, key, compute, self.history)
 
-    def _deviation(self, raw: Occurrences | None) -> float:
-        """The standard deviation of the raw weights, or 1 where they do not vary."""
+    def _moments(self, raw: Occurrences | None) -> tuple[float, float]:
+        """The mean of the raw weights, and their standard deviation: at least `LEAST_DEVIATION`."""
         sums = np.zeros(3)
         for block in self._blocks():
             values = (idf(self.lexicon, block.corpus) if raw is None else raw[block.places]).astype(np.float64)
             sums += len(values), values.sum(), values @ values
-        variance = sums[2] / sums[0] - (sums[1] / sums[0]) ** 2
-        return math.sqrt(variance) if variance > 1e-12 else 1.0
+        _, mean, square = (sums / sums[0]).tolist()
+        return mean, math.sqrt(max(square - mean**2, LEAST_DEVIATION**2))
 
     def _search(self, weighted: Callable[..., Encoder], dev: Pairs, base: Encoder | None, deviation: float) -> Encoder:
         """Train at each candidate temperature, and keep the model whose cosines best match the ratings."""
@@ -174,11 +177,6 @@ class Pipeline:
                 best = pearson, encoder
         assert best is not None
         return best[1]
-
-    def _finish(self, encoder: Encoder, psi: Callable[[Block], Occurrences]) -> Trained:
-        """Stored vectors come from the path that new text takes, so the two agree."""
-        vectors = (encoder.embed(block, psi(block)) for block in self._blocks("embedding"))
-        return Trained(encoder, spooled(vectors, np.float32, self.config.vector_size), self.history)
 
 
 def _part(raw: Occurrences | None, block: Block) -> Occurrences | None:

@@ -1,6 +1,5 @@
 """Step 3 of the method: how far replacing each word moves its document's vector."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -21,8 +20,6 @@ from jaxca.train import loop
 
 SLOTS = {False: 256, True: 1024}
 """Tokens in a batch, for the CNN and for a recurrent network. This bounds memory."""
-LEAST_SHIFT = 1e-4
-"""Below this, a shift is mostly rounding."""
 
 
 class Samples(NamedTuple):
@@ -60,12 +57,6 @@ class ShiftModel:
     params: PyTree[np.ndarray]
     samples: Samples
 
-    def raw(self, block: Block, first_round: Callable[[Block], np.ndarray]) -> Float32[np.ndarray, " occurrences"]:
-        """The raw weights `w`: the paper's shifts from the first round's vectors, or relative ones."""
-        if self.config.shift == "paper":
-            return self.measure(block, first_round(block))
-        return relative(self.measure(block, None), block.corpus)
-
     def measure(
         self, block: Block, targets: Float32[np.ndarray, "documents dim"] | None, activity: bool = False
     ) -> Float32[np.ndarray, " occurrences"]:
@@ -99,9 +90,3 @@ class ShiftModel:
     @cached_property
     def _params(self) -> PyTree[jax.Array]:
         return jax.device_put(self.params)
-
-
-def relative(shifts: Float32[np.ndarray, " occurrences"], corpus: Corpus) -> Float32[np.ndarray, " occurrences"]:
-    """The log of each shift, less its document's mean: every word of a short text moves it far."""
-    logs, owners = np.log(shifts.clip(0) + LEAST_SHIFT), corpus.owners
-    return (logs - (np.bincount(owners, logs, len(corpus)) / corpus.lengths.clip(1))[owners]).astype(np.float32)

@@ -18,6 +18,8 @@ class Weighting:
     """Of the prior; None for a flat one."""
     temperature: float | None = None
     """None where there are no raw weights."""
+    ceiling: float | None = None
+    """Raw weights count up to this, so that a few outliers cannot take the whole softmax."""
     normalizer: Normalizer = Normalizer(0.0, 0.0)  # noqa: RUF009
 
     def logits(self, block: Block, raw: Float32[np.ndarray, " n"] | None = None) -> Float64[np.ndarray, " n"]:
@@ -27,7 +29,8 @@ class Weighting:
         else:
             logits = log_rarity(self.lexicon, block.corpus, self.idf_power)
         if self.temperature is not None:
-            logits += (idf(self.lexicon, block.corpus) if raw is None else raw).astype(np.float64) / self.temperature
+            values = idf(self.lexicon, block.corpus) if raw is None else raw
+            logits += values.astype(np.float64).clip(max=self.ceiling) / self.temperature
         return logits
 
     def psi(self, block: Block, raw: Float32[np.ndarray, " n"] | None = None) -> Float32[np.ndarray, " n"]:
@@ -37,8 +40,8 @@ class Weighting:
         return Bags.of(block.corpus, self.lexicon.subsampled(block.corpus.tokens, psi))
 
     def constants(self) -> dict[str, Any]:
-        return {"idf_power": self.idf_power, "temperature": self.temperature, "normalizer": list(self.normalizer)}
+        return {name: value for name, value in vars(self).items() if name != "lexicon"}
 
     @classmethod
     def restore(cls, lexicon: Lexicon, constants: dict[str, Any]) -> "Weighting":
-        return cls(lexicon, constants["idf_power"], constants["temperature"], Normalizer(*constants["normalizer"]))
+        return cls(lexicon, **constants | {"normalizer": Normalizer(*constants["normalizer"])})
