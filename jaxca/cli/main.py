@@ -1,5 +1,7 @@
 """The `jaxca` command. Commands import what they need when they run, so that `--help` loads no JAX."""
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -53,6 +55,8 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> None:
+    gc.set_threshold(200_000)  # importing JAX and tokenising make many objects and next to no cycles
+    atexit.register(gc.freeze)  # nor is there a point in collecting them on the way out
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(user_cache_path("jaxca")))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
     sys.exit(run(sys.argv[1:]))

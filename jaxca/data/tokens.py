@@ -2,6 +2,7 @@
 
 import itertools
 import unicodedata
+from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
@@ -15,6 +16,8 @@ Text = str | Sequence[str]
 """A raw text, or one that is already cut into words."""
 
 MAX_TOKEN_LENGTH = 100_000
+_MOST_PIECES = 1_000_000
+"""Remembered from one call to the next."""
 
 _HAN, _HIRAGANA, _KATAKANA = r"\p{Han}", r"\p{Hiragana}", r"\p{Katakana}ー"
 _UNSPACED = r"\p{Line_Break=Complex_Context}"  # Thai, Lao, Khmer, Burmese and their kin
@@ -47,6 +50,7 @@ class Tokenizer:
     def __init__(self, lowercase: bool = True, punctuation: bool = True) -> None:
         self.lowercase, self.punctuation = lowercase, punctuation
         self._ids: dict[str, int] = defaultdict(itertools.count().__next__)
+        self._forget_pieces()
 
     @property
     def words(self) -> list[str]:
@@ -54,29 +58,36 @@ class Tokenizer:
 
     def encode(self, texts: Iterable[Text]) -> Corpus:
         """Cut at spaces, then run the slow Unicode rules once for each distinct piece."""
-        pieces: dict[str | tuple[str], int] = defaultdict(itertools.count().__next__)
+        if len(self._pieces) > _MOST_PIECES:
+            self._forget_pieces()
+        pieces, piece_words, piece_ends = self._pieces, self._piece_words, self._piece_ends
         occurrences: list[int] = []
         ends = [0]
         for text in texts:
             # zip wraps each given word in a tuple, which marks it as not to be cut again.
             occurrences += map(pieces.__getitem__, text.split() if isinstance(text, str) else zip(text, strict=True))
             ends.append(len(occurrences))
-        ids: list[int] = []
-        piece_ends = [0]
-        for piece in pieces:
+        for piece in itertools.islice(pieces, len(piece_ends) - 1, None):
             words = self._cut(piece) if isinstance(piece, str) else [normalize(piece[0], self.lowercase)]
             if len(piece) > MAX_TOKEN_LENGTH or isinstance(piece, tuple):
                 _check_lengths(words)
-            ids += map(self._ids.__getitem__, words)
-            piece_ends.append(len(ids))
-        spelled = Corpus(np.array(ids, np.int32), np.array(piece_ends)).take(np.array(occurrences, np.int64))
+            piece_words.extend(map(self._ids.__getitem__, words))
+            piece_ends.append(len(piece_words))
+        table = Corpus(np.array(piece_words, np.int32), np.array(piece_ends, np.int64))
+        spelled = table.take(np.fromiter(occurrences, np.int64, len(occurrences)))
         return Corpus(spelled.tokens, spelled.offsets[ends])
+
+    def _forget_pieces(self) -> None:
+        self._pieces: dict[str | tuple[str], int] = defaultdict(itertools.count().__next__)
+        self._piece_words, self._piece_ends = array("i"), array("q", [0])
 
     def _cut(self, piece: str) -> list[str]:
         """The words of a stretch of text between two spaces."""
+        if piece.isascii() and piece.isalnum():
+            return [piece.lower() if self.lowercase else piece]
         piece, find = normalize(piece, self.lowercase), _FIND[self.punctuation]
         if piece.isascii():
-            return [piece] if piece.isalnum() else find(piece)
+            return find(piece)
         words = []
         for word in itertools.chain.from_iterable(map(find, piece.split())):
             # These scripts mark no word ends, and one letter means little: overlapping pairs stand in for words.

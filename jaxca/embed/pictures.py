@@ -23,7 +23,8 @@ _PAGE = """<!doctype html>
 <style>
 body { font: 16px system-ui, sans-serif; max-width: 70em; margin: 2em auto; padding: 0 1em; color: #222 }
 h2 { font-size: .8em; color: #666; margin: 2em 0 0 }
-span { display: inline-flex; flex-direction: column; justify-content: end; height: 5.5em; margin: .2em; text-align: center }
+span { display: inline-flex; flex-direction: column; justify-content: end; height: 5.5em; margin: .2em }
+span { text-align: center }
 i { background: #d9530f; border-radius: 2px 2px 0 0 }
 small { color: #777; font-size: .65em }
 </style>
