@@ -191,6 +191,11 @@ class Doc2Vec(Configured):
         return self._fitted.collection.vectors
 
     @property
+    def settings(self) -> dict[str, Any]:
+        """The settings as trained, with the values that followed from the corpus and the device."""
+        return self._fitted.settings
+
+    @property
     def history(self) -> list[dict[str, Any]]:
         """The loss of every epoch of every stage."""
         return self._fitted.history

@@ -25,6 +25,10 @@ class Fitted:
     history: loop.History
     fingerprint: str
 
+    @property
+    def settings(self) -> dict[str, Any]:
+        return dataclasses.asdict(self.encoder.config) | {"temperature": self.encoder.weighting.temperature}
+
     @cached_property
     def dv(self) -> "KeyedVectors":
         from jaxca.embed.keyed import DocumentVectors, keyed
@@ -47,7 +51,7 @@ class Fitted:
             "counts": {"documents": len(labels.ids), "words": len(vocabulary), "tokens": int(vocabulary.counts.sum())},
             "fingerprint": self.fingerprint,
             "user_data": self._user_data(),
-            "settings": dataclasses.asdict(self.encoder.config) | {"temperature": self.encoder.weighting.temperature},
+            "settings": self.settings,
             "requested": self.requested,
             "encoder": constants,
             "history": self.history,

@@ -8,6 +8,11 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 
+def normalize_weights(raw: Float[Array, " occurrences"], temperature: float) -> Float[Array, " occurrences"]:
+    """ψ for raw weights that fit in one array. A corpus streams through `jaxca.embed.weights.Normalizer` instead."""
+    return raw.size * jax.nn.softmax((raw - raw.max()) / temperature)
+
+
 def attraction(
     d: Float[Array, "*rows dim"], contexts: Float[Array, "slots dim"], weights: Float[Array, "*rows slots"], bias: float
 ) -> Float[Array, "*rows"]:

@@ -1,0 +1,52 @@
+"""Measure jaxca's quality and speed beside its peers, and print the tables.
+
+    python scripts/benchmark.py DATA -o WORK [--only PATTERN] [--docs]
+
+WORK keeps the models and `results.json`. The same command goes on where it stopped. Run nothing else meanwhile.
+"""
+
+import itertools
+import re
+import shutil
+from pathlib import Path
+from typing import Annotated
+
+import benchmark_quality as quality
+import benchmark_speed as speed
+import typer
+from corpora import Results
+
+DOCS = Path(__file__).parent.parent / "docs"
+
+
+def main(
+    data: Path,
+    work: Annotated[Path, typer.Option("--output", "-o")],
+    only: Annotated[
+        str, typer.Option(help="Measure only what matches this regular expression, such as ^quality.")
+    ] = "",
+    again: Annotated[bool, typer.Option("--again", help="Measure what matches even if it has a result.")] = False,
+    docs: Annotated[bool, typer.Option("--docs", help="Write the tables and the chart into docs/.")] = False,
+) -> None:
+    work.mkdir(parents=True, exist_ok=True)
+    results = Results(work / "results.json")
+    for name, measure in dict(
+        itertools.chain(speed.measurements(data, work), quality.measurements(data, work))
+    ).items():
+        if re.search(only, name):
+            if again:
+                results.pop(name, None)
+            results.once(name, measure)
+    tables = {"speed": speed.table(results), "quality": quality.table(results)}
+    print(*tables.values(), sep="\n")
+    speed.chart(results, work / "speed.png")
+    if docs:
+        page = (DOCS / "benchmarks.md").read_text(encoding="utf-8")
+        for name, table in tables.items():
+            page = re.sub(rf"(?s)(<!-- {name} -->\n).*?(<!-- end -->)", rf"\g<1>{table}\g<2>", page, count=1)
+        (DOCS / "benchmarks.md").write_text(page, encoding="utf-8")
+        shutil.copy(work / "speed.png", DOCS / "images/speed.png")
+
+
+if __name__ == "__main__":
+    typer.run(main)
