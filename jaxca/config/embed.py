@@ -3,6 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, Literal, Self
 
 from jaxca.config.settings import Settings, setting
@@ -135,4 +136,8 @@ class EmbedConfig(Settings):
         values["epochs"] = 4 if tokens < 3_000_000 else 2
         values["spread"] = 0.15 if self.prior == "idf" else 0.8
         values["batch_size"] = 4096 if platform == "cpu" else 65536
-        return dataclasses.replace(self, **{name: v for name, v in values.items() if getattr(self, name) is None})
+        values = {name: value for name, value in values.items() if getattr(self, name) is None}
+        # The model is used from other working folders.
+        return dataclasses.replace(
+            self, **values, stanza_dir=self.stanza_dir and str(Path(self.stanza_dir).expanduser().resolve())
+        )

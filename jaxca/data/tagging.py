@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -33,19 +34,28 @@ class Stanza(NamedTuple):
 
     def tokenize(self, texts: Sequence[str]) -> list[list[str]]:
         documents = _pipeline(self, tagging=False).bulk_process(list(texts)) if texts else []
-        return [[word.text for word in document.iter_words()] for document in documents]
+        return [[_as_written(word, document.text) for word in document.iter_words()] for document in documents]
 
     def tag(self, documents: Sequence[Sequence[str]]) -> UInt8[np.ndarray, " occurrences"]:
         """The tags of all words, end to end."""
-        sentences = [list(words[i : i + _SENTENCE]) for words in documents for i in range(0, len(words), _SENTENCE)]
+        pieces = (words[i : i + _SENTENCE] for words in documents for i in range(0, len(words), _SENTENCE))
+        sentences = [[word or "_" for word in piece] for piece in pieces]  # stanza refuses an empty word
         tagged = _pipeline(self, tagging=True)(sentences).sentences if sentences else []
         return tag_numbers((word.upos for word in sentence.words) for sentence in tagged)
+
+
+def _as_written(word: Any, text: str) -> str:
+    """stanza puts one placeholder in the place of every very long word, which would make them all alike."""
+    return str(text[word.parent.start_char : word.parent.end_char] if word.text == "<UNK>" else word.text)
 
 
 @functools.lru_cache(4)
 def _pipeline(models: Stanza, tagging: bool) -> Any:
     stanza = import_extra("stanza", "stanza")
-    folder = Path(models.folder or stanza.resources.common.DEFAULT_MODEL_DIR).expanduser()
+    # The variable is stanza's own. It wins, so that a model can be used where its stored folder does not exist.
+    folder = Path(
+        os.environ.get("STANZA_RESOURCES_DIR") or models.folder or stanza.resources.common.DEFAULT_MODEL_DIR
+    ).expanduser()
     try:
         return stanza.Pipeline(
             models.language,
@@ -58,5 +68,6 @@ def _pipeline(models: Stanza, tagging: bool) -> Any:
     except Exception as error:  # stanza has a different exception for each missing or damaged file
         raise JaxcaError(
             f"cannot load stanza's {'tagger' if tagging else 'tokeniser'} for '{models.language}' from {folder}: "
-            f"{error}. Name a model folder with --set stanza_dir=FOLDER, or fetch one with --set stanza_download=true."
+            f"{error}. Train with --set stanza_dir=FOLDER, or with --set stanza_download=true to fetch one. "
+            "For a trained model, name the folder in the environment variable STANZA_RESOURCES_DIR."
         ) from error

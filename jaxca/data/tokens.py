@@ -39,7 +39,7 @@ _QUOTES = str.maketrans("‘’“”\u200b", "''\"\" ")
 
 def normalize(word: str, lowercase: bool = True) -> str:
     """One spelling for composed and decomposed accents, full-width forms and letter case."""
-    if not word.isascii():
+    if not (word.isascii() and word.isprintable()):
         word = unicodedata.normalize("NFKC", _INVISIBLE.sub("", word)).translate(_QUOTES)
     return word.lower() if lowercase else word
 
@@ -86,7 +86,7 @@ class Tokenizer:
         if piece.isascii() and piece.isalnum():
             return [piece.lower() if self.lowercase else piece]
         piece, find = normalize(piece, self.lowercase), _FIND[self.punctuation]
-        if piece.isascii():
+        if piece.isascii() and " " not in piece:
             return find(piece)
         words = []
         for word in itertools.chain.from_iterable(map(find, piece.split())):

@@ -14,14 +14,13 @@ from jaxca.config.embed import EmbedConfig
 from jaxca.config.settings import Configured
 from jaxca.data.read import Documents, Pairs, iter_documents, read_documents, read_pairs
 from jaxca.data.spool import Spool
-from jaxca.embed import search
+from jaxca.embed import pipeline, search
 from jaxca.embed.collection import Collection, Labels
 from jaxca.embed.encoder import Encoder
 from jaxca.embed.export import write_vectors
 from jaxca.embed.fitted import KIND, Fitted
 from jaxca.embed.ingest import spelled_out
 from jaxca.embed.lexicon import Block
-from jaxca.embed.pipeline import Pipeline
 from jaxca.embed.scores import correlations
 from jaxca.embed.training_set import TrainingSet
 from jaxca.embed.weights import given_weights, idf
@@ -69,14 +68,20 @@ class Doc2Vec(Configured):
         config = EmbedConfig.of(self.get_params())
         if occurrence_weights is not None and (config.contextual or dev is not None):
             raise JaxcaError("occurrence_weights replace the model's own: use weights='none' or 'idf', and no dev.")
+        if config.weights == "none" and (dev is not None or config.temperature):
+            progress.log.warning("With weights='none' there is no temperature: it and the dev pairs are ignored.")
+        if config.substitutes == "pos" and not config.contextual:
+            progress.log.warning("Only weights='cnn' and 'gru' substitute words: substitutes='pos' is ignored.")
         pairs = dev if dev is None or isinstance(dev, Pairs) else read_pairs(Path(dev))
         labels = Labels(texts=[] if config.keep_texts else None)
+        cache = None if cache_dir is None else Path(cache_dir)
         with devices.using(config.device):
-            data = TrainingSet.read(config, labels.noting(iter_documents(texts, **columns), ids))
+            blocks = labels.noting(iter_documents(texts, **columns), ids)
+            data = TrainingSet.reusing(config, blocks, texts, columns, cache)
             lengths = data.encoded.corpus.lengths
             _note_empty(int((lengths == 0).sum()))
             given = None if occurrence_weights is None else given_weights(occurrence_weights, lengths)
-            trained = Pipeline(config, data, None if cache_dir is None else Path(cache_dir)).run(pairs, given)
+            trained = pipeline.train(config, data, pairs, given, cache)
         collection = Collection(labels, trained.vectors)
         self._model = Fitted(dataclasses.asdict(config), trained.encoder, collection, trained.history, data.fingerprint)
         return self

@@ -4,12 +4,15 @@ import itertools
 from typing import Any
 
 import numpy as np
+import regex
 from jaxtyping import UInt8
 
 from jaxca.data.corpus import Corpus
 from jaxca.data.read import Documents
 from jaxca.data.tagging import Stanza, tag_numbers
 from jaxca.data.tokens import Tokenizer
+
+_PUNCTUATION = regex.compile(r"\p{P}+").fullmatch
 
 
 def tokenizer_for(config: Any) -> Tokenizer:
@@ -23,6 +26,8 @@ def ingest(
     texts, stanza = documents.texts, Stanza(config.language, config.stanza_dir, config.stanza_download)
     if config.tokenizer == "stanza":
         cut = iter(stanza.tokenize([text for text in texts if isinstance(text, str)]))
+        if not config.punctuation:
+            cut = ([word for word in words if not _PUNCTUATION(word)] for words in cut)
         texts = [next(cut) if isinstance(text, str) else text for text in texts]
     corpus = tokenizer.encode(texts)
     if not (config.contextual and config.substitutes == "pos"):

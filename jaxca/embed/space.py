@@ -8,6 +8,7 @@ from jaxtyping import Array, Float32
 from jaxca.data.bags import Bags, Chunks
 from jaxca.data.corpus import bucket, padded, split
 from jaxca.embed.lexicon import Block
+from jaxca.errors import JaxcaError
 from jaxca.models.dbow import Solver, infer
 from jaxca.train import loop
 
@@ -46,4 +47,8 @@ class Space:
 
         for run, result in loop.ahead(map(start, split(chunks.offsets, usual, most))):
             vectors[run] = np.asarray(result)[: run.stop - run.start]
+        if not np.isfinite(vectors).all():
+            raise JaxcaError(
+                "embedding diverged: some vectors are not finite. Nothing was saved. Lower the learning rates."
+            )
         return vectors

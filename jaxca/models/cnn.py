@@ -43,6 +43,7 @@ class CNN(Regressor):
         self.dense_bias = self.param("dense_bias", nn.initializers.zeros, (1, self.size))
 
     def __call__(self, texts: Texts, key: Array | None = None) -> Float[Array, "texts out"]:
+        texts = jax.tree.map(jnp.asarray, texts)
         taps = self._taps(texts.vectors)
         windows = self._windows(jax.lax.stop_gradient(taps), texts)
         # Only each kernel's best window has a gradient, so that one alone is differentiated.
@@ -53,6 +54,7 @@ class CNN(Regressor):
         return self._head(self._features(jnp.where(texts.lengths[:, None] > 0, pooled, LOWEST)))
 
     def substituted(self, texts: Texts, substitutes: Substitutes) -> Substituted:
+        texts, substitutes = jax.tree.map(jnp.asarray, (texts, substitutes))
         taps, owners, widths = self._taps(texts.vectors), texts.owners, np.repeat(self.widths, self.kernels)[None]
         windows = self._windows(taps, texts)
         rows = jnp.arange(len(owners)) + owners * (max(self.widths) - 1)  # the window that ends at each slot

@@ -32,6 +32,7 @@ class GRU(Regressor):
         self.dense_bias = self.param("dense_bias", nn.initializers.zeros, (1, self.size))
 
     def __call__(self, texts: Texts, key: Array | None = None) -> Float[Array, "texts out"]:
+        texts = jax.tree.map(jnp.asarray, texts)
         last = self._run(self._project(texts.vectors), texts)[0][-1]
         if key is not None:
             last = jnp.where(jax.random.bernoulli(key, 1 - self.dropout, last.shape), last / (1 - self.dropout), 0)
@@ -43,6 +44,7 @@ class GRU(Regressor):
         What then differs from the original state is carried to the end by the product of the later update gates,
         which is the cell's direct path from one state to the next.
         """
+        texts, substitutes = jax.tree.map(jnp.asarray, (texts, substitutes))
         projected, owners = self._project(texts.vectors), texts.owners
         groups, samples, _ = substitutes.vectors.shape
         new_words = self._project(substitutes.vectors.reshape(groups * samples, -1)).reshape(groups, samples, -1)
