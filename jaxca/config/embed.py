@@ -63,7 +63,7 @@ class EmbedConfig(Settings):
     # Where the context vectors start
     spelling: bool = True
     init_vectors: str | None = None
-    init_share: float = setting(0.6, low=0, high=1)
+    init_share: float = setting(0.7, low=0, high=1)
     start_norm: float | None = setting(None, low=1e-6)
 
     # w-DBOW

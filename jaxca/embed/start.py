@@ -12,6 +12,9 @@ from jaxca.embed.scores import unit
 from jaxca.errors import JaxcaError
 from jaxca.train import loop
 
+WHITENING_WORDS = 10
+"""Words for each dimension, below which their spread says more about them than about the space."""
+
 
 def starting_vectors(config: Any, lexicon: Lexicon) -> Float32[np.ndarray, "words dim"]:
     words, counts, rng = lexicon.vocabulary.words, lexicon.vocabulary.counts, loop.random(config.seed, 6)
@@ -37,10 +40,16 @@ def starting_vectors(config: Any, lexicon: Lexicon) -> Float32[np.ndarray, "word
 def resized(
     vectors: Float32[np.ndarray, "words width"], size: int, rng: np.random.Generator
 ) -> Float32[np.ndarray, "words size"]:
-    """Centre the vectors; keep their main directions if they are too wide, or rotate them into a wider space."""
-    width = vectors.shape[1]
-    if len(vectors) > width:  # with fewer, the mean is not known well enough to remove
+    """Whiten the vectors along at most `size` main directions, and rotate those into `size` dimensions.
+
+    Pretrained vectors crowd along a few directions, which would make all words look alike.
+    """
+    if len(vectors) >= WHITENING_WORDS * vectors.shape[1]:
         vectors = vectors - vectors.mean(0)
-    if width > size:
-        return vectors @ np.linalg.eigh(vectors.T @ vectors)[1][:, -size:]
+        variances, directions = np.linalg.eigh(vectors.T @ vectors)
+        kept = np.flatnonzero(variances > 1e-4 * variances[-1])[-size:]
+        vectors = vectors @ (directions[:, kept] / np.sqrt(variances[kept]))
+    elif vectors.shape[1] > size:
+        vectors = vectors @ np.linalg.eigh(vectors.T @ vectors)[1][:, -size:]
+    width = vectors.shape[1]
     return vectors if width == size else vectors @ np.linalg.qr(rng.standard_normal((size, width), np.float32))[0].T
