@@ -1,0 +1,72 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from jaxca import JaxcaError
+from jaxca.embed import search
+
+
+def cosines(a, b):
+    a, b = (x / np.linalg.norm(x.astype(np.float64), axis=1, keepdims=True).clip(1e-30) for x in (a, b))
+    return a @ b.T
+
+
+def groups_by_brute_force(vectors, threshold):
+    groups = []
+    for row, near in enumerate(cosines(vectors, vectors) >= threshold - 1e-9):
+        joined = [group for group in groups if near[group].any()]
+        groups = [group for group in groups if group not in joined] + [sorted([row, *(r for g in joined for r in g)])]
+    return sorted((group for group in groups if len(group) > 1), key=lambda group: (-len(group), group[0]))
+
+
+@pytest.fixture(params=["one block", "many blocks"])
+def vectors(request, monkeypatch):
+    """Some are zero, and some are copies that lie far from their originals."""
+    if request.param == "many blocks":
+        monkeypatch.setattr(search, "QUERIES", 16)
+        monkeypatch.setattr(search, "ROWS", 32)
+    vectors = np.random.default_rng(0).standard_normal((150, 4), np.float32)
+    vectors[[0, 1, 77]] = 0
+    vectors[[100, 149]] = vectors[5]
+    return vectors
+
+
+@pytest.mark.parametrize("k", [1, 5, 31, 40, 1000])
+def test_neighbours_equal_brute_force(vectors, k):
+    queries, real = vectors[:48], np.flatnonzero(vectors.any(1))
+    for query, scores, found in zip(
+        queries, cosines(queries, vectors), search.nearest(queries, vectors, k), strict=True
+    ):
+        expected = real[np.argsort(-scores[real].round(12), kind="stable")[:k]] if query.any() else real[:0]
+        assert [row for row, _ in found] == expected.tolist()
+        assert_allclose([score for _, score in found], scores[expected], atol=1e-6)
+
+
+@pytest.mark.parametrize("threshold", [0.9, 0.97, 1.0])
+def test_duplicate_groups_equal_brute_force(vectors, threshold):
+    found = [group.tolist() for group in search.duplicate_groups(vectors, threshold)]
+    assert found == groups_by_brute_force(vectors, threshold)
+
+
+def test_a_model_finds_what_brute_force_finds_and_skips_the_query_itself(trained, corpus):
+    model = trained()
+    scores = cosines(model.vectors[7:8], model.vectors)[0]
+    expected = [
+        {"id": corpus.ids[row], "score": pytest.approx(scores[row], abs=1e-4), "text": corpus.texts[row]}
+        for row in np.argsort(-scores)[:4]
+    ]
+    assert model.similar([corpus.texts[7]], k=4) == [expected]
+    assert model.similar(ids=["doc-7"], k=3) == [expected[1:]]
+
+
+def test_a_model_groups_its_copies_but_not_its_empty_texts(trained, corpus):
+    model = trained().add([corpus.texts[3], "", corpus.texts[3].title(), ""], ids=["x", "blank", "y", "void"])
+    found = [[document["id"] for document in group] for group in model.duplicates(0.9999)]
+    assert found == [[model.labels.ids[row] for row in group] for group in groups_by_brute_force(model.vectors, 0.9999)]
+    assert found[0] == ["doc-3", "x", "y"]
+
+
+@pytest.mark.parametrize("threshold", [0, 95, float("nan")])
+def test_a_threshold_that_is_no_cosine_is_refused(trained, threshold):
+    with pytest.raises(JaxcaError, match="threshold"):
+        trained().duplicates(threshold)
