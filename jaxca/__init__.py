@@ -9,10 +9,15 @@ from jaxca.errors import JaxcaError
 if TYPE_CHECKING:
     from jaxca.embed.estimator import Doc2Vec
     from jaxca.topics.predictor import NextTopicPredictor
+    from jaxca.train.checkpoints import checkpointing
 
-__all__ = ["Doc2Vec", "JaxcaError", "NextTopicPredictor", "load"]
+__all__ = ["Doc2Vec", "JaxcaError", "NextTopicPredictor", "checkpointing", "load"]
 
-_HOMES = {"Doc2Vec": "jaxca.embed.estimator", "NextTopicPredictor": "jaxca.topics.predictor"}
+_HOMES = {
+    "Doc2Vec": "jaxca.embed.estimator",
+    "NextTopicPredictor": "jaxca.topics.predictor",
+    "checkpointing": "jaxca.train.checkpoints",
+}
 _KINDS = {"document": "Doc2Vec", "next-topic": "NextTopicPredictor"}
 
 

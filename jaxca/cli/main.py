@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import logging
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -59,4 +60,5 @@ def main() -> None:
     atexit.register(gc.freeze)  # nor is there a point in collecting them on the way out
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(user_cache_path("jaxca")))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+    logging.getLogger("absl").disabled = True  # Orbax logs a traceback for each error that it also raises
     sys.exit(run(sys.argv[1:]))

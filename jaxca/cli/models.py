@@ -5,12 +5,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from jaxca.cli import reporting
+from jaxca.cli import jobs
 from jaxca.cli.console import check_output, out, plain, print_json, print_table
 from jaxca.cli.options import (
+    CHECKPOINTS,
     Assignments,
+    CheckpointDir,
+    CheckpointEvery,
     Corpus,
     Device,
+    Distributed,
     IdColumn,
     Json,
     KeepColumns,
@@ -57,14 +61,17 @@ def train(
     recipe: Recipe = None,
     assignments: Assignments = None,
     device: Device = None,
+    checkpoint_dir: CheckpointDir = CHECKPOINTS,
+    checkpoint_every: CheckpointEvery = 60,
+    distributed: Distributed = False,
     metrics: Metrics = None,
     as_json: Json = False,
 ) -> None:
     """Train document vectors on a corpus."""
     from jaxca.train import store
 
-    flags = {"weights": weights, "vector_size": vector_size, "epochs": epochs, "seed": seed, "device": device}
-    flags |= {"substitutes": substitutes, "temperature": temperature, "init_vectors": init_vectors}
+    flags: dict[str, Any] = {"weights": weights, "vector_size": vector_size, "epochs": epochs, "seed": seed}
+    flags |= {"device": device, "substitutes": substitutes, "temperature": temperature, "init_vectors": init_vectors}
     settings = gather(recipe, flags, assignments or ())
     EmbedConfig.of(settings)
     store.check_target(output)
@@ -72,11 +79,12 @@ def train(
         check_output(metrics, [*corpus, output, *(Path(file) for file in (recipe, dev, init_vectors) if file)])
     from jaxca.embed.estimator import Doc2Vec
 
-    with reporting.metrics(metrics):
+    with jobs.training(output, checkpoint_dir, checkpoint_every, distributed, settings.get("device"), metrics) as leads:
         model = Doc2Vec(**settings)
         model.fit(corpus, dev=dev, cache_dir=cache_dir, **columns(text_columns, id_column, keep_columns))
-        model.save(output)
-    _report(output, as_json)
+        if leads:
+            model.save(output)
+            _report(output, as_json)
 
 
 def add(

@@ -22,6 +22,10 @@ Device = Annotated[str | None, Option(help="cpu, gpu or tpu. [default: the best 
 Recipe = Annotated[Path | None, Option("--config", metavar="FILE", help="A TOML file of settings.")]
 Assignments = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any setting. May repeat.")]
 Metrics = Annotated[Path | None, Option(help="Write each epoch's loss and speed to this file, as JSON Lines.")]
+CheckpointDir = Annotated[Path, Option(metavar="DIR", help="Where a long run is saved, so that it can resume.")]
+CheckpointEvery = Annotated[float, Option(metavar="SECONDS", min=0, help="The time between checkpoints.")]
+Distributed = Annotated[bool, Option("--distributed", help="Share the work with the job's other processes.")]
+CHECKPOINTS = Path("checkpoints")
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
 

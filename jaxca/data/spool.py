@@ -1,13 +1,18 @@
 """Arrays that are written block by block, and move to disk once they are large."""
 
+import mmap
 import tempfile
-from collections.abc import Iterable
-from typing import IO
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from jaxca.errors import JaxcaError
+
 IN_MEMORY_BYTES = 1 << 27
+_PIECE_BYTES = 1 << 25
 
 
 class Spool:
@@ -24,18 +29,31 @@ class Spool:
         self._rows += len(block)
         self._bytes += self._blocks[-1].nbytes
         if self._bytes > IN_MEMORY_BYTES:
-            self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
-            self._file.writelines(block.data for block in self._blocks if block.size)
+            try:
+                self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
+                self._file.writelines(block.data for block in self._blocks if block.size)
+                self._file.flush()
+            except OSError as error:
+                raise JaxcaError(
+                    f"cannot write working files to {tempfile.gettempdir()}: {error.strerror}. "
+                    "Set TMPDIR to a folder on a disk with more room."
+                ) from error
             self._blocks.clear()
 
-    def finish(self) -> np.ndarray:
+    def __len__(self) -> int:
+        return self._rows
+
+    def so_far(self) -> np.ndarray:
         if self._file is None:
             return np.concatenate([self._empty, *self._blocks])
-        with self._file:
-            self._file.flush()
-            return np.asarray(
-                np.memmap(self._file, self._empty.dtype, "r+", shape=(self._rows, *self._empty.shape[1:]))
-            )
+        whole = np.memmap(self._file, self._empty.dtype, "r+", shape=(self._rows, *self._empty.shape[1:]))
+        return np.asarray(whole)
+
+    def finish(self) -> np.ndarray:
+        array = self.so_far()
+        if self._file:
+            self._file.close()
+        return array
 
 
 def spooled(blocks: Iterable[np.ndarray], dtype: DTypeLike, *row_shape: int) -> np.ndarray:
@@ -43,3 +61,29 @@ def spooled(blocks: Iterable[np.ndarray], dtype: DTypeLike, *row_shape: int) -> 
     for block in blocks:
         spool.append(block)
     return spool.finish()
+
+
+def release(*arrays: Any) -> None:
+    """Give back the memory that reading file-backed arrays has taken. Their content stays, on disk."""
+    for array in arrays:
+        while isinstance(array, np.ndarray) and isinstance(array.base, np.ndarray):
+            array = array.base
+        # A copy-on-write mapping would lose its changes.
+        if isinstance(array, np.memmap) and array.mode != "c" and hasattr(mmap, "MADV_DONTNEED"):
+            array.base.madvise(mmap.MADV_DONTNEED)  # type: ignore[union-attr]
+
+
+def pieces(array: np.ndarray) -> Iterator[np.ndarray]:
+    """Runs of rows, such that a pass over a file-backed array holds one run in memory at a time."""
+    rows = max(_PIECE_BYTES // max(array[:1].nbytes, 1), 1)
+    for start in range(0, len(array), rows):
+        yield array[start : start + rows]
+        release(array)
+
+
+def write_npy(path: Path, array: np.ndarray) -> None:
+    """`np.save`, in constant memory."""
+    with path.open("wb") as stream:
+        header = np.lib.format.header_data_from_array_1_0(array) | {"fortran_order": False}
+        np.lib.format.write_array_header_1_0(stream, header)
+        stream.writelines(np.ascontiguousarray(piece).data for piece in pieces(array))

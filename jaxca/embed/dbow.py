@@ -12,7 +12,7 @@ from jaxca.data.corpus import BLOCK_TOKENS, padded
 from jaxca.data.sampling import Sampler
 from jaxca.data.vocabulary import Encoded, Vocabulary
 from jaxca.embed.space import Space
-from jaxca.train import loop
+from jaxca.train import loop, mesh
 from jaxca.train.skipgram import SkipGramStep, Stream, Streams, train_skipgram
 from jaxca.train.sparse import Kernel, Table
 
@@ -69,8 +69,8 @@ def train_space(
         joint = Table.of(start) if config.dbow_words else None
         tables = Tables(Table.of(documents), Table.of(start, config.damping), joint)
         tables, history = loop.train(_task(name, config, encoded, bags, noise), tables)
-        contexts = np.asarray(tables.contexts.vectors)
-        words = None if tables.words is None else np.asarray(tables.words.vectors)
+        contexts = mesh.fetch(tables.contexts.vectors, len(start))
+        words = None if tables.words is None else mesh.fetch(tables.words.vectors, len(start))
     return Space(contexts, contexts[noise.draw(loop.random(config.seed, 3), FIXED_NEGATIVES)], words), history
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import Float32
 
+from jaxca.data.spool import release, write_npy
 from jaxca.errors import JaxcaError
 
 _ROWS = 1 << 14
@@ -14,8 +15,7 @@ def write_vectors(path: Path, keys: list[str], vectors: Float32[np.ndarray, "key
     """The ending of `path` chooses the format."""
     ending = path.suffix.lower()
     if ending == ".npy":
-        with path.open("wb") as stream:
-            np.save(stream, vectors)
+        write_npy(path, vectors)
     elif ending == ".parquet":
         _write_parquet(path, keys, vectors)
     elif ending == ".kv":
@@ -47,3 +47,4 @@ def _write_parquet(path: Path, keys: list[str], vectors: Float32[np.ndarray, "ke
         for start in range(0, len(keys), _ROWS):
             rows = pa.FixedSizeListArray.from_arrays(vectors[start : start + _ROWS].ravel(), size)
             writer.write_table(pa.table([keys[start : start + _ROWS], rows], schema=schema))
+            release(vectors)

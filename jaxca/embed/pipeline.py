@@ -1,6 +1,7 @@
 """The method from end to end: a first round, the regressor, the shifts, and the weighted round."""
 
 import dataclasses
+import functools
 import math
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -14,7 +15,7 @@ from jaxca.config.embed import EmbedConfig
 from jaxca.data.bags import Bags
 from jaxca.data.read import Documents, Pairs
 from jaxca.data.spelling import Spelling
-from jaxca.data.spool import spooled
+from jaxca.data.spool import release
 from jaxca.embed.dbow import train_space
 from jaxca.embed.encoder import Encoder, for_targets, lexicon_for
 from jaxca.embed.lexicon import Block
@@ -24,7 +25,7 @@ from jaxca.embed.start import starting_vectors
 from jaxca.embed.training_set import TrainingSet
 from jaxca.embed.weighting import Weighting
 from jaxca.embed.weights import Normalizer, idf
-from jaxca.train import devices, loop, stages
+from jaxca.train import checkpoints, devices, loop, stages
 
 Occurrences = Float32[np.ndarray, " occurrences"]
 
@@ -32,6 +33,8 @@ SPREADS = (0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 1.1, 1.6)
 """What a search tries, as the standard deviation of `raw / T`."""
 LEAST_DEVIATION = 1e-3
 """Raw weights that vary less than this are rounding noise, which no temperature should blow up."""
+DOCUMENT_BYTES = 120
+"""What every process holds for a document besides its text: an id, offsets, and a place in the epoch's order."""
 
 _WEIGHTED_ROUND = {"temperature", "spread", "clip", "prior", "idf_power", "keep_texts", "device"}
 _SHIFTS = _WEIGHTED_ROUND | {"substitutes", "samples", "horizon", "language", "stanza_dir", "stanza_download"}
@@ -44,22 +47,46 @@ class Trained(NamedTuple):
     history: loop.History
 
 
+def train(
+    config: EmbedConfig, data: TrainingSet, dev: Pairs | None, given: Occurrences | None, cache: Path | None
+) -> Trained:
+    """Run the pipeline, from its checkpoints if it has any."""
+    pipeline = Pipeline(config, data, cache)
+    with checkpoints.run(lambda: pipeline.identity(dev, given), platform=devices.platform()) as first:
+        # A run that goes on with another kind of device keeps the batch size that it began with.
+        pipeline.config = pipeline.config_for(first["platform"])
+        return pipeline.run(dev, given)
+
+
 class Pipeline:
     """One training run. Each stage is a method, and `run` is the algorithm."""
 
     def __init__(self, config: EmbedConfig, data: TrainingSet, cache: Path | None = None) -> None:
         corpus, vocabulary = data.encoded.corpus, data.vocabulary
-        self.config = config.resolved(data.typical_length, len(corpus.tokens), devices.platform())
+        self.config_for = functools.partial(config.resolved, data.typical_length, len(corpus.tokens))
+        self.config = self.config_for(devices.platform())
         self.data, self.cache, self.history = data, cache, loop.History()
-        tables = 2 + 2 * config.dbow_words + 2 * config.contextual
+        row, joint = 4 * (config.vector_size + 1), 1 + config.dbow_words
         devices.require_memory(
-            4 * config.vector_size * (len(corpus) + tables * len(vocabulary)),
+            row * (len(corpus) + joint * len(vocabulary)),
             f"{len(corpus):,} documents and {len(vocabulary):,} words at {config.vector_size} dimensions",
             "Lower vector_size or max_vocab_size, use more devices, or train on a sample and then embed the rest",
+            on_host=row * (1 + joint * (1 + config.contextual)) * len(vocabulary) + DOCUMENT_BYTES * len(corpus),
         )
         spelling = Spelling.fit(vocabulary.words, vocabulary.frequencies, vocabulary.documents, config.seed)
         self.lexicon = lexicon_for(self.config, vocabulary, spelling.rarity if config.spelling else None)
         self._start = starting_vectors(self.config, self.lexicon)
+
+    def identity(self, dev: Pairs | None, given: Occurrences | None) -> list[Any]:
+        """All that decides the result, apart from the device."""
+        settings = dataclasses.asdict(self.config_for("cpu")) | {"device": None}
+        pairs = dev and [dev.first, dev.second, np.asarray(dev.scores).tolist()]
+        return [self.data.fingerprint, settings, self._pretrained, self.data.encoded.tags, pairs, given]
+
+    @property
+    def _pretrained(self) -> np.ndarray | None:
+        """The start, where it follows from more than the words and the settings."""
+        return None if self.config.init_vectors is None else self._start
 
     def run(self, dev: Pairs | None = None, given: Occurrences | None = None) -> Trained:
         """`given` weights replace the model's own for the corpus; `dev` pairs choose the temperature."""
@@ -93,25 +120,33 @@ class Pipeline:
         else:
             encoder = weighted(config.temperature or (deviation / config.spread if base else None))
         # Stored vectors come from the path that new text takes, so the two agree.
-        vectors = (encoder.embed(block, psi(encoder.weighting, block)) for block in self._blocks("embedding"))
-        return Trained(encoder, spooled(vectors, np.float32, config.vector_size), self.history)
+        vectors = self._streamed("embedding", lambda b: encoder.embed(b, psi(encoder.weighting, b)), config.vector_size)
+        return Trained(encoder, vectors, self.history)
 
-    def _blocks(self, stage_name: str | None = None) -> Iterator[Block]:
-        blocks = self.lexicon.blocks(self.data.encoded)
-        if stage_name is None:
-            yield from blocks
-            return
-        with progress.stage(stage_name, len(self.data.encoded.corpus.tokens), device=devices.name()) as stage:
-            for block in blocks:
-                yield block
+    def _blocks(self, stage: progress.Stage | None = None) -> Iterator[Block]:
+        encoded = self.data.encoded
+        for block in self.lexicon.blocks(encoded):
+            yield block
+            release(encoded.corpus.tokens, encoded.tags)
+            if stage:
                 stage.advance(len(block.corpus.tokens))
+
+    def _streamed(self, name: str, compute: Callable[[Block], Any], *row_shape: int) -> np.ndarray:
+        with progress.stage(name, len(self.data.encoded.corpus.tokens), device=devices.name()) as stage:
+            return stages.streamed(name, compute, self._blocks(stage), *row_shape)
 
     def _round(self, name: str, weighting: Weighting, psi: Callable[[Weighting, Block], Occurrences]) -> Encoder:
         """Train w-DBOW from the same start as every other round."""
+        tables = stages.remembered(name, lambda: self._tables(name, weighting, psi), self.history)
+        return Encoder(self.config, weighting, Space(**tables), self.data.tagger)
+
+    def _tables(
+        self, name: str, weighting: Weighting, psi: Callable[[Weighting, Block], Occurrences]
+    ) -> dict[str, Any]:
         bags = Bags.join(weighting.bags(block, psi(weighting, block)) for block in self._blocks())
         space, history = train_space(name, self.config, self.data.vocabulary, self.data.encoded, bags, self._start)
         self.history += history
-        return Encoder(self.config, weighting, space, self.data.tagger)
+        return Encoder(self.config, weighting, space).stored()[1]
 
     def _context(self) -> tuple[Encoder, Occurrences]:
         """Steps 1 to 3: an encoder that can measure shifts, and the corpus's raw weights."""
@@ -122,7 +157,7 @@ class Pipeline:
         weighting = Weighting(self.lexicon)
 
         def first_round() -> dict[str, Any]:
-            return self._round("dbow", weighting, Weighting.psi).stored()[1]
+            return self._tables("dbow", weighting, Weighting.psi)
 
         def regressor() -> dict[str, Any]:
             sample = sample_for(config, encoded)
@@ -132,7 +167,7 @@ class Pipeline:
             return params
 
         def shifts() -> dict[str, Any]:
-            return {"raw": spooled(map(base.raw, self._blocks("shifts")), np.float32)}  # type: ignore[arg-type]
+            return {"raw": self._streamed("shifts", base.raw)}
 
         first = Encoder(for_targets(config), weighting, Space(**self._stage("dbow", _REGRESSOR, first_round)))
         params = self._stage("regressor", _SHIFTS, regressor)
@@ -148,15 +183,15 @@ class Pipeline:
             if key not in later and not (name == "dbow" and key.startswith("regressor"))
         }
         tags = self.data.encoded.tags if name == "shifts" else None
-        key = stages.key(self.data.fingerprint, settings, self._start, tags)
-        return stages.remembered(self.cache, name, key, compute, self.history)
+        key = self.cache and checkpoints.key(self.data.fingerprint, settings, self._pretrained, tags)
+        return stages.remembered(name, compute, self.history, self.cache and self.cache / f"{name}-{key}")
 
     def _moments(self, raw: Occurrences | None) -> tuple[float, float]:
         """The mean of the raw weights, and their standard deviation: at least `LEAST_DEVIATION`."""
         sums = np.zeros(3)
         for block in self._blocks():
             values = (idf(self.lexicon, block.corpus) if raw is None else raw[block.places]).astype(np.float64)
-            sums += len(values), values.sum(), values @ values
+            sums += [len(values), values.sum(), values @ values]
         _, mean, square = (sums / sums[0]).tolist()
         return mean, math.sqrt(max(square - mean**2, LEAST_DEVIATION**2))
 
@@ -170,7 +205,7 @@ class Pipeline:
             encoder = weighted(temperature, f"dbow at T={label}")
             measured = measured or [(b, encoder.raw(b)) for b in encoder.blocks(Documents([*dev.first, *dev.second]))]
             vectors = np.concatenate([encoder.embed(b, encoder.weighting.psi(b, raw)) for b, raw in measured])
-            pearson = correlations(*np.split(vectors, 2), dev.scores)["pearson"] or 0.0
+            pearson = correlations(vectors[: len(dev.first)], vectors[len(dev.first) :], dev.scores)["pearson"] or 0.0
             self.history.append({"stage": "search", "temperature": temperature, "pearson": pearson})
             progress.log.info(f"Temperature {label}: Pearson {pearson:.4f} on the development pairs")
             if best is None or pearson > best[0]:
@@ -180,4 +215,5 @@ class Pipeline:
 
 
 def _part(raw: Occurrences | None, block: Block) -> Occurrences | None:
+    release(raw)
     return None if raw is None else raw[block.places]

@@ -1,13 +1,19 @@
 """Where the work runs."""
 
+import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
 
 import jax
 import psutil
 
+from jaxca import progress
 from jaxca.config.settings import Device
 from jaxca.errors import JaxcaError
+
+GPU_FILES = ("/dev/nvidia0", "/dev/nvidiactl")
 
 
 @contextmanager
@@ -29,22 +35,50 @@ def using(device: Device) -> Iterator[None]:
 
 
 def name() -> str:
-    """The device in use, in words."""
-    return str(_current().device_kind)
+    """The devices in use, in words."""
+    kind, count = str(_current().device_kind), jax.device_count(platform())
+    return kind if count == 1 else f"{count} × {kind}"
 
 
 def platform() -> str:
     return str(_current().platform)
 
 
-def require_memory(needed: int, what: str, remedies: str) -> None:
-    """Refuse at the start a job whose tables, `needed` bytes in all, cannot fit."""
-    available = (_current().memory_stats() or {}).get("bytes_limit") or psutil.virtual_memory().total
-    if needed > 0.9 * available:
-        raise JaxcaError(
-            f"{what} need about {needed / 1e9:,.1f} GB, and {name()} has {available / 1e9:,.1f} GB. {remedies}."
+def local() -> list[Any]:
+    """This process's devices of the kind in use."""
+    return jax.local_devices(backend=platform())
+
+
+def warn_of_unused_gpu() -> None:
+    hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1") or jax.config.values["jax_platforms"] == "cpu"
+    if platform() == "cpu" and not hidden and any(Path(file).exists() for file in GPU_FILES):
+        progress.log.warning(
+            "This machine has an NVIDIA GPU that JAX cannot use, so training runs on the CPU. In your jaxca checkout, "
+            'run: pip install ".[cuda]". Choosing the device cpu silences this.'
         )
 
 
+def require_memory(sharded: int, what: str, remedies: str, on_host: int = 0) -> None:
+    """Refuse at the start a job that cannot fit. The devices share `sharded` bytes; each process holds `on_host`."""
+    limit = (_current().memory_stats() or {}).get("bytes_limit")
+    if limit:
+        needs = [(sharded / jax.device_count(platform()), limit, f"each {_current().device_kind}")]
+    else:  # CPU devices have no memory of their own
+        needs, on_host = [], on_host + sharded // jax.process_count()
+    for needed, available, where in [*needs, (on_host, _host_memory(), "this machine")]:
+        if needed > 0.9 * available:
+            raise JaxcaError(
+                f"{what} need about {needed / 1e9:,.1f} GB on {where}, which has {available / 1e9:,.1f} GB. {remedies}."
+            )
+
+
+def _host_memory() -> int:
+    """A container's limit counts, because the system kills what exceeds it."""
+    total = psutil.virtual_memory().total
+    with suppress(OSError, ValueError):
+        total = min(total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return int(total)
+
+
 def _current() -> jax.Device:
-    return jax.config.jax_default_device or jax.local_devices()[0]
+    return jax.config.jax_default_device or jax.local_devices()[0]  # type: ignore[attr-defined]

@@ -1,8 +1,10 @@
 """The one training loop. A model takes part by describing itself as a `Task`."""
 
+import itertools
 import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
@@ -10,12 +12,15 @@ from typing import Any, NamedTuple, TypeVar
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.sharding import Mesh
 from jaxtyping import Array, Float, PyTree
 
 from jaxca import progress
 from jaxca.data.corpus import padded
 from jaxca.errors import JaxcaError
-from jaxca.train import devices
+from jaxca.train import checkpoints, devices, mesh, processes
+from jaxca.train.snapshots import Snapshots
+from jaxca.train.sparse import Table
 
 T = TypeVar("T")
 
@@ -77,51 +82,101 @@ def stack(batches: list[PyTree[np.ndarray]]) -> PyTree[np.ndarray]:
 
 
 def ahead(results: Iterable[T], depth: int = 2) -> Iterator[T]:
-    """Keep a few asynchronous JAX calls in flight, so that the host prepares one while the device runs another."""
-    running: deque[T] = deque()
-    for result in results:
+    """Keep a few asynchronous JAX calls in flight, so that the host prepares one while the device runs another.
+
+    `results` must be lazy. Its calls go to this process's devices in turn.
+    """
+    running, places = deque[T](), devices.local()
+    for result in _in_turn(iter(results), places) if len(places) > 1 else results:
         running.append(result)
-        if len(running) > depth:
+        if len(running) > depth * len(places):
             yield running.popleft()
     yield from running
 
 
+def _in_turn(results: Iterator[T], places: list[Any]) -> Iterator[T]:
+    for place in itertools.cycle(places):
+        with jax.default_device(place):
+            following = list(itertools.islice(results, 1))
+        if not following:
+            return
+        yield following[0]
+
+
 def train(task: Task, params: PyTree[Any]) -> tuple[PyTree[Any], History]:
-    """Run the task from `params`, whose buffers it takes over. Returns the result and a record per epoch."""
-    params, fixed = jax.device_put((params, task.fixed))
-    best = _copy(params) if task.validate else None
-    state = State(params, best, 0, 0, np.zeros((task.epochs, 3)))
-    with progress.stage(task.name, task.epochs * task.size, task.unit, devices.name()) as stage:
-        while state.epoch < task.epochs and not _converged(task, state):
-            state = _run_epoch(task, state, fixed, stage)
-    return state.best if task.validate else state.params, [_record(task, state, e) for e in range(state.epoch)]
+    """Run the task from `params`, whose buffers it takes over. Returns the result and a record per epoch.
+
+    On several devices a `Table` comes back sharded and padded: read it with `mesh.fetch`.
+    """
+    grid = mesh.current()
+    params, fixed = place(grid, params), mesh.place(grid, task.fixed)
+    state = State(params, _copy(params) if task.validate else None, 0, 0, np.zeros((task.epochs, 3)))
+    with checkpoints.stage(task.name, stepping=True) as slot, closing(Snapshots(slot)) as snapshots:
+        if position := snapshots.position():
+            epoch, step, losses = position
+            params, best = snapshots.restore((state.params, state.best))
+            state = State(params, best, epoch, step, np.array(losses))
+            progress.log.info(f"Resuming '{task.name}' after {epoch} epochs and {step:,} steps")
+
+        def write() -> None:
+            snapshots.save((state.params, state.best), [state.epoch, state.step, state.losses.tolist()])
+
+        with progress.stage(task.name, (task.epochs - state.epoch) * task.size, task.unit, devices.name()) as stage:
+            for state in _states(task, state, fixed, grid, stage):  # noqa: B020
+                # A finished loop is kept by the stage around it, which knows what is still needed.
+                if slot and slot.outermost and _finished(task, state) and slot.worth_keeping:
+                    slot.save(write)
+                elif slot:
+                    slot.offer(write)
+    result = state.best if task.validate else mesh.local(state.params)
+    return result, [_record(task, state, epoch) for epoch in range(state.epoch)]
 
 
-def _run_epoch(task: Task, state: State, fixed: PyTree[Any], stage: progress.Stage) -> State:
-    epoch, losses = task.epoch(state.epoch), state.losses[state.epoch]
+def place(grid: Mesh | None, params: PyTree[Any]) -> PyTree[Array]:
+    """Tables are sharded by rows, and everything else is replicated."""
 
-    def batches(start: int) -> PyTree[np.ndarray]:
-        stop = min(start + task.steps_per_call, epoch.steps)
-        return jax.tree.map(partial(padded, rows=task.steps_per_call), epoch.take(start, stop))
+    def one(node: Any) -> Any:
+        return mesh.place(grid, node, mesh.ROWS if _is_table(node) else mesh.WHOLE)
 
-    upcoming = batches(state.step) if state.step < epoch.steps else None
-    while state.step < epoch.steps:
-        count = min(task.steps_per_call, epoch.steps - state.step)
-        params, loss = run_steps(task.step, state.params, upcoming, count, fixed)
-        state = state._replace(params=params, step=state.step + count)
-        if state.step < epoch.steps:
-            upcoming = batches(state.step)  # built while the device works
-        losses[:2] += np.asarray(loss)
-        _require_finite(task, state, losses[0])
-        stage.loss = _mean(losses)
-        stage.advance(state.epoch * task.size + task.size * state.step // epoch.steps - stage.done)
-    if task.validate:
-        losses[2] = task.validate(state.params)
-        _require_finite(task, state, losses[2])
-        if losses[2] <= state.losses[: state.epoch + 1, 2].min():
-            state = state._replace(best=_copy(state.params))
-    stage.end_epoch(state.epoch + 1, _mean(losses))
-    return state._replace(epoch=state.epoch + 1, step=0)
+    return jax.tree.map(one, params, is_leaf=_is_table) if grid else jax.device_put(params)
+
+
+def _states(task: Task, state: State, fixed: PyTree[Any], grid: Mesh | None, stage: progress.Stage) -> Iterator[State]:
+    """Train, and yield each state from which a run could go on."""
+    # Every device needs all of a table's batch, to find its own rows in it. A network's batch is split.
+    split = not any(map(_is_table, jax.tree.leaves(state.params, _is_table)))
+
+    def batches(epoch: Epoch, start: int) -> PyTree[Any]:
+        if start == epoch.steps:
+            return None
+        taken = epoch.take(start, min(start + task.steps_per_call, epoch.steps))
+        return mesh.place_batches(grid, jax.tree.map(partial(padded, rows=task.steps_per_call), taken), split)
+
+    while not _finished(task, state):
+        epoch, losses = task.epoch(state.epoch), state.losses[state.epoch]
+        upcoming = batches(epoch, state.step)
+        while (start := state.step) < epoch.steps:
+            stop = min(start + task.steps_per_call, epoch.steps)
+            with mesh.entered(grid):
+                params, loss = run_steps(task.step, state.params, upcoming, stop - start, fixed)
+            state = state._replace(params=params, step=stop)
+            upcoming = batches(epoch, stop)  # built while the device works
+            losses[:2] += np.asarray(loss)
+            _require_finite(task, state, losses[0])
+            stage.loss = _mean(losses)
+            stage.advance(task.size * stop // epoch.steps - task.size * start // epoch.steps)
+            if stop < epoch.steps:
+                yield state
+        if task.validate:
+            # The leader's figure counts, because an accelerator's rounding could make the processes disagree.
+            held_out = task.validate(mesh.local(state.params))
+            losses[2] = processes.gathered(held_out)[0]
+            _require_finite(task, state, losses[2])
+            if losses[2] <= state.losses[: state.epoch + 1, 2].min():
+                state = state._replace(best=_copy(state.params))
+        stage.end_epoch(state.epoch + 1, _mean(losses))
+        state = state._replace(epoch=state.epoch + 1, step=0)
+        yield state
 
 
 @partial(jax.jit, static_argnums=0, donate_argnums=1)
@@ -143,6 +198,14 @@ def _copy(params: PyTree[Array]) -> PyTree[np.ndarray]:
 
 def _mean(losses: Float[np.ndarray, "3"]) -> float:
     return float(losses[0] / losses[1]) if losses[1] else 0.0
+
+
+def _is_table(node: Any) -> bool:
+    return isinstance(node, Table)
+
+
+def _finished(task: Task, state: State) -> bool:
+    return state.epoch == task.epochs or _converged(task, state)
 
 
 def _converged(task: Task, state: State) -> bool:

@@ -1,4 +1,4 @@
-"""Skip-gram on the DBOW kernel. A run of centre words shares one gathered run of contexts, as a small matrix product."""
+"""Skip-gram on the DBOW kernel. A run of centre words shares one gathered run of contexts, as a matrix product."""
 
 import math
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from jaxtyping import Array, Float, Float32, Int32
 
 from jaxca.data.corpus import Corpus, padded, ranges
 from jaxca.data.sampling import Sampler, keep_probability
-from jaxca.train import loop
+from jaxca.train import loop, mesh
 from jaxca.train.sparse import Kernel, Table
 
 RUN = 32
@@ -114,4 +114,4 @@ def train_skipgram(
         len(corpus.tokens),
     )
     tables, history = loop.train(task, (Table.of(words), Table.of(contexts)))
-    return np.asarray(tables[0].vectors), np.asarray(tables[1].vectors), history
+    return mesh.fetch(tables[0].vectors, len(words)), mesh.fetch(tables[1].vectors, len(contexts)), history

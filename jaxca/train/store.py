@@ -2,6 +2,7 @@
 
     MODEL/model.json        format version, kind, description, and the checksum of every file below
     MODEL/data-*/arrays/    an Orbax checkpoint
+    MODEL/data-*/large/     each very large array as a .npy file, which is mapped into memory and not read
     MODEL/data-*/*.json     lists of words, ids and texts
 
 A save writes a new `data-*` folder and then replaces `model.json`, so a reader always finds one whole version.
@@ -9,19 +10,24 @@ A save writes a new `data-*` folder and then replaces `model.json`, so a reader 
 
 import json
 import os
+import platform
 import shutil
 import tempfile
 import uuid
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import reduce
 from importlib import metadata
+from operator import getitem
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import filelock
 import numpy as np
+import psutil
 
+from jaxca.data import spool
 from jaxca.errors import JaxcaError
 
 FORMAT_VERSION = 1
@@ -56,7 +62,7 @@ def check_target(path: PathLike) -> None:
 def locked(path: PathLike) -> Iterator[None]:
     """Make other writers of an existing model wait. Hold it from load to save in order to change a model."""
     manifest(path)
-    with filelock.FileLock(Path(path).resolve() / ".lock", is_singleton=True):
+    with _lock(path):
         yield
 
 
@@ -64,18 +70,18 @@ def save(path: PathLike, model: Stored) -> None:
     check_target(path)
     path = Path(path).resolve()
     data = f"data-{uuid.uuid4().hex[:12]}"
-    staging = (path if path.exists() and _is_model(path) else path.parent) / f".jaxca-{data}"
+    staging = _staging(path if path.exists() and _is_model(path) else path.parent, data)
     try:
         _write(staging, data, model)
         try:
             staging.rename(path)  # succeeds only where there is nothing, or an empty folder
         except OSError:
-            with locked(path):
+            with _lock(path):
                 old = [folder for folder in path.glob("data-" + "[0-9a-f]" * 12) if (folder / "arrays").is_dir()]
                 (staging / data).rename(path / data)
                 (staging / MANIFEST).replace(path / MANIFEST)
                 for folder in old:
-                    shutil.rmtree(folder)
+                    shutil.rmtree(folder, ignore_errors=True)
     except (OSError, ValueError) as error:  # Orbax's storage layer reports a full disk as a ValueError
         raise JaxcaError(f"cannot write the model to {path}: {error}. Any earlier model there is intact.") from error
     finally:
@@ -129,6 +135,20 @@ def _unless_replaced(path: PathLike, content: dict[str, Any]) -> Iterator[None]:
             raise JaxcaError(f"the model {path} is damaged: {error}. Restore it or train it again.") from error
 
 
+def _lock(path: PathLike) -> filelock.BaseFileLock:
+    return filelock.FileLock(Path(path).resolve() / ".lock", is_singleton=True)
+
+
+def _staging(parent: Path, data: str) -> Path:
+    """Where a save is put together. What a killed save of this machine left there is removed."""
+    prefix = f".jaxca-{zlib.crc32(platform.node().encode()):08x}-"
+    for left in parent.glob(f"{prefix}*-data-*"):
+        process = left.name.removeprefix(prefix).partition("-")[0]
+        if process.isdecimal() and not psutil.pid_exists(int(process)):
+            shutil.rmtree(left, ignore_errors=True)
+    return parent / f"{prefix}{os.getpid()}-{data}"
+
+
 def _is_model(path: Path) -> bool:
     return (path / MANIFEST).is_file() and b'"jaxca_format_version"' in (path / MANIFEST).read_bytes()
 
@@ -137,7 +157,7 @@ def _write(staging: Path, data: str, model: Stored) -> None:
     folder = staging / data
     folder.mkdir(parents=True)
     with _checkpointer() as checkpointer:
-        checkpointer.save(folder / "arrays", _on_host(model.arrays))
+        checkpointer.save(folder / "arrays", _small(model.arrays, folder / "large"))
     for name, values in model.lists.items():
         (folder / f"{name}.json").write_text(json.dumps(values), encoding="ascii")
     files = sorted(file for file in folder.rglob("*") if file.is_file())
@@ -168,6 +188,11 @@ def _checked_folder(path: PathLike, content: dict[str, Any]) -> Path:
 def _read(folder: Path, content: dict[str, Any]) -> Stored:
     with _checkpointer() as checkpointer:
         arrays = checkpointer.restore(folder / "arrays")
+    for name in (name for name in content["files"] if name.startswith("large/")):
+        *parents, leaf = name.removesuffix(".npy").split("/")[1:]
+        # A user may change a model's arrays in place; that must not reach the file.
+        mapped = np.load(folder / name, "r" if content["kind"] == "stage" else "c")
+        reduce(getitem, parents, arrays)[leaf] = np.asarray(mapped)
     lists = {Path(name).stem: json.loads((folder / name).read_bytes()) for name in content["files"] if "/" not in name}
     return Stored(content["kind"], content["about"], arrays, lists)
 
@@ -183,10 +208,16 @@ def _checkpointer() -> Any:
     return ocp.Checkpointer(handler, multiprocessing_options=alone)
 
 
-def _on_host(arrays: Any) -> Any:
-    return (
-        {key: _on_host(value) for key, value in arrays.items()} if isinstance(arrays, Mapping) else np.asarray(arrays)
-    )
+def _small(arrays: Any, place: Path) -> Any:
+    """The arrays for Orbax, which holds whole copies of them. A large one is written under `place` instead."""
+    if isinstance(arrays, Mapping):
+        return {key: _small(value, place / key) for key, value in arrays.items()}
+    array = np.asarray(arrays)
+    if array.nbytes <= spool.IN_MEMORY_BYTES:
+        return array
+    place.parent.mkdir(parents=True, exist_ok=True)
+    spool.write_npy(place.with_name(f"{place.name}.npy"), array)
+    return np.zeros(1)
 
 
 def _signature(content: dict[str, Any]) -> int:

@@ -1,0 +1,91 @@
+"""Several processes as one job. Every process runs the same program; alone, all of this costs nothing."""
+
+import io
+import itertools
+import os
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar
+
+import jax
+import numpy as np
+
+from jaxca import progress
+from jaxca.data.corpus import bucket, padded
+from jaxca.errors import JaxcaError
+
+T = TypeVar("T")
+Arrays = tuple[np.ndarray, ...]
+
+_ADDRESS, _COUNT, _INDEX = "JAX_COORDINATOR_ADDRESS", "JAX_NUM_PROCESSES", "JAX_PROCESS_ID"
+HEARTBEAT_SECONDS = 60
+SAVING_SECONDS = 4 * 3600
+"""How long the others wait at the end, while the leader writes the model."""
+
+
+def join() -> None:
+    """Join the job that three variables describe, or else the Slurm, MPI, Kubernetes or TPU pod job that JAX finds."""
+    options: dict[str, Any] = {}
+    if _COUNT in os.environ or _INDEX in os.environ:
+        address, count, index = (os.environ.get(name, "") for name in (_ADDRESS, _COUNT, _INDEX))
+        if not (address.rpartition(":")[2].isdecimal() and ":" in address and count.isdecimal() and index.isdecimal()):
+            raise JaxcaError(f"--distributed needs {_ADDRESS} as HOST:PORT, and {_COUNT} and {_INDEX} as numbers.")
+        options = {
+            "coordinator_address": address,
+            # JAX's own default listens on every interface.
+            "coordinator_bind_address": os.environ.get("JAX_COORDINATOR_BIND_ADDRESS", address),
+            "num_processes": int(count),
+            "process_id": int(index),
+            "cluster_detection_method": "deactivate",
+        }
+    jax.config.update("jax_enable_preemption_service", False)  # it would take SIGTERM, which checkpoints handle
+    try:
+        jax.distributed.initialize(
+            heartbeat_timeout_seconds=HEARTBEAT_SECONDS, shutdown_timeout_seconds=SAVING_SECONDS, **options
+        )
+    except (ValueError, RuntimeError) as error:
+        raise JaxcaError(
+            f"--distributed could not join a job: {error} Start the command with srun or on a TPU pod, "
+            f"or set {_ADDRESS}, {_COUNT} and {_INDEX}."
+        ) from error
+
+
+def warn_if_unjoined() -> None:
+    tasks = os.environ.get("SLURM_STEP_NUM_TASKS") or os.environ.get("SLURM_NTASKS", "")
+    if tasks.isdecimal() and int(tasks) > 1:
+        progress.log.warning(
+            f"This Slurm job has {tasks} tasks, and each one that runs this command will train the whole model "
+            "by itself. Add --distributed, and start it with srun, to have them share the work."
+        )
+
+
+def count() -> int:
+    return jax.process_count()
+
+
+def leading() -> bool:
+    """Whether this is the process that writes results."""
+    return jax.process_index() == 0
+
+
+def gathered(values: Any) -> np.ndarray:
+    """Every process's `values`, along a new first axis. A decision that all must share is taken from this."""
+    if count() == 1:
+        return np.asarray(values)[None]
+    from jax.experimental.multihost_utils import process_allgather
+
+    return process_allgather(np.asarray(values))
+
+
+def shared(compute: Callable[[T], Arrays], items: Iterable[T]) -> Iterator[Arrays]:
+    """`map(compute, items)`, with each process computing its share and receiving the rest."""
+    if count() == 1:
+        yield from map(compute, items)
+        return
+    rest = iter(items)
+    while turn := list(itertools.islice(rest, count())):
+        message = io.BytesIO()
+        np.savez(message, *(compute(turn[jax.process_index()]) if jax.process_index() < len(turn) else ()))
+        sizes = gathered(message.tell())
+        received = gathered(padded(np.frombuffer(message.getbuffer(), np.uint8), bucket(int(sizes.max()), 1 << 16)))
+        for data, size in zip(received[: len(turn)], sizes, strict=False):
+            yield tuple(np.load(io.BytesIO(data[:size].data)).values())
