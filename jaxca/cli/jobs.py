@@ -33,14 +33,19 @@ def joined(distributed: bool, device: str | None) -> Iterator[bool]:
 
 @contextmanager
 def training(
-    output: Path, directory: Path, every: float, distributed: bool, device: str | None, metrics: Path | None
+    output: Path | None,
+    directory: Path,
+    every: float,
+    device: str | None,
+    metrics: Path | None = None,
+    distributed: bool = False,
 ) -> Iterator[bool]:
     """`joined`, with checkpoints that last until the block has saved the model."""
     from jaxca.train.checkpoints import checkpointing
 
     with (
         joined(distributed, device) as leading,
-        checkpointing(directory, output, every),
+        checkpointing(directory, output or "", every),
         reporting.metrics(metrics if leading else None),
     ):
         yield leading

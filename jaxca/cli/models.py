@@ -79,7 +79,7 @@ def train(
         check_output(metrics, [*corpus, output, *(Path(file) for file in (recipe, dev, init_vectors) if file)])
     from jaxca.embed.estimator import Doc2Vec
 
-    with jobs.training(output, checkpoint_dir, checkpoint_every, distributed, settings.get("device"), metrics) as leads:
+    with jobs.training(output, checkpoint_dir, checkpoint_every, settings.get("device"), metrics, distributed) as leads:
         model = Doc2Vec(**settings)
         model.fit(corpus, dev=dev, cache_dir=cache_dir, **columns(text_columns, id_column, keep_columns))
         if leads:

@@ -26,6 +26,7 @@ import filelock
 import numpy as np
 
 from jaxca import progress
+from jaxca.data.spool import pieces
 from jaxca.errors import JaxcaError
 from jaxca.train import processes
 
@@ -38,7 +39,11 @@ def key(*parts: Any) -> str:
     """A short name for arrays and JSON-ready values."""
     digest = hashlib.sha256()
     for part in parts:
-        digest.update(part.data if isinstance(part, np.ndarray) else json.dumps(part, sort_keys=True).encode())
+        if isinstance(part, np.ndarray):
+            for piece in pieces(part):
+                digest.update(np.ascontiguousarray(piece).data)
+        else:
+            digest.update(json.dumps(part, sort_keys=True).encode())
     return digest.hexdigest()[:20]
 
 

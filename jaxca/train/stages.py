@@ -71,7 +71,7 @@ def folded(
     done, before = 0, len(history)
     with checkpoints.stage(name, stepping=True) as slot:
         if stored := slot and _found(slot.folder / "result", name):
-            state, done = stored.arrays, stored.about["items"]
+            state, done = {key: np.array(array) for key, array in stored.arrays.items()}, stored.about["items"]
             history += stored.about["history"]
             progress.log.info(f"Resuming '{name}' after {done:,} of {len(items):,}")
 
