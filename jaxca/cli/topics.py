@@ -11,8 +11,22 @@ from typing import TYPE_CHECKING, Annotated, Any, TextIO
 import typer
 from typer import Argument, Option
 
-from jaxca.cli import reporting
+from jaxca.cli import jobs
 from jaxca.cli.console import cell, check_output, out, output_file, plain, print_json, print_table
+from jaxca.cli.options import (
+    CHECKPOINTS,
+    Assignments,
+    CheckpointDir,
+    CheckpointEvery,
+    Device,
+    Distributed,
+    Json,
+    Metrics,
+    Model,
+    NewModel,
+    Recipe,
+    Seed,
+)
 from jaxca.config.settings import gather
 from jaxca.errors import JaxcaError
 from jaxca.progress import log as notices
@@ -23,7 +37,6 @@ if TYPE_CHECKING:
 app = typer.Typer(help="Predict the topic and time of day of a user's next query.", no_args_is_help=True)
 
 Log = Annotated[Path, Argument(metavar="LOG", help="A table with a user, a time and a text in each row.")]
-Model = Annotated[Path, Argument(metavar="MODEL", help="A folder written by 'jaxca topics train'.")]
 UserColumn = Annotated[str | None, Option(help="[default: user, or the model's]")]
 TimeColumn = Annotated[str | None, Option(help="[default: time, or the model's]")]
 TextColumn = Annotated[str | None, Option(help="[default: text, or the model's]")]
@@ -32,12 +45,6 @@ DateOrder = Annotated[str | None, Option(help="dmy or mdy, for dates such as 01/
 Topics = Annotated[int | None, Option(help="How many topics. [default: 50]")]
 SliceDays = Annotated[float | None, Option(help="The width of a time slice. [default: from the log's span]")]
 Epochs = Annotated[int | None, Option(help="Of the network.")]
-Seed = Annotated[int | None, Option(help="[default: 0]")]
-Device = Annotated[str | None, Option(help="cpu, gpu or tpu. [default: the best present]")]
-Recipe = Annotated[Path | None, Option("--config", help="A TOML file of settings.")]
-Assignments = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any setting. May repeat.")]
-Metrics = Annotated[Path | None, Option(help="Write each epoch's loss and speed to this file, as JSON Lines.")]
-Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
 FORECAST_FILES = (".jsonl", ".json", ".csv", ".tsv", ".parquet")
 FORECAST_COLUMNS = ("user", "known", "rank", "topic", "words", "probability", "hours", "hours_probability")
@@ -47,7 +54,7 @@ FORECAST_COLUMNS = ("user", "known", "rank", "topic", "words", "probability", "h
 def train(
     context: typer.Context,
     log: Log,
-    output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The model folder to write.")],
+    output: NewModel,
     user_column: UserColumn = None,
     time_column: TimeColumn = None,
     text_column: TextColumn = None,
@@ -60,6 +67,9 @@ def train(
     device: Device = None,
     recipe: Recipe = None,
     assignments: Assignments = None,
+    checkpoint_dir: CheckpointDir = CHECKPOINTS,
+    checkpoint_every: CheckpointEvery = 60,
+    distributed: Distributed = False,
     metrics: Metrics = None,
     as_json: Json = False,
 ) -> None:
@@ -70,9 +80,12 @@ def train(
     if metrics:
         check_output(metrics, [log, output, *filter(None, [recipe])])
     predictor = _predictor(None, _settings(context, recipe, assignments))
-    with reporting.metrics(metrics):
-        predictor.fit(log).save(output)
-    _report({"model": str(output), **store.manifest(output)["about"]["counts"]}, as_json)
+    device = predictor.get_params()["device"]
+    with jobs.training(output, checkpoint_dir, checkpoint_every, device, metrics, distributed) as leads:
+        predictor.fit(log)
+        if leads:
+            predictor.save(output)
+            _report({"model": str(output), **store.manifest(output)["about"]["counts"]}, as_json)
 
 
 @app.command()
@@ -135,6 +148,8 @@ def evaluate(
     device: Device = None,
     recipe: Recipe = None,
     assignments: Assignments = None,
+    checkpoint_dir: CheckpointDir = CHECKPOINTS,
+    checkpoint_every: CheckpointEvery = 60,
     metrics: Metrics = None,
     as_json: Json = False,
 ) -> None:
@@ -143,7 +158,7 @@ def evaluate(
     for path in filter(None, (predictions, metrics)):
         check_output(path, inputs)
     predictor = _predictor(model, _settings(context, recipe, assignments))
-    with reporting.metrics(metrics):
+    with jobs.training(predictions, checkpoint_dir, checkpoint_every, predictor.get_params()["device"], metrics):
         result = predictor.evaluate_later(log) if model else predictor.evaluate(log)
     if predictions:
         with output_file(predictions, inputs) as path:
@@ -163,13 +178,15 @@ def update(
     timezone: Timezone = None,
     date_order: DateOrder = None,
     device: Device = None,
+    checkpoint_dir: CheckpointDir = CHECKPOINTS,
+    checkpoint_every: CheckpointEvery = 60,
     as_json: Json = False,
 ) -> None:
     """Learn from new rows, keeping the topic ids. Rows that the model already holds count once."""
     from jaxca.train import store
 
     store.check_target(output or model)
-    with store.locked(model):
+    with store.locked(model), jobs.training(output or model, checkpoint_dir, checkpoint_every, device):
         predictor = _predictor(model, _settings(context))
         report = predictor.update(log)
         if report["added"] or output:

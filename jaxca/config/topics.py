@@ -34,8 +34,8 @@ class TopicSettings(Settings):
     """Follows from the log's span when unset."""
     vector_size: int = setting(300, low=2, high=4096)
     skipgram_epochs: int = setting(3, low=1)
-    skipgram_queries: int = setting(50_000, low=1)
-    """A slice with more queries than this gets fewer epochs, down to one."""
+    skipgram_queries: int = setting(500_000, low=1)
+    """A log with more queries than this gets fewer epochs, down to one."""
     window: int = setting(8, low=1, high=100)
     recency: bool = True
     persistence: Literal["mean", "decay", "none"] = "mean"

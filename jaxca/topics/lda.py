@@ -1,6 +1,9 @@
 """Topics: gensim fits them, and a vectorised E-step gives each query its own."""
 
 import dataclasses
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -104,7 +107,7 @@ def fit_topics(queries: Queries, vocabulary: Vocabulary, config: TopicSettings) 
     bags = _bags(documents, len(kept))
     bags.sum_duplicates()
     model = LdaModel(num_topics=config.topics, id2word=dict(enumerate(kept)), eval_every=None, random_state=config.seed)
-    with progress.stage("LDA", config.lda_passes * len(rows), "queries") as stage:
+    with _without_convergence_advice(), progress.stage("LDA", config.lda_passes * len(rows), "queries") as stage:
         groups = word_groups(_neighbourhoods(documents, queries.users[rows], len(kept)), config.topics, draw)
         model.state.sstats[:] = bags.sum(0) * (
             0.7 * (groups == np.arange(config.topics)[:, None]) + 0.3 / config.topics
@@ -119,6 +122,21 @@ def fit_topics(queries: Queries, vocabulary: Vocabulary, config: TopicSettings) 
     labels = strongest(documents, weights)[:, None] == np.arange(config.topics)
     counts = bags.sign().T @ labels + 5 * labels.mean(0)
     return Topics(kept, weights, (counts / counts.sum(1, keepdims=True)).astype(np.float32))
+
+
+@contextmanager
+def _without_convergence_advice() -> Iterator[None]:
+    """gensim warns that so few passes cannot converge, which is true only from its own random start."""
+
+    def keep(record: logging.LogRecord) -> bool:
+        return not str(record.msg).startswith("too few updates")
+
+    logger = logging.getLogger("gensim.models.ldamodel")
+    logger.addFilter(keep)
+    try:
+        yield
+    finally:
+        logger.removeFilter(keep)
 
 
 def _bags(documents: Corpus, words: int) -> sparse.csr_array:

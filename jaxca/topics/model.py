@@ -18,6 +18,7 @@ from jaxca.topics.lda import Topics, fit_topics
 from jaxca.topics.memory import Memory, Slice
 from jaxca.topics.queries import DAY, USER, Queries, Rows, Vocabulary, encode, merged, unseen
 from jaxca.topics.timeline import Timeline
+from jaxca.train import stages
 from jaxca.train.loop import History
 
 FEWEST_ROWS, FEWEST_TARGETS = 50, 20
@@ -73,7 +74,7 @@ def prepare(log: Log, config: TopicSettings) -> Model:
         slice_days=config.slice_days or slices.slice_days(queries.instants),
         batch_size=config.batch_size or min(bucket(len(queries) // 200, 32), 256),
     )
-    topics = fit_topics(queries, vocabulary, config)
+    topics = Topics(**stages.remembered("LDA", lambda: dataclasses.asdict(fit_topics(queries, vocabulary, config))))
     queries = topics.label(queries)
     if (targets := len(Timeline(queries, topics, np.empty((0, 0), "f4"), config).targets)) < FEWEST_TARGETS:
         raise JaxcaError(
@@ -136,7 +137,7 @@ def forget(model: Model, users: list[str]) -> tuple[Model, dict[str, Any]]:
 
 
 def no_topic_share(queries: Queries) -> float:
-    return np.count_nonzero(queries.topic < 0) / max(len(queries), 1)
+    return int(np.count_nonzero(queries.topic < 0)) / max(len(queries), 1)
 
 
 def _keeping(model: Model, queries: Queries, tokens: Rows) -> Model:

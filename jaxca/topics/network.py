@@ -20,7 +20,8 @@ from jaxca.topics.queries import Rows
 from jaxca.topics.timeline import Timeline
 from jaxca.train.loop import Epoch, History, Task, random, train
 
-Weights = PyTree[Array]
+Weights = Any
+"""The network's parameters, as nested dictionaries of arrays."""
 Probabilities = tuple[Float32[np.ndarray, "batch topics"], Float32[np.ndarray, "batch buckets"]]
 
 REPLAY = 4096

@@ -3,7 +3,7 @@
 import dataclasses
 import numbers
 from collections.abc import Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any, Self, TypedDict
 
 import numpy as np
@@ -17,7 +17,7 @@ from jaxca.errors import JaxcaError
 from jaxca.topics import evaluation, model, network, slices, storage, trends
 from jaxca.topics.queries import USER, Rows, encode
 from jaxca.topics.timeline import BLOCK, SPANS, Timeline
-from jaxca.train import devices, store
+from jaxca.train import checkpoints, devices, store
 
 READING = ("user_column", "time_column", "text_column", "timezone", "date_order")
 """The settings that say how to read a log. Unlike the others, they may change after training."""
@@ -41,14 +41,14 @@ class NextTopicPredictor(Configured):
     model_: model.Model
 
     def fit(self, log: Any) -> Self:
-        with self._on_device():
-            self.model_ = model.train(self._read(log), self._config)
+        with self._run("train", log) as rows:
+            self.model_ = model.train(rows, self._config)
         return self
 
     def update(self, log: Any) -> dict[str, Any]:
         """Learn from the rows that are new to the model, and report on them. Topic ids stay."""
-        with self._on_device():
-            self.model_, report = model.update(self._model, self._read(log))
+        with self._run("update", log, self._model.history, self._model.queries.users) as rows:
+            self.model_, report = model.update(self._model, rows)
         return report
 
     def forget(self, *users: Any) -> dict[str, Any]:
@@ -103,8 +103,8 @@ class NextTopicPredictor(Configured):
 
     def evaluate(self, log: Any) -> evaluation.Evaluation:
         """Train a model with these settings on the start of the log, and score it on the end. This one is untouched."""
-        with self._on_device():
-            return evaluation.evaluate(self._read(log), self._config)
+        with self._run("evaluate", log) as rows:
+            return evaluation.evaluate(rows, self._config)
 
     def evaluate_later(self, log: Any) -> evaluation.Evaluation:
         """Score this fitted model on the log's rows that are later than its own."""
@@ -137,6 +137,17 @@ class NextTopicPredictor(Configured):
 
     def _on_device(self) -> AbstractContextManager[None]:
         return devices.using(self.get_params()["device"])
+
+    @contextmanager
+    def _run(self, purpose: str, source: Any, *earlier: Any) -> Iterator[Log]:
+        """Read a log, and keep the checkpoints of what the block learns from it and from `earlier`."""
+        log, settings = self._read(source), dataclasses.asdict(self._config) | {"device": None}
+        texts = (column[i : i + 65536] for column in (log.users, log.texts) for i in range(0, len(column), 65536))
+        with (
+            self._on_device(),
+            checkpoints.run(lambda: [purpose, settings, *earlier, log.instants, log.offsets, *texts]),
+        ):
+            yield log
 
     def _read(self, source: Any, **overrides: Any) -> Log:
         return read_log(source, **{name: getattr(self, name) for name in READING} | overrides)

@@ -2,15 +2,18 @@
 
 import dataclasses
 import zlib
+from typing import Any
 
 import numpy as np
 from jaxtyping import Int, Int64
 
+from jaxca import progress
 from jaxca.config.topics import TopicSettings
 from jaxca.data.corpus import Corpus, bucket, padded
 from jaxca.data.spelling import Spelling
 from jaxca.topics.memory import Memory, Slice, Vectors
 from jaxca.topics.queries import DAY, MONDAY, Queries, Rows, Vocabulary
+from jaxca.train import devices, stages
 from jaxca.train.loop import History, random
 from jaxca.train.skipgram import train_skipgram
 
@@ -40,25 +43,38 @@ def topic_counts(topic: Int[np.ndarray, " rows"], topics: int) -> Int[np.ndarray
 
 
 def learn_slices(
-    closed: Memory, queries: Queries, vocabulary: Vocabulary, config: TopicSettings, first_open: int | None = None
+    closed: Memory, queries: Queries, vocabulary: Vocabulary, config: TopicSettings, first_open: int = -(2**62)
 ) -> tuple[Memory, Slice, Queries, History]:
     """Learn from the rows that no closed slice holds. The last slice stays open: it is returned beside the memory.
 
     Rows from before `first_open`, the slice that was open so far, came late. They join that slice.
     """
     closed, pending = closed.resized(len(vocabulary)), np.flatnonzero(~queries.settled)
-    numbers = slice_of(queries.instants[pending], config).clip(first_open, None) * (config.memory == "dynamic")
+    numbers = slice_of(queries.instants[pending], config).clip(first_open) * (config.memory == "dynamic")
     groups = np.split(pending, np.flatnonzero(np.diff(numbers)) + 1)
     # One table size for all slices, so that one compiled program trains them all.
     most = max(np.count_nonzero(np.bincount(queries.sentences(rows, config.buckets).tokens)) for rows in groups)
-    settled, history = queries.settled.copy(), []
-    for rows in groups:
-        fitted, records = _fit_slice(closed, queries, rows, vocabulary, config, bucket(most, 1024))
-        history += records[-1:]
-        if rows is not groups[-1]:
-            closed.absorb(fitted, config)
-            settled[rows] = True
-    return closed, fitted, dataclasses.replace(queries, settled=settled), history
+    settled, history = queries.settled.copy(), History()
+    settled[pending[: -len(groups[-1])]] = True
+    with progress.stage("memory", len(pending), "queries", devices.name()) as stage:
+
+        def learn(memory: Memory, rows: Rows) -> Slice:
+            fitted, records = _fit_slice(memory, queries, rows, vocabulary, config, bucket(int(most), 1024))
+            history.extend(records[-1:])
+            stage.advance(len(rows))
+            return fitted
+
+        def absorb(arrays: dict[str, Any], rows: Rows) -> dict[str, Any]:
+            memory = _memory(arrays)
+            memory.absorb(learn(memory, rows), config)
+            return vars(memory)
+
+        closed = _memory(stages.folded("memory", absorb, vars(closed), groups[:-1], history))
+        return closed, learn(closed, groups[-1]), dataclasses.replace(queries, settled=settled), history
+
+
+def _memory(arrays: dict[str, Any]) -> Memory:
+    return dataclasses.replace(Memory(**arrays), slices=int(arrays["slices"]))
 
 
 def _fit_slice(
@@ -78,7 +94,7 @@ def _fit_slice(
         np.zeros((table_rows, config.vector_size), np.float32),
         name=f"skip-gram, slice {memory.slices + 1}",
         seed=int(random(config.seed, 1, memory.slices).integers(2**32)),
-        epochs=max(1, min(config.skipgram_epochs, config.skipgram_epochs * config.skipgram_queries // len(rows))),
+        epochs=max(1, min(config.skipgram_epochs, config.skipgram_epochs * config.skipgram_queries // len(queries))),
         window=config.window,
     )
     vectors = np.array(np.asarray(words)[: len(tokens)])

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float32, Int, Int64
@@ -95,7 +96,8 @@ class Timeline:
         present = (places >= 0) & (queries.users[rows] == queries.users[last, None])
         rows = np.where(present, rows, last[:, None])  # so that not even a masked slot holds a later row
         worded, repeats = np.unique(rows[:, :WORDED].ravel(), return_inverse=True)
-        return Histories(
+        # The fields are typed as what they become inside `jit`.
+        fields: tuple[Any, ...] = (
             self.embed(rows[:, :steps].ravel()).reshape(len(last), steps, -1),
             present,
             queries.topic[rows],
@@ -104,6 +106,7 @@ class Timeline:
             queries.hours[rows],
             popular,
         )
+        return Histories(*fields)
 
     def before(self, targets: Rows) -> Histories:
         """What is known just before each target."""

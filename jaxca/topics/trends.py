@@ -43,10 +43,10 @@ def continuation(counts: Counts) -> list[dict[str, Any]]:
     """The topics that are active now or will be, the largest first."""
     # A slice that has only just opened says little, so until it is half full the one before it counts too.
     last = counts[-2:].sum(0) if 2 * counts[-1].sum() < counts[-2:][0].sum() else counts[-1]
-    forecast = next_shares(counts)[-1]
+    shares, forecast = last / last.sum(), next_shares(counts)[-1]
     outlooks = np.array([["", "rises"], ["fades", "continues"]])[1 * active(last), 1 * active(forecast)]
     return [
-        {"topic": int(k), "outlook": str(outlooks[k]), "share": last[k] / last.sum(), "next_share": forecast[k]}
+        {"topic": int(k), "outlook": str(outlooks[k]), "share": float(shares[k]), "next_share": float(forecast[k])}
         for k in np.argsort(-forecast, kind="stable")
         if outlooks[k]
     ]
@@ -58,14 +58,13 @@ def score_continuation(counts: Counts, first: int) -> dict[str, Any]:
     if first >= len(counts):
         return {"slices": 0, "methods": {}}
     shares, sizes = counts / counts.sum(1, keepdims=True), counts[first:].sum(1)
-    methods = {"recency and persistence": next_shares(counts), "same as the last slice": shares}
-    return {
-        "slices": len(sizes),
-        "methods": {
-            name: {
-                "accuracy": np.average((active(said[first - 1 : -1]) == active(shares[first:])).mean(1), weights=sizes),
-                "share_error": np.average(np.abs(said[first - 1 : -1] - shares[first:]).sum(1) / 2, weights=sizes),
-            }
-            for name, said in methods.items()
-        },
-    }
+
+    def score(forecasts: Float[np.ndarray, "slices topics"]) -> dict[str, float]:
+        said, seen = forecasts[first - 1 : -1], shares[first:]
+        return {
+            "accuracy": float(np.average((active(said) == active(seen)).mean(1), weights=sizes)),
+            "share_error": float(np.average(np.abs(said - seen).sum(1) / 2, weights=sizes)),
+        }
+
+    methods = {"recency and persistence": score(next_shares(counts)), "same as the last slice": score(shares)}
+    return {"slices": len(sizes), "methods": methods}
