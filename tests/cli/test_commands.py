@@ -259,13 +259,13 @@ def state():
 
 before = state()
 import jaxca
+assert state() == before
 from jaxca.cli.main import run
 for command in ([], ["train"], ["topics", "train"]):
     assert run([*command, "--help"]) == 0
 assert not {"jax", "flax", "gensim", "orbax", "torch"} & sys.modules.keys()
-assert state() == before
 
-import flax.linen, jax  # their own imports draw from the global generators
+import flax.linen, jax  # their own imports, like rich's, draw from the global generators
 before, config = state(), dict(jax.config.values)
 jaxca.Doc2Vec, jaxca.NextTopicPredictor
 assert {name: jax.config.values[name] for name in config} == config

@@ -188,6 +188,7 @@ def test_each_epoch_has_a_real_loss_on_screen_and_in_the_history(corpus_file, tm
     [["context_rate=1e38", "document_rate=1e38"], ["infer_rate=1e39"]],
     ids=["in training", "in the last stage"],
 )
+@pytest.mark.filterwarnings("ignore:overflow encountered")
 def test_a_diverged_model_is_not_saved(trained, corpus_file, tmp_path, capsys, snapshot, settings):
     """fastText 687"""
     trained().save(tmp_path / "model")
