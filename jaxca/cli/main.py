@@ -60,5 +60,7 @@ def main() -> None:
     atexit.register(gc.freeze)  # nor is there a point in collecting them on the way out
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(user_cache_path("jaxca")))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
-    logging.getLogger("absl").disabled = True  # Orbax logs a traceback for each error that it also raises
+    # After a failed write, which it also raises, Orbax logs a traceback and its other writes find their loop closed.
+    logging.getLogger("absl").disabled = True
+    sys.unraisablehook = lambda lost: None if "loop is closed" in str(lost.exc_value) else sys.__unraisablehook__(lost)
     sys.exit(run(sys.argv[1:]))

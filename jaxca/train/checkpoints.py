@@ -28,7 +28,7 @@ import numpy as np
 from jaxca import progress
 from jaxca.data.spool import pieces
 from jaxca.errors import JaxcaError
-from jaxca.train import processes
+from jaxca.train import processes, store
 
 EVERY_SECONDS = 60.0
 WORK_PER_SAVE = 10
@@ -137,7 +137,7 @@ class Slot:
         try:
             yield
         except (OSError, ValueError) as error:  # Orbax's storage layer reports a full disk as a ValueError
-            problem = f"write a checkpoint in {self.session.directory}: {str(error).partition(' [source')[0][:300]}"
+            problem = f"write a checkpoint in {self.session.directory}: {store.reason(error)}"
             if processes.count() > 1:  # the others are waiting for this one's part
                 raise JaxcaError(f"cannot {problem}. Earlier checkpoints are intact.") from error
             if not self.session.warned:

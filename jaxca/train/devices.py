@@ -50,7 +50,7 @@ def local() -> list[Any]:
 
 
 def warn_of_unused_gpu() -> None:
-    hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1") or jax.config.values["jax_platforms"] == "cpu"
+    hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1") or os.environ.get("JAX_PLATFORMS") == "cpu"
     if platform() == "cpu" and not hidden and any(Path(file).exists() for file in GPU_FILES):
         progress.log.warning(
             "This machine has an NVIDIA GPU that JAX cannot use, so training runs on the CPU. In your jaxca checkout, "

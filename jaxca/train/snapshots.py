@@ -28,7 +28,9 @@ class Snapshots:
 
         leaves = _numbered(arrays)
         chunks = {name: ocp.SaveArgs(chunk_byte_size=CHUNK_BYTES) for name in leaves}
-        self._manager.wait_until_finished()
+        assert self._slot is not None
+        with self._slot.forgiving():  # that the last save failed is no reason not to try
+            self._manager.wait_until_finished()
         items = ocp.args.Composite(
             arrays=ocp.args.PyTreeSave(leaves, chunks), position=ocp.args.JsonSave({"at": position})
         )

@@ -11,6 +11,7 @@ A save writes a new `data-*` folder and then replaces `model.json`, so a reader 
 import json
 import os
 import platform
+import re
 import shutil
 import tempfile
 import uuid
@@ -83,9 +84,17 @@ def save(path: PathLike, model: Stored) -> None:
                 for folder in old:
                     shutil.rmtree(folder, ignore_errors=True)
     except (OSError, ValueError) as error:  # Orbax's storage layer reports a full disk as a ValueError
-        raise JaxcaError(f"cannot write the model to {path}: {error}. Any earlier model there is intact.") from error
+        message = f"cannot write the model to {path}: {reason(error)}. Any earlier model there is intact."
+        raise JaxcaError(message) from error
     finally:
         shutil.rmtree(staging, ignore_errors=True)
+
+
+def reason(error: BaseException) -> str:
+    """Why a write failed, in the system's words. Orbax wraps them in a page of its own."""
+    error = error.__cause__ or error if isinstance(error, JaxcaError) else error
+    code = re.search(r"os_error_code='(\d+)'", str(error))
+    return os.strerror(int(code[1])) if code else getattr(error, "strerror", None) or str(error)[:300]
 
 
 def manifest(path: PathLike) -> dict[str, Any]:

@@ -1,0 +1,84 @@
+import os
+import signal
+
+import filelock
+import numpy as np
+import pytest
+
+import jaxca
+from jaxca import progress
+from jaxca.train import devices
+
+SETTINGS = {"vector_size": 32, "epochs": 3}
+
+
+class Crash(Exception):
+    pass
+
+
+@pytest.fixture
+def fit(corpus, tmp_path):
+    def fit(texts=corpus.texts, crash=False, output="model", every=0, directory="checkpoints", **settings):
+        def listen(stage):
+            if crash and stage.epoch == 2:
+                raise Crash
+
+        with jaxca.checkpointing(tmp_path / directory, tmp_path / output, every), progress.listening(listen):
+            return jaxca.Doc2Vec(**SETTINGS | settings).fit(texts)
+
+    return fit
+
+
+@pytest.fixture
+def left(fit, tmp_path, caplog):
+    """The folder of a run that crashed in its second epoch."""
+    caplog.set_level("INFO", "jaxca")
+    with pytest.raises(Crash):
+        fit(crash=True)
+    (folder,) = (tmp_path / "checkpoints").iterdir()
+    return folder
+
+
+def test_a_short_run_writes_nothing_and_restores_the_signal_handlers(fit, tmp_path):
+    before = signal.getsignal(signal.SIGTERM), signal.getsignal(signal.SIGINT)
+    fit(every=3600)
+    assert not any(tmp_path.iterdir())
+    assert before == (signal.getsignal(signal.SIGTERM), signal.getsignal(signal.SIGINT))
+
+
+def test_a_folder_that_cannot_be_written_costs_a_warning_and_not_the_run(fit, tmp_path, caplog):
+    (tmp_path / "file").touch()
+    np.testing.assert_array_equal(fit(directory="file/checkpoints").vectors, fit(every=3600).vectors)
+    assert caplog.text.count("Cannot write a checkpoint") == 1
+
+
+def test_other_data_settings_seeds_and_outputs_never_meet_a_run(fit, left, corpus, caplog):
+    for change in ({"texts": corpus.texts[::-1]}, {"seed": 1}, {"epochs": 4}, {"output": "other"}):
+        fit(every=3600, **change)
+    assert "Resuming" not in caplog.text and left.stat().st_mode & 0o077 == 0
+    fit(every=3600)
+    assert "Resuming" in caplog.text and not left.exists()
+
+
+def test_a_run_that_is_going_on_is_not_joined(fit, left):
+    with filelock.FileLock(left / ".lock"), pytest.raises(jaxca.JaxcaError, match="already going on"):
+        fit()
+    assert any(left.glob("dbow-0/*"))
+
+
+def test_a_run_keeps_the_batch_size_of_the_device_that_it_began_on(fit, left):
+    assert (left / "notes.json").read_text() == f'{{"platform": "{devices.platform()}"}}'
+    (left / "notes.json").write_text('{"platform": "tpu"}')
+    assert fit(every=3600).settings["batch_size"] > 4096
+
+
+def test_a_damaged_checkpoint_is_named(fit, left):
+    for file in left.glob("**/arrays/**/d/*"):
+        os.truncate(file, 10)
+    with pytest.raises(jaxca.JaxcaError, match=r"cannot read the checkpoint in .*Delete that folder"):
+        fit()
+
+
+def test_checkpoints_inside_the_output_are_refused(fit):
+    with pytest.raises(jaxca.JaxcaError, match="inside the output"):
+        fit(directory="model/checkpoints")

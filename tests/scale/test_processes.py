@@ -1,0 +1,87 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import jax
+import pytest
+
+from jaxca.cli.main import run as run_here
+from jaxca.train import devices, processes
+
+HERE = Path(__file__).parent
+ALWAYS = ["--checkpoint-every", "0"]
+
+
+@pytest.fixture
+def launch(environment, tmp_path):
+    def launch(arguments, **mishap):
+        launcher = [sys.executable, HERE.parent.parent / "scripts/launch_local.py", "2"]
+        return subprocess.run(
+            [*launcher, sys.executable, HERE / "child.py", *arguments, "--distributed"],
+            cwd=tmp_path,
+            env=os.environ | environment | {"MISHAP": json.dumps(mishap)},
+            capture_output=True,
+            text=True,
+            timeout=900,
+        )
+
+    return launch
+
+
+def test_two_processes_survive_the_loss_of_one_and_give_the_same_model(
+    launch, commands, uninterrupted, assert_same, tmp_path
+):
+    result = launch(commands["cnn"] + ALWAYS, at="dbow", call=4, process="1")
+    assert result.returncode and "another one of the job has ended" in result.stderr, result.stderr
+    result = launch([*commands["cnn"], *ALWAYS, "--json"])
+    assert result.returncode == 0 and "Resuming 'dbow'" in result.stderr, result.stderr
+    assert result.stdout.count('"documents": 479') == 1
+    assert_same(tmp_path / "model", uninterrupted("cnn"), 1e-4)
+    assert not any((tmp_path / "checkpoints").iterdir())
+
+
+def test_a_signal_to_one_process_saves_both_and_one_process_can_go_on(
+    launch, run, commands, uninterrupted, assert_same, tmp_path
+):
+    result = launch(commands["idf"], at="dbow", signal=15, process="1")
+    assert result.returncode == 143 and "error" not in result.stderr, result.stderr
+    assert "Resuming 'dbow'" in run(tmp_path, commands["idf"]).output
+    assert_same(tmp_path / "model", uninterrupted("idf"), 1e-4)
+
+
+def test_a_half_described_job_is_an_error(commands, monkeypatch, capsys, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(jax.distributed, "initialize", pytest.fail)
+    monkeypatch.setenv("JAX_NUM_PROCESSES", "2")
+    assert run_here([*map(str, commands["idf"]), "--distributed"]) == 2
+    assert "JAX_COORDINATOR_ADDRESS as HOST:PORT" in capsys.readouterr().err
+
+
+def test_finding_no_cluster_is_an_error(commands, monkeypatch, capsys, tmp_path):
+    def no_cluster(**_):
+        raise ValueError("coordinator_address should be defined.")
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(jax.distributed, "initialize", no_cluster)
+    assert run_here([*map(str, commands["idf"]), "--distributed"]) == 2
+    assert "srun" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("tasks", "warned"), [("1", False), ("4", True)])
+def test_slurm_tasks_that_do_not_share_the_work_get_a_warning(monkeypatch, caplog, tasks, warned):
+    monkeypatch.delenv("SLURM_STEP_NUM_TASKS", raising=False)
+    monkeypatch.setenv("SLURM_NTASKS", tasks)
+    processes.warn_if_unjoined()
+    assert ("--distributed" in caplog.text) == warned
+
+
+@pytest.mark.parametrize(("visible", "warned"), [("0", True), ("", False)])
+def test_a_gpu_that_jax_cannot_use_gets_a_warning(monkeypatch, caplog, visible, warned):
+    monkeypatch.setattr(devices, "GPU_FILES", [__file__])
+    monkeypatch.setattr(devices, "platform", lambda: "cpu")
+    monkeypatch.delenv("JAX_PLATFORMS", raising=False)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+    devices.warn_of_unused_gpu()
+    assert ('pip install ".[cuda]"' in caplog.text) == warned
