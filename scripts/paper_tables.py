@@ -100,7 +100,8 @@ def main(
     networks = {net: rows[f"CA ({net}), {kinds[0]}"] for net in ("CNN", "GRU")}
 
     stand_ins = ", ".join(file.name for file in (corpus, vectors) if file) or "nothing"
-    report = f"## Tables 2 and 3: STS 2015\n\nOurs, with the published figure in brackets. In place of Wikipedia: {stand_ins}.\n\n"
+    report = "## Tables 2 and 3: STS 2015\n\nOurs, with the published figure in brackets. "
+    report += f"In place of Wikipedia: {stand_ins}.\n\n"
     report += (
         scores_table(rows) + "\n## Temperature\n\n" + curves_table(curves) + "\n## Table 4\n\n" + table_4(networks)
     )

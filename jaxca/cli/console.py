@@ -56,6 +56,13 @@ def check_output(path: Path, inputs: Iterable[Path], suffixes: Sequence[str] = (
             raise JaxcaError(f"the output {path} would overwrite the input {source}. Choose another name.")
 
 
+def check_outside(model: Path | None, *others: Path | None) -> None:
+    """Refuse other outputs inside a model's folder, where they would keep the model from being saved."""
+    for other in others:
+        if model and other and other.resolve().is_relative_to(model.resolve()):
+            raise JaxcaError(f"{other} lies inside the model's folder {model}. Put it elsewhere.")
+
+
 @contextmanager
 def output_file(path: Path, inputs: Iterable[Path], suffixes: Sequence[str] = ()) -> Iterator[Path]:
     """A temporary path with the same ending, which replaces `path` only if the block succeeds."""

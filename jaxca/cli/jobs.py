@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from jaxca.cli import reporting
-from jaxca.cli.console import err, plain
+from jaxca.cli.console import check_outside, err, plain
 from jaxca.errors import JaxcaError
 from jaxca.progress import log
 
@@ -43,6 +43,7 @@ def training(
     """`joined`, with checkpoints that last until the block has saved the model."""
     from jaxca.train.checkpoints import checkpointing
 
+    check_outside(output, directory, metrics)
     with (
         joined(distributed, device) as leading,
         checkpointing(directory, output or "", every),

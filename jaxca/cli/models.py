@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from jaxca.cli import jobs
-from jaxca.cli.console import check_output, out, plain, print_json, print_table
+from jaxca.cli.console import check_output, check_outside, out, plain, print_json, print_table
 from jaxca.cli.options import (
     CHECKPOINTS,
     Assignments,
@@ -75,6 +75,7 @@ def train(
     settings = gather(recipe, flags, assignments or ())
     EmbedConfig.of(settings)
     store.check_target(output)
+    check_outside(output, cache_dir)
     if metrics:
         check_output(metrics, [*corpus, output, *(Path(file) for file in (recipe, dev, init_vectors) if file)])
     from jaxca.embed.estimator import Doc2Vec

@@ -70,13 +70,13 @@ def draw_weights(path: Path, documents: Iterable[Weighted]) -> None:
         axes.bar(range(len(tokens)), weights, color=colours(0.25 + 0.6 * shades))
         axes.set_xticks(
             range(len(tokens)),
-            [token[:20] for token in tokens],
+            [_label(token, 20) for token in tokens],
             rotation=35,
             ha="right",
             rotation_mode="anchor",
             parse_math=False,
         )
-        axes.set_title(title[:80], loc="left", fontsize=10, parse_math=False)
+        axes.set_title(_label(title, 80), loc="left", fontsize=10, parse_math=False)
         axes.set_xlim(-0.6, width - 0.4)
         axes.spines[["top", "right"]].set_visible(False)
     figure.savefig(path, dpi=110)
@@ -107,9 +107,13 @@ def draw_map(
     if labels:
         legend = figure.legend(dots, [" "] * len(dots), loc="outside right center", frameon=False)
         for text, handle, group in zip(legend.get_texts(), legend.legend_handles, coloured, strict=True):
-            text.set(text=str(names[group])[:30] or "(blank)", parse_math=False)
+            text.set(text=_label(names[group], 30) or "(blank)", parse_math=False)
             handle.set_sizes([40])
     figure.savefig(path, dpi=110)
+
+
+def _label(text: str, longest: int) -> str:
+    return "".join(character if character.isprintable() else " " for character in text[:longest])
 
 
 def _figure(width: float, height: float) -> Any:
