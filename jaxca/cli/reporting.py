@@ -37,7 +37,10 @@ class _Display:
             err.print(f"{stage.name}: {_summary(stage)}", style="dim", soft_wrap=True)
         if self._bar is None and err.is_terminal and stage.seconds > 0.2:
             columns = TextColumn(stage.name, markup=False), BarColumn(20), TextColumn("{task.description}")
-            self._bar = stage, Progress(*columns, TimeElapsedColumn(), console=err, transient=True, redirect_stdout=False)
+            self._bar = (
+                stage,
+                Progress(*columns, TimeElapsedColumn(), console=err, transient=True, redirect_stdout=False),
+            )
             self._bar[1].add_task("", total=stage.total or None)
             self._bar[1].start()
         if self._bar is not None and self._bar[0] is stage:
@@ -80,7 +83,9 @@ def metrics(path: Path | None) -> Iterator[None]:
             if (stage.epoch or stage.finished) and (stage, stage.epoch) not in written:
                 written.add((stage, stage.epoch))
                 record = {"stage": stage.name, "epoch": stage.epoch, "loss": stage.loss, "seconds": stage.seconds}
-                stream.write(json.dumps(record | {"rate": stage.rate, "unit": stage.unit, "device": stage.device}) + "\n")
+                stream.write(
+                    json.dumps(record | {"rate": stage.rate, "unit": stage.unit, "device": stage.device}) + "\n"
+                )
 
         with progress.listening(write):
             yield

@@ -126,7 +126,7 @@ class EmbedConfig(Settings):
     def contextual(self) -> bool:
         return self.weights in ("cnn", "gru")
 
-    def resolved(self, typical_length: float, tokens: int, platform: str) -> Any:
+    def resolved(self, typical_length: float, tokens: int, platform: str) -> "Resolved":
         """A copy in which the settings left at None have their values, except for the temperature."""
         along = min(max(math.log(max(typical_length, 1) / SHORT) / math.log(LONG / SHORT), 0), 1)
         values: dict[str, Any] = {
@@ -138,6 +138,23 @@ class EmbedConfig(Settings):
         values["batch_size"] = 4096 if platform == "cpu" else 65536
         values = {name: value for name, value in values.items() if getattr(self, name) is None}
         # The model is used from other working folders.
-        return dataclasses.replace(
-            self, **values, stanza_dir=self.stanza_dir and str(Path(self.stanza_dir).expanduser().resolve())
-        )
+        values["stanza_dir"] = self.stanza_dir and str(Path(self.stanza_dir).expanduser().resolve())
+        return Resolved(**vars(self) | values)
+
+
+class Resolved(EmbedConfig):
+    """The settings of a trained model: what was left open has a value."""
+
+    epochs: int
+    batch_size: int
+    start_norm: float
+    document_rate: float
+    context_rate: float
+    damping: float
+    bias: float
+    negative: float
+    noise_power: float
+    idf_power: float
+    infer_rate: float
+    infer_steps: int
+    spread: float

@@ -44,6 +44,7 @@ class Configured:
     """An estimator whose keyword arguments are the fields of `schema`, with scikit-learn's parameter protocol."""
 
     schema: ClassVar[type[Settings]]
+    device: Device
 
     def __init__(self, **settings: Any) -> None:
         self.set_params(**{**dataclasses.asdict(self.schema()), **settings})

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Array, Float, Float32, Int32
 
+from jaxca.config.embed import Resolved
 from jaxca.data.bags import Bags, Chunks
 from jaxca.data.corpus import BLOCK_TOKENS, padded
 from jaxca.data.sampling import Sampler
@@ -51,7 +52,7 @@ class DbowStep:
 
 def train_space(
     name: str,
-    config: Any,
+    config: Resolved,
     vocabulary: Vocabulary,
     encoded: Encoded,
     bags: Bags,
@@ -61,7 +62,12 @@ def train_space(
     noise = Sampler(_noise_mass(config, vocabulary, bags) ** config.noise_power)
     words: np.ndarray | None
     if config.objective == "skipgram":
-        options = {"seed": config.seed, "epochs": config.epochs, "window": config.window, "rate": config.word_rate}
+        options: dict[str, Any] = {
+            "seed": config.seed,
+            "epochs": config.epochs,
+            "window": config.window,
+            "rate": config.word_rate,
+        }
         contexts, _, history = train_skipgram(encoded.corpus, start, start * 0, sample=config.word_sample, **options)
         words = None
     else:
@@ -74,7 +80,7 @@ def train_space(
     return Space(contexts, contexts[noise.draw(loop.random(config.seed, 3), FIXED_NEGATIVES)], words), history
 
 
-def _task(name: str, config: Any, encoded: Encoded, bags: Bags, noise: Sampler) -> loop.Task:
+def _task(name: str, config: Resolved, encoded: Encoded, bags: Bags, noise: Sampler) -> loop.Task:
     chunks = Chunks(bags, bags.best_width())
     size = max(config.batch_size // chunks.width, 1)
     while size * chunks.width > 1024 and len(chunks) < size * LEAST_STEPS:
@@ -82,7 +88,11 @@ def _task(name: str, config: Any, encoded: Encoded, bags: Bags, noise: Sampler) 
     steps = math.ceil(len(chunks) / size)
     streams, skipgram = None, None
     if config.dbow_words:
-        options = {"seed": config.seed, "sample": config.word_sample, "negatives": config.shared_negatives}
+        options: dict[str, Any] = {
+            "seed": config.seed,
+            "sample": config.word_sample,
+            "negatives": config.shared_negatives,
+        }
         streams = Streams(encoded.corpus, encoded.known, **options)
         skipgram = SkipGramStep(
             Kernel(config.word_rate, config.context_rate, config.negative, config.bias), config.window
@@ -107,7 +117,7 @@ def _task(name: str, config: Any, encoded: Encoded, bags: Bags, noise: Sampler) 
     return loop.Task(name, step, epoch, config.epochs, len(encoded.corpus.tokens))
 
 
-def _noise_mass(config: Any, vocabulary: Vocabulary, bags: Bags) -> Float[np.ndarray, " words"]:
+def _noise_mass(config: Resolved, vocabulary: Vocabulary, bags: Bags) -> Float[np.ndarray, " words"]:
     """Negatives that follow the weighted counts cancel, on average, what all documents have in common."""
     if config.noise == "counts":
         return vocabulary.counts.astype(np.float64)

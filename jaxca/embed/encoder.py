@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from jaxtyping import Float32
 
-from jaxca.config.embed import EmbedConfig
+from jaxca.config.embed import Resolved
 from jaxca.data.read import Documents
 from jaxca.data.spelling import Spelling
 from jaxca.data.vocabulary import Encoded, Vocabulary
@@ -24,8 +24,7 @@ if TYPE_CHECKING:  # Flax and Optax load only for models that have a regressor
 
 @dataclass(frozen=True)
 class Encoder:
-    config: Any
-    """Resolved: see `EmbedConfig.resolved`."""
+    config: Resolved
     weighting: Weighting
     space: Space
     tagger: bool = False
@@ -67,7 +66,9 @@ class Encoder:
         return constants, arrays
 
     @classmethod
-    def restore(cls, config: Any, lexicon: Lexicon, constants: dict[str, Any], arrays: dict[str, Any]) -> "Encoder":
+    def restore(
+        cls, config: Resolved, lexicon: Lexicon, constants: dict[str, Any], arrays: dict[str, Any]
+    ) -> "Encoder":
         weighting = Weighting.restore(lexicon, constants["weighting"])
         space = Space(arrays["contexts"], arrays["negatives"], arrays.get("words"))
         if "regressor" not in arrays:
@@ -79,18 +80,18 @@ class Encoder:
         return cls(config, weighting, space, constants["tagger"], shifts, first)
 
 
-def for_targets(config: Any) -> Any:
+def for_targets(config: Resolved) -> Resolved:
     """The first round's vectors are solved further than usual: shifts from them then tell words apart better."""
     return dataclasses.replace(config, infer_steps=config.target_steps, infer_negative=config.negative)
 
 
-def solver_for(config: Any) -> Solver:
+def solver_for(config: Resolved) -> Solver:
     if config.objective == "skipgram":  # one step with no negatives gives the weighted mean's direction
         return Solver(1, 1.0, 0.0, 0.0)
     return Solver(config.infer_steps, config.infer_rate, config.infer_negative, config.bias)
 
 
-def lexicon_for(config: Any, vocabulary: Vocabulary, rarity: Float32[np.ndarray, " buckets"] | None) -> Lexicon:
+def lexicon_for(config: Resolved, vocabulary: Vocabulary, rarity: Float32[np.ndarray, " buckets"] | None) -> Lexicon:
     spelling = None if rarity is None else Spelling(rarity, config.seed)
     return Lexicon(vocabulary, spelling, config.vector_size, config.start_norm, config.sample)
 
@@ -101,6 +102,6 @@ def stored_lexicon(lexicon: Lexicon) -> dict[str, Any]:
     return arrays | ({"rarity": lexicon.spelling.rarity} if lexicon.spelling else {})
 
 
-def restored_lexicon(config: EmbedConfig, words: list[str], arrays: dict[str, Any]) -> Lexicon:
+def restored_lexicon(config: Resolved, words: list[str], arrays: dict[str, Any]) -> Lexicon:
     vocabulary = Vocabulary(words, arrays["counts"], arrays["frequencies"], int(arrays["documents"]))
     return lexicon_for(config, vocabulary, arrays.get("rarity"))

@@ -99,7 +99,7 @@ class Doc2Vec(Configured):
         with devices.using(self.device), progress.stage("embedding", 0, "texts", devices.name()) as stage:
             for block in itertools.chain.from_iterable(map(encoder.blocks, blocks)):
                 vectors.append(encoder.embed(block))
-                empty += len(block.corpus) - np.count_nonzero(block.corpus.lengths)
+                empty += len(block.corpus) - int(np.count_nonzero(block.corpus.lengths))
                 stage.advance(len(block.corpus))
         _note_empty(empty)
         return vectors.finish()
@@ -145,7 +145,7 @@ class Doc2Vec(Configured):
     def evaluate(self, pairs: store.PathLike | Pairs) -> dict[str, float | None]:
         """Pearson's and Spearman's correlation between cosines and the ratings of sentence pairs."""
         pairs = pairs if isinstance(pairs, Pairs) else read_pairs(Path(pairs))
-        return correlations(*np.split(self.transform([*pairs.first, *pairs.second]), 2), pairs.scores)
+        return correlations(self.transform([*pairs.first, *pairs.second]), pairs.scores)
 
     def add(self, texts: Any, *, ids: Iterable[Any] | None = None, **columns: Any) -> Self:
         """Embed more documents and keep them. Nothing is retrained, so the others stay as they are."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from jaxca.config.embed import EmbedConfig
+from jaxca.config.embed import EmbedConfig, Resolved
 from jaxca.embed.collection import Collection, Labels
 from jaxca.embed.encoder import Encoder, restored_lexicon, stored_lexicon
 from jaxca.train import loop, store
@@ -66,7 +66,7 @@ class Fitted:
     @classmethod
     def restore(cls, stored: store.Stored) -> "Fitted":
         about, arrays = stored.about, stored.arrays
-        config = EmbedConfig.of(about["settings"])
+        config = Resolved.of(about["settings"])
         lexicon = restored_lexicon(config, stored.lists["words"], arrays["lexicon"])
         encoder = Encoder.restore(config, lexicon, about["encoder"], arrays["encoder"])
         collection = Collection(Labels(**stored.lists["documents"]), arrays["vectors"])

@@ -1,12 +1,12 @@
 """From the reader's documents to word ids, with parts of speech where the settings call for them."""
 
 import itertools
-from typing import Any
 
 import numpy as np
 import regex
 from jaxtyping import UInt8
 
+from jaxca.config.embed import EmbedConfig
 from jaxca.data.corpus import Corpus
 from jaxca.data.read import Documents
 from jaxca.data.tagging import Stanza, tag_numbers
@@ -15,12 +15,12 @@ from jaxca.data.tokens import Tokenizer
 _PUNCTUATION = regex.compile(r"\p{P}+").fullmatch
 
 
-def tokenizer_for(config: Any) -> Tokenizer:
+def tokenizer_for(config: EmbedConfig) -> Tokenizer:
     return Tokenizer(config.lowercase, config.punctuation)
 
 
 def ingest(
-    config: Any, tokenizer: Tokenizer, documents: Documents, tagger: bool
+    config: EmbedConfig, tokenizer: Tokenizer, documents: Documents, tagger: bool
 ) -> tuple[Corpus, UInt8[np.ndarray, " occurrences"] | None]:
     """Tags come from the documents if they have them, or else from stanza if `tagger` is set."""
     texts, stanza = documents.texts, Stanza(config.language, config.stanza_dir, config.stanza_download)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Int32, UInt8
 
+from jaxca.config.embed import EmbedConfig
 from jaxca.data.read import Documents
 from jaxca.data.tokens import Tokenizer
 from jaxca.embed.ingest import ingest, tokenizer_for
@@ -17,7 +18,7 @@ from jaxca.embed.ingest import ingest, tokenizer_for
 class Reader:
     """Tokenises some of the blocks with ids of its own. Its results are arrays, so that they can travel."""
 
-    def __init__(self, config: Any) -> None:
+    def __init__(self, config: EmbedConfig) -> None:
         self._config, self._reported = config, 0
         self._tokenizer: Tokenizer | None = None
 

@@ -191,7 +191,7 @@ class Pipeline:
         sums = np.zeros(3)
         for block in self._blocks():
             values = (idf(self.lexicon, block.corpus) if raw is None else raw[block.places]).astype(np.float64)
-            sums += [len(values), values.sum(), values @ values]
+            sums += np.array([len(values), values.sum(), values @ values])
         _, mean, square = (sums / sums[0]).tolist()
         return mean, math.sqrt(max(square - mean**2, LEAST_DEVIATION**2))
 
@@ -205,7 +205,7 @@ class Pipeline:
             encoder = weighted(temperature, f"dbow at T={label}")
             measured = measured or [(b, encoder.raw(b)) for b in encoder.blocks(Documents([*dev.first, *dev.second]))]
             vectors = np.concatenate([encoder.embed(b, encoder.weighting.psi(b, raw)) for b, raw in measured])
-            pearson = correlations(vectors[: len(dev.first)], vectors[len(dev.first) :], dev.scores)["pearson"] or 0.0
+            pearson = correlations(vectors, dev.scores)["pearson"] or 0.0
             self.history.append({"stage": "search", "temperature": temperature, "pearson": pearson})
             progress.log.info(f"Temperature {label}: Pearson {pearson:.4f} on the development pairs")
             if best is None or pearson > best[0]:

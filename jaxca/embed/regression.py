@@ -10,6 +10,7 @@ import numpy as np
 import optax
 from jaxtyping import Array, Float, Float32, PyTree, UInt32
 
+from jaxca.config.embed import Resolved
 from jaxca.data.corpus import Corpus, offsets_of, padded, ranges
 from jaxca.data.vocabulary import Encoded
 from jaxca.embed.lexicon import Block
@@ -33,13 +34,13 @@ class Batch(NamedTuple):
     seed: UInt32[Array | np.ndarray, ""]
 
 
-def network_for(config: Any) -> Regressor:
+def network_for(config: Resolved) -> Regressor:
     if config.weights == "gru":
         return GRU(config.vector_size, jnp.dtype(config.precision), config.units, config.dropout, config.horizon)
     return CNN(config.vector_size, jnp.dtype(config.precision), config.widths, config.kernels)
 
 
-def sample_for(config: Any, encoded: Encoded) -> Encoded:
+def sample_for(config: Resolved, encoded: Encoded) -> Encoded:
     """The documents that the regressor learns from: all of them, or a random `regressor_tokens` of a large corpus."""
     corpus = encoded.corpus
     order = loop.random(config.seed, 7).permutation(np.flatnonzero(corpus.lengths))
@@ -73,7 +74,10 @@ class RegressionStep:
 
 
 def fit_regressor(
-    config: Any, sample: Block, table: Float32[np.ndarray, "words dim"], targets: Float32[np.ndarray, "documents dim"]
+    config: Resolved,
+    sample: Block,
+    table: Float32[np.ndarray, "words dim"],
+    targets: Float32[np.ndarray, "documents dim"],
 ) -> tuple[PyTree[np.ndarray], loop.History]:
     """Train until the cosine distance on held-out passages stops falling."""
     network, passages = network_for(config), Passages.of(sample.corpus, config.passage)
@@ -84,17 +88,18 @@ def fit_regressor(
     batches, checks = (plan(passages.corpus, chosen, SLOTS, network.recurrent) for chosen in (training, held_out))
     room = room_for_words(passages.corpus, batches + checks)
 
-    def batch(shape: Shape, members: np.ndarray, seed: int = 0) -> Batch:
+    def batch(planned: tuple[Shape, np.ndarray], seed: int = 0) -> Batch:
+        shape, members = planned
         texts = pack(sample, table, passages.corpus.take(members), shape, room[shape])
         return Batch(texts, padded(targets[passages.documents[members]], shape.texts), np.array(seed, np.uint32))
 
     def epoch(number: int) -> loop.Epoch:
         rng = loop.random(config.seed, 4, number)
         order, seeds = rng.permutation(len(batches)), rng.integers(2**32, size=len(batches))
-        return loop.Epoch(len(batches), lambda a, b: loop.stack([batch(*batches[i], seeds[i]) for i in order[a:b]]))
+        return loop.Epoch(len(batches), lambda a, b: loop.stack([batch(batches[i], seeds[i]) for i in order[a:b]]))
 
     def validate(state: tuple[Any, Any]) -> float:
-        return sum(float(summed_loss(network, state[0], batch(*check), False)) for check in checks) / len(held_out)
+        return sum(float(summed_loss(network, state[0], batch(check), False)) for check in checks) / len(held_out)
 
     step = RegressionStep(network, config.regressor_rate)
     task = loop.Task(

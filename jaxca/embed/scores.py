@@ -20,10 +20,9 @@ def ranks(values: Float[np.ndarray, " n"]) -> Float[np.ndarray, " n"]:
     return (counts.cumsum() - (counts - 1) / 2)[inverse]
 
 
-def correlations(
-    first: Float[np.ndarray, "n dim"], second: Float[np.ndarray, "n dim"], ratings: Float[np.ndarray, " n"]
-) -> dict[str, float | None]:
-    cosines = np.einsum("nd,nd->n", unit(first), unit(second))
+def correlations(vectors: Float[np.ndarray, "2*n dim"], ratings: Float[np.ndarray, " n"]) -> dict[str, float | None]:
+    """`vectors` holds the first texts of all pairs, and then the second ones."""
+    cosines = np.einsum("nd,nd->n", *np.split(unit(vectors), 2))
     return {
         "pairs": len(ratings),
         "pearson": pearson(cosines, ratings),

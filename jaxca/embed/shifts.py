@@ -8,6 +8,7 @@ import jax
 import numpy as np
 from jaxtyping import Float32, Int32, PyTree, UInt8
 
+from jaxca.config.embed import Resolved
 from jaxca.data.corpus import Corpus, padded, ranges
 from jaxca.data.sampling import Sampler
 from jaxca.data.tagging import TAGS, UNTAGGED
@@ -31,11 +32,13 @@ class Samples(NamedTuple):
     """Each word's commonest group, for text that comes without tags. The last entry is for unseen words."""
 
     @classmethod
-    def draw(cls, config: Any, encoded: Encoded) -> "Samples":
+    def draw(cls, config: Resolved, encoded: Encoded) -> "Samples":
         """In proportion to term frequency, over the vocabulary or within a part of speech."""
         counts = np.zeros((len(TAGS) if config.substitutes == "pos" else 1, encoded.known + 1), np.int64)
         for _, part in encoded.blocks():
-            groups = part.tags if len(counts) > 1 and part.tags is not None else UNTAGGED
+            groups = (
+                part.tags if len(counts) > 1 and part.tags is not None else np.full_like(part.corpus.tokens, UNTAGGED)
+            )
             np.add.at(counts, (groups, part.corpus.tokens.clip(max=encoded.known)), 1)
         counts[:, -1] = 0
         usual, overall, rng = counts.argmax(0).astype(np.uint8), counts.sum(0), loop.random(config.seed, 5)
@@ -51,7 +54,7 @@ class Samples(NamedTuple):
 class ShiftModel:
     """All that is needed to weigh a text by substitution."""
 
-    config: Any
+    config: Resolved
     table: Float32[np.ndarray, "words dim"]
     """The first round's word vectors, which the regressor reads."""
     params: PyTree[np.ndarray]

@@ -1,11 +1,10 @@
 """Where the context vectors start: spelling or noise, mixed with pretrained vectors if there are any."""
 
-from typing import Any
-
 import numpy as np
 from jaxtyping import Float32
 
 from jaxca import progress
+from jaxca.config.embed import Resolved
 from jaxca.data.pretrained import pretrained_vectors
 from jaxca.embed.lexicon import Lexicon
 from jaxca.embed.scores import unit
@@ -16,7 +15,7 @@ WHITENING_WORDS = 10
 """Words for each dimension, below which their spread says more about them than about the space."""
 
 
-def starting_vectors(config: Any, lexicon: Lexicon) -> Float32[np.ndarray, "words dim"]:
+def starting_vectors(config: Resolved, lexicon: Lexicon) -> Float32[np.ndarray, "words dim"]:
     words, counts, rng = lexicon.vocabulary.words, lexicon.vocabulary.counts, loop.random(config.seed, 6)
     if lexicon.spelling:
         start = lexicon.spelled(words)

@@ -30,7 +30,7 @@ class Weighting:
             logits = log_rarity(self.lexicon, block.corpus, self.idf_power)
         if self.temperature is not None:
             values = idf(self.lexicon, block.corpus) if raw is None else raw
-            logits += values.astype(np.float64).clip(max=self.ceiling) / self.temperature
+            logits += np.clip(values.astype(np.float64), None, self.ceiling) / self.temperature
         return logits
 
     def psi(self, block: Block, raw: Float32[np.ndarray, " n"] | None = None) -> Float32[np.ndarray, " n"]:
@@ -44,4 +44,5 @@ class Weighting:
 
     @classmethod
     def restore(cls, lexicon: Lexicon, constants: dict[str, Any]) -> "Weighting":
-        return cls(lexicon, **constants | {"normalizer": Normalizer(*constants["normalizer"])})
+        normalizer = Normalizer(*constants["normalizer"])
+        return cls(lexicon, constants["idf_power"], constants["temperature"], constants["ceiling"], normalizer)

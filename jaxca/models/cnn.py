@@ -5,7 +5,7 @@ word; a window's pre-activation is a sum of taps, and a substitution swaps one t
 """
 
 from functools import reduce
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
@@ -68,9 +68,7 @@ class CNN(Regressor):
         new_taps = take(self._taps(substitutes.vectors.swapaxes(0, 1).reshape(-1, size)), new_ids)
         before = self._features(windows.top)
 
-        def with_sample(
-            new: Float[Array, "offsets groups features"], following: Array
-        ) -> tuple[Array, tuple[Array, Array]]:
+        def with_sample(new: Float[Array, "offsets groups features"], following: Any) -> tuple[Any, Any]:
             added = (take(tap, substitutes.groups) if groups > 1 else tap for tap in new)
             after = self._features(reduce(jnp.maximum, map(jnp.add, others, added), elsewhere))
             return following, (
@@ -80,7 +78,7 @@ class CNN(Regressor):
 
         # Each sample arrives as the carry: sliced inside the step, it would keep XLA from vectorising the maximum.
         by_sample = new_taps.reshape(len(others), samples, groups, -1).swapaxes(0, 1)
-        _, (changed, moved) = jax.lax.scan(with_sample, by_sample[0], jnp.roll(by_sample, -1, 0))
+        changed, moved = jax.lax.scan(with_sample, by_sample[0], jnp.roll(by_sample, -1, 0))[1]
         return Substituted(self._head(before), changed, moved.mean(0))
 
     def _taps(self, vectors: Float[Array, "words dim"]) -> Float[Array, "taps kernels"]:
