@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from jaxca.cli import topics
+from jaxca.cli import reporting, topics
 from jaxca.cli.console import out, print_table
 from jaxca.cli.inspect import print_weights
 from jaxca.cli.vectors import print_documents
@@ -18,6 +18,7 @@ def demo() -> None:
     from jaxca.data.read import Pairs
     from jaxca.embed.estimator import Doc2Vec
 
+    reporting.EPOCH_LINES.set(False)
     background, rated = (
         Path(datapath(name)).read_text("latin-1").splitlines() for name in ("lee_background.cor", "lee.cor")
     )

@@ -4,6 +4,7 @@ import json
 import logging
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
@@ -15,6 +16,10 @@ from jaxca.cli.console import err, plain
 def _summary(stage: progress.Stage) -> str:
     loss = "" if stage.loss is None else f"loss {stage.loss:.4f}, "
     return f"{loss}{stage.rate:,.0f} {stage.unit}/s on {stage.device}"
+
+
+EPOCH_LINES: ContextVar[bool] = ContextVar("epoch_lines", default=True)
+"""The demo turns them off: it trains a dozen small models, and its results should not scroll away."""
 
 
 class _Notices(logging.Handler):
@@ -30,10 +35,10 @@ class _Display:
         self._printed: tuple[progress.Stage, int | None] | None = None
 
     def __call__(self, stage: progress.Stage) -> None:
-        if stage.epoch is not None and self._printed != (stage, stage.epoch):
+        if stage.epoch is not None and EPOCH_LINES.get() and self._printed != (stage, stage.epoch):
             self._printed = stage, stage.epoch
             err.print(f"{stage.name}, epoch {stage.epoch}: {_summary(stage)}", style="dim", soft_wrap=True)
-        if stage.finished and stage.epoch is None and stage.seconds > 1:
+        if stage.finished and stage.epoch is None and stage.seconds > 2 and stage.rate > 100:
             err.print(f"{stage.name}: {_summary(stage)}", style="dim", soft_wrap=True)
         if self._bar is None and err.is_terminal and stage.seconds > 0.2:
             columns = TextColumn(stage.name, markup=False), BarColumn(20), TextColumn("{task.description}")
@@ -66,6 +71,7 @@ def shown() -> Iterator[None]:
         stack.callback(setattr, progress.log, "propagate", True)
         stack.callback(progress.log.removeHandler, handler)
         stack.callback(display.close)
+        stack.callback(EPOCH_LINES.set, True)
         stack.enter_context(progress.listening(display))
         yield
 
