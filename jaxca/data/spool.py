@@ -1,10 +1,12 @@
 """Arrays that are written block by block, and move to disk once they are large."""
 
+import itertools
+import json
 import mmap
 import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -54,6 +56,31 @@ class Spool:
         if self._file:
             self._file.close()
         return array
+
+
+class Parked:
+    """Strings that are added with `+=` and not needed until later. A large number wait on disk."""
+
+    def __init__(self) -> None:
+        self._first: list[str] = []
+        self._rest, self._ends, self._characters = Spool(np.uint8), [0], 0
+
+    def __iadd__(self, strings: Iterable[str]) -> Self:
+        block = list(strings)
+        self._characters += sum(map(len, block))
+        if self._characters <= IN_MEMORY_BYTES // 2:
+            self._first += block
+        else:
+            self._rest.append(np.frombuffer(json.dumps(block).encode(), np.uint8))
+            self._ends.append(len(self._rest))
+        return self
+
+    def finish(self) -> list[str]:
+        rest = self._rest.finish()
+        for start, stop in itertools.pairwise(self._ends):
+            self._first += json.loads(rest[start:stop].tobytes())
+            release(rest)
+        return self._first
 
 
 def spooled(blocks: Iterable[np.ndarray], dtype: DTypeLike, *row_shape: int) -> np.ndarray:

@@ -13,7 +13,7 @@ from jaxca import progress
 from jaxca.config.embed import EmbedConfig
 from jaxca.config.settings import Configured
 from jaxca.data.read import Documents, Pairs, iter_documents, read_documents, read_pairs
-from jaxca.data.spool import Spool
+from jaxca.data.spool import Parked, Spool
 from jaxca.embed import pipeline, search
 from jaxca.embed.collection import Collection, Labels
 from jaxca.embed.encoder import Encoder
@@ -73,7 +73,8 @@ class Doc2Vec(Configured):
         if config.substitutes == "pos" and not config.contextual:
             progress.log.warning("Only weights='cnn' and 'gru' substitute words: substitutes='pos' is ignored.")
         pairs = dev if dev is None or isinstance(dev, Pairs) else read_pairs(Path(dev))
-        labels = Labels(texts=[] if config.keep_texts else None)
+        kept: Any = Parked() if config.keep_texts else None  # out of memory while the tables need it
+        labels = Labels(texts=kept)
         cache = None if cache_dir is None else Path(cache_dir)
         with devices.using(config.device):
             blocks = labels.noting(iter_documents(texts, **columns), ids)
@@ -82,6 +83,7 @@ class Doc2Vec(Configured):
             _note_empty(int((lengths == 0).sum()))
             given = None if occurrence_weights is None else given_weights(occurrence_weights, lengths)
             trained = pipeline.train(config, data, pairs, given, cache)
+        labels.texts = kept and kept.finish()
         collection = Collection(labels, trained.vectors)
         self._model = Fitted(dataclasses.asdict(config), trained.encoder, collection, trained.history, data.fingerprint)
         return self

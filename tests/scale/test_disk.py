@@ -19,7 +19,7 @@ def test_arrays_on_disk_give_the_same_model_and_load_mapped(corpus, trained, tin
     monkeypatch.setattr(spool, "_PIECE_BYTES", 1000)
     jaxca.Doc2Vec(weights="cnn", **tiny).fit(corpus.texts).save(tmp_path / "model")
     model = jaxca.load(tmp_path / "model")
-    assert isinstance(model.vectors.base, np.memmap)
+    assert isinstance(model.vectors.base, np.memmap) and model.labels.texts == corpus.texts
     np.testing.assert_array_equal(model.vectors, expected.vectors)
     np.testing.assert_array_equal(model.transform(corpus.texts), expected.transform(corpus.texts))
     model.vectors[:] = 0
