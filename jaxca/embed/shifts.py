@@ -17,7 +17,7 @@ from jaxca.embed.lexicon import Block
 from jaxca.embed.passages import Passages, pack, plan, room_for_words, scaled
 from jaxca.embed.regression import network_for
 from jaxca.models.regressor import Substitutes, substitution_shifts
-from jaxca.train import loop
+from jaxca.train import devices, loop
 
 SLOTS = {False: 256, True: 1024}
 """Tokens in a batch, for the CNN and for a recurrent network. This bounds memory."""
@@ -69,7 +69,7 @@ class ShiftModel:
         # A repeated document is measured once.
         originals = Corpus(block.corpus.tokens.astype(np.int64) * len(TAGS) + groups, block.corpus.offsets).originals()
         chosen = np.flatnonzero(originals[passages.documents] == passages.documents)
-        batches = plan(passages.corpus, chosen, SLOTS[network.recurrent], network.recurrent)
+        batches = plan(passages.corpus, chosen, SLOTS[network.recurrent] * devices.batch_factor(), network.recurrent)
         room = room_for_words(passages.corpus, batches)
         substitutes = scaled(table[self.samples.words])
 

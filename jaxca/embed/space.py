@@ -10,7 +10,7 @@ from jaxca.data.corpus import bucket, padded, split
 from jaxca.embed.lexicon import Block
 from jaxca.errors import JaxcaError
 from jaxca.models.dbow import Solver, infer
-from jaxca.train import loop
+from jaxca.train import devices, loop
 
 WIDTH = 16
 CHUNKS = 256
@@ -30,10 +30,10 @@ class Space:
         return self.contexts if self.words is None else self.words
 
     def embed(self, block: Block, bags: Bags, solver: Solver) -> Float32[np.ndarray, "documents dim"]:
-        chunks = Chunks(bags, WIDTH)
+        chunks, full = Chunks(bags, WIDTH), CHUNKS * devices.batch_factor()
         vectors = np.zeros((len(bags.corpus), self.contexts.shape[1]), np.float32)
-        usual = bucket(min(len(chunks), CHUNKS), growth=4)
-        most = usual if usual < CHUNKS else bucket(min(CHUNKS * len(vectors) // len(chunks), CHUNKS), 16)
+        usual = bucket(min(len(chunks), full), growth=4)
+        most = usual if usual < full else bucket(min(full * len(vectors) // len(chunks), full), 16)
 
         def start(run: slice) -> tuple[slice, Array]:
             owners, words, weights = chunks.take(np.arange(chunks.offsets[run.start], chunks.offsets[run.stop]))

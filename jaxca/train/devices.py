@@ -44,6 +44,11 @@ def platform() -> str:
     return str(_current().platform)
 
 
+def batch_factor() -> int:
+    """How much larger than on a CPU to make the batches whose size changes no result."""
+    return 1 if platform() == "cpu" else 16
+
+
 def local() -> list[Any]:
     """This process's devices of the kind in use."""
     return jax.local_devices(backend=platform())
