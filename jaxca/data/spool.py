@@ -62,25 +62,23 @@ class Parked:
     """Strings that are added with `+=` and not needed until later. A large number wait on disk."""
 
     def __init__(self) -> None:
-        self._first: list[str] = []
-        self._rest, self._ends, self._characters = Spool(np.uint8), [0], 0
+        self._blocks: list[list[str]] = []
+        self._spool, self._ends, self._characters = Spool(np.uint8), [0], 0
 
     def __iadd__(self, strings: Iterable[str]) -> Self:
-        block = list(strings)
-        self._characters += sum(map(len, block))
-        if self._characters <= IN_MEMORY_BYTES // 2:
-            self._first += block
-        else:
-            self._rest.append(np.frombuffer(json.dumps(block).encode(), np.uint8))
-            self._ends.append(len(self._rest))
+        self._blocks.append(list(strings))
+        self._characters += sum(map(len, self._blocks[-1]))
+        while self._blocks and self._characters > IN_MEMORY_BYTES // 2:
+            self._spool.append(np.frombuffer(json.dumps(self._blocks.pop(0)).encode(), np.uint8))
+            self._ends.append(len(self._spool))
         return self
 
     def finish(self) -> list[str]:
-        rest = self._rest.finish()
+        parked = self._spool.finish()
         for start, stop in itertools.pairwise(self._ends):
-            self._first += json.loads(rest[start:stop].tobytes())
-            release(rest)
-        return self._first
+            self._blocks.append(json.loads(parked[start:stop].tobytes()))
+            release(parked)
+        return list(itertools.chain.from_iterable(self._blocks))
 
 
 def spooled(blocks: Iterable[np.ndarray], dtype: DTypeLike, *row_shape: int) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Training a vector space: w-DBOW, alone or jointly with skip-gram."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from jaxca.config.embed import Resolved
 from jaxca.data.bags import Bags, Chunks
 from jaxca.data.corpus import BLOCK_TOKENS, padded
 from jaxca.data.sampling import Sampler
+from jaxca.data.spool import release
 from jaxca.data.vocabulary import Encoded, Vocabulary
 from jaxca.embed.space import Space
 from jaxca.train import loop, mesh
@@ -56,9 +58,9 @@ def train_space(
     vocabulary: Vocabulary,
     encoded: Encoded,
     bags: Bags,
-    start: Float32[np.ndarray, "words dim"],
+    start: Callable[[], Float32[np.ndarray, "words dim"]],
 ) -> tuple[Space, loop.History]:
-    """Fit context vectors from `start`. Words outside the vocabulary take no part."""
+    """Fit context vectors from `start()`. Words outside the vocabulary take no part."""
     noise = Sampler(_noise_mass(config, vocabulary, bags) ** config.noise_power)
     words: np.ndarray | None
     if config.objective == "skipgram":
@@ -68,16 +70,20 @@ def train_space(
             "window": config.window,
             "rate": config.word_rate,
         }
-        contexts, _, history = train_skipgram(encoded.corpus, start, start * 0, sample=config.word_sample, **options)
+        first = start()
+        contexts, _, history = train_skipgram(encoded.corpus, first, first * 0, sample=config.word_sample, **options)
         words = None
     else:
-        documents = np.zeros((len(bags.corpus), config.vector_size), np.float32)
-        joint = Table.of(start) if config.dbow_words else None
-        tables = Tables(Table.of(documents), Table.of(start, config.damping), joint)
-        tables, history = loop.train(_task(name, config, encoded, bags, noise), tables)
-        contexts = mesh.fetch(tables.contexts.vectors, len(start))
-        words = None if tables.words is None else mesh.fetch(tables.words.vectors, len(start))
+        # No name holds the first tables, so that they are freed once the devices have their copy.
+        tables, history = loop.train(_task(name, config, encoded, bags, noise), _tables(config, bags, start()))
+        contexts = mesh.fetch(tables.contexts.vectors, len(vocabulary))
+        words = None if tables.words is None else mesh.fetch(tables.words.vectors, len(vocabulary))
     return Space(contexts, contexts[noise.draw(loop.random(config.seed, 3), FIXED_NEGATIVES)], words), history
+
+
+def _tables(config: Resolved, bags: Bags, start: Float32[np.ndarray, "words dim"]) -> Tables:
+    documents = np.zeros((len(bags.corpus), config.vector_size), np.float32)
+    return Tables(Table.of(documents), Table.of(start, config.damping), Table.of(start) if config.dbow_words else None)
 
 
 def _task(name: str, config: Resolved, encoded: Encoded, bags: Bags, noise: Sampler) -> loop.Task:
@@ -125,4 +131,5 @@ def _noise_mass(config: Resolved, vocabulary: Vocabulary, bags: Bags) -> Float[n
     for start in range(0, len(bags.weights), BLOCK_TOKENS):
         block = slice(start, start + BLOCK_TOKENS)
         np.add.at(mass, bags.corpus.tokens[block].clip(max=len(vocabulary)), bags.weights[block].astype(np.float64))
+    release(bags.corpus.tokens, bags.weights)
     return mass[:-1]

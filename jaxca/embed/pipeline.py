@@ -75,7 +75,9 @@ class Pipeline:
         )
         spelling = Spelling.fit(vocabulary.words, vocabulary.frequencies, vocabulary.documents, config.seed)
         self.lexicon = lexicon_for(self.config, vocabulary, spelling.rarity if config.spelling else None)
-        self._start = starting_vectors(self.config, self.lexicon)
+        self._start: Callable[[], np.ndarray] = functools.partial(starting_vectors, self.config, self.lexicon)
+        if config.contextual or config.init_vectors:  # it is needed more than once
+            self._start = functools.cache(self._start)
 
     def identity(self, dev: Pairs | None, given: Occurrences | None) -> list[Any]:
         """All that decides the result, apart from the device."""
@@ -86,7 +88,7 @@ class Pipeline:
     @property
     def _pretrained(self) -> np.ndarray | None:
         """The start, where it follows from more than the words and the settings."""
-        return None if self.config.init_vectors is None else self._start
+        return None if self.config.init_vectors is None else self._start()
 
     def run(self, dev: Pairs | None = None, given: Occurrences | None = None) -> Trained:
         """`given` weights replace the model's own for the corpus; `dev` pairs choose the temperature."""
@@ -199,7 +201,7 @@ class Pipeline:
         """Train at each candidate temperature, and keep the model whose cosines best match the ratings."""
         candidates = [self.config.temperature] if self.config.temperature or not base else []
         best: tuple[float, Encoder] | None = None
-        measured = None
+        measured, self._start = None, functools.cache(self._start)
         for temperature in (*candidates, *(deviation / spread for spread in SPREADS)):
             label = "default" if temperature is None else f"{temperature:.4g}"
             encoder = weighted(temperature, f"dbow at T={label}")

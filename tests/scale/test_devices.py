@@ -1,3 +1,5 @@
+import functools
+import json
 import runpy
 from pathlib import Path
 from types import SimpleNamespace
@@ -63,6 +65,22 @@ def test_the_next_query_network_lowers_for_accelerators(monkeypatch, commands):
     monkeypatch.setattr(network, "train", lower)
     with pytest.raises(Lowered):
         jaxca.NextTopicPredictor(topics=4, vector_size=8, units=8, memory="zero").fit(commands["topics"][2])
+
+
+def test_an_accelerators_larger_batches_give_the_same_vectors(trained, corpus, monkeypatch):
+    model = trained("cnn", precision="float32")
+    texts = [f"{first} {second}" for first in corpus.texts for second in corpus.texts[:2]]
+    expected = model.transform(texts)
+    monkeypatch.setattr(devices, "batch_factor", lambda: 16)
+    np.testing.assert_allclose(model.transform(texts), expected, atol=1e-4)
+
+
+def test_the_accelerator_benchmark_runs(capsys, monkeypatch):
+    monkeypatch.setattr(jaxca, "Doc2Vec", functools.partial(jaxca.Doc2Vec, widths=(2,), kernels=8, regressor_epochs=1))
+    main = runpy.run_path(str(Path(__file__).parents[2] / "scripts/benchmark_accelerator.py"))["main"]
+    main(documents=50, words=100, sentences=50, vector_size=8)
+    lines = [json.loads(line) for line in capsys.readouterr().out.splitlines()]
+    assert {line.get("kernel") or line.get("stage") for line in lines} >= {"w-DBOW", "CNN shifts", "shifts", "all"}
 
 
 def test_a_job_too_large_for_memory_is_refused_with_the_estimate_and_remedies(corpus, monkeypatch):
