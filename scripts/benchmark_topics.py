@@ -67,18 +67,22 @@ def timed(*arguments: object) -> dict[str, float]:
 
 @app.command()
 def ablate(
-    log: Path, folder: Path, variants: Annotated[list[str] | None, typer.Argument()] = None, since: str = "1970"
+    log: Path,
+    folder: Path,
+    variants: Annotated[list[str] | None, typer.Argument()] = None,
+    units: int = 512,
+    since: str = "1970",
 ) -> None:
     """Each variant's MRR over the default's, paired row by row. Finished variants are kept in FOLDER."""
     folder.mkdir(parents=True, exist_ok=True)
     for name in dict.fromkeys(["default", *(variants or VARIANTS)]):
-        file = folder / f"{name}.npz"
+        file = folder / f"{name}-{units}.npz"
         if not file.exists():
-            result = NextTopicPredictor(**VARIANTS[name]).evaluate(table_of(log, since))
+            result = NextTopicPredictor(units=units, **VARIANTS[name]).evaluate(table_of(log, since))
             rows = result.queries.take(result.scored)
             reciprocal, report = 1 / ranks(result.ranked, rows.topic), json.dumps(result.report)
             np.savez(file, reciprocal=reciprocal, users=rows.users, instants=rows.instants, report=report)
-        own, default = np.load(file), np.load(folder / "default.npz")
+        own, default = np.load(file), np.load(folder / f"default-{units}.npz")
         paired = Bootstrap(own["users"], own["instants"]).ratio(own["reciprocal"], default["reciprocal"])
         print(json.dumps({"variant": name, "over_default": paired, **json.loads(str(own["report"]))}))
 
@@ -106,19 +110,19 @@ def updates(log: Path, strategy: str = "both", since: str = "1970") -> None:
     table = table_of(log, since)
     edges = np.linspace(0.8 * len(table), 0.9 * len(table), 31).astype(int)
 
-    def score(name: str, predictor: NextTopicPredictor, seconds: float) -> None:
-        report = predictor.evaluate_later(table).report
-        print(json.dumps({"model": name, "seconds": seconds, **report}), flush=True)
+    def score(name: str, predictor: NextTopicPredictor, start: float) -> None:
+        seconds, report = time.process_time() - start, predictor.evaluate_later(table).report
+        print(json.dumps({"model": name, "cpu_seconds": seconds, **report}), flush=True)
 
     if strategy != "retrain":
         predictor = NextTopicPredictor().fit(table[: edges[0]])
-        start = time.perf_counter()
+        start = time.process_time()
         for first, last in pairwise(edges):
             predictor.update(table[first:last])
-        score("thirty updates", predictor, time.perf_counter() - start)
+        score("thirty updates", predictor, start)
     if strategy != "update":
-        start = time.perf_counter()
-        score("retrained", NextTopicPredictor().fit(table[: edges[-1]]), time.perf_counter() - start)
+        start = time.process_time()
+        score("retrained", NextTopicPredictor().fit(table[: edges[-1]]), start)
 
 
 @app.command()
