@@ -70,7 +70,8 @@ def dbow_kernel(config: Any, documents: int, words: int, bandwidth: float) -> No
     grid, size, shape = mesh.current(), config.vector_size, (STEPS, config.batch_size // LENGTH, LENGTH)
     contexts = Table.of(rng.standard_normal((words, size), np.float32) / size**0.5, config.damping)
     state = [loop.place(grid, dbow.Tables(Table.of(np.zeros((documents, size), np.float32)), contexts, None))]
-    rows, negatives = rng.integers(documents, size=shape[:2]), zipf(words, STEPS, config.shared_negatives)
+    shared = dbow.negatives_for(config, config.batch_size)
+    rows, negatives = rng.integers(documents, size=shape[:2]), zipf(words, STEPS, shared)
     batches = mesh.place(grid, (dbow.Batch(rows, zipf(words, *shape), np.ones(shape, np.float32), negatives), None))
     step = dbow.DbowStep(Kernel(config.document_rate, config.context_rate, config.negative, config.bias))
 
@@ -81,7 +82,7 @@ def dbow_kernel(config: Any, documents: int, words: int, bandwidth: float) -> No
 
     rate = STEPS * config.batch_size / seconds(call)
     # The least traffic: each row is read for the loss, then read and written for its update.
-    traffic = 3 * 4 * size * (1 + 1 / LENGTH + config.shared_negatives / config.batch_size)
+    traffic = 3 * 4 * size * (1 + 1 / LENGTH + shared / config.batch_size)
     share = rate * traffic / bandwidth / (grid.size if grid else 1)
     report(kernel="w-DBOW", batch_size=config.batch_size, tokens_per_second=rate, share_of_bandwidth=share)
 

@@ -81,6 +81,11 @@ def train_space(
     return Space(contexts, contexts[noise.draw(loop.random(config.seed, 3), FIXED_NEGATIVES)], words), history
 
 
+def negatives_for(config: Resolved, slots: int) -> int:
+    """`shared_negatives` for every 4,096 slots, up to 16 times. With fewer, a large batch learns worse vectors."""
+    return config.shared_negatives * min(max(round(slots / 4096), 1), 16)
+
+
 def _tables(config: Resolved, bags: Bags, start: Float32[np.ndarray, "words dim"]) -> Tables:
     documents = np.zeros((len(bags.corpus), config.vector_size), np.float32)
     return Tables(Table.of(documents), Table.of(start, config.damping), Table.of(start) if config.dbow_words else None)
@@ -92,12 +97,13 @@ def _task(name: str, config: Resolved, encoded: Encoded, bags: Bags, noise: Samp
     while size * chunks.width > 1024 and len(chunks) < size * LEAST_STEPS:
         size //= 2
     steps = math.ceil(len(chunks) / size)
+    shared = negatives_for(config, size * chunks.width)
     streams, skipgram = None, None
     if config.dbow_words:
         options: dict[str, Any] = {
             "seed": config.seed,
             "sample": config.word_sample,
-            "negatives": config.shared_negatives,
+            "negatives": shared,
         }
         streams = Streams(encoded.corpus, encoded.known, **options)
         skipgram = SkipGramStep(
@@ -114,7 +120,7 @@ def _task(name: str, config: Resolved, encoded: Encoded, bags: Bags, noise: Samp
             parts = (padded(x, (stop - start) * size) for x in (rows, words * known, weights * known))
             stacked = [part.reshape(stop - start, size, *part.shape[1:]) for part in parts]
             rngs = (loop.random(config.seed, 2, number, step) for step in range(start, stop))
-            negatives = np.stack([noise.draw(rng, config.shared_negatives) for rng in rngs])
+            negatives = np.stack([noise.draw(rng, shared) for rng in rngs])
             return Batch(*stacked, negatives), text.take(start, stop) if text else None  # type: ignore[call-arg]
 
         return loop.Epoch(steps, take)
