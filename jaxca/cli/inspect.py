@@ -48,7 +48,8 @@ def weights(
 
         loaded, labels = opened(model, device), Labels()
         values, idfs = [np.zeros(0)], [np.zeros(0)]
-        for block in labels.noting(iter_documents(corpus or texts, **columns(text_columns, id_column))):
+        usual = loaded.columns | {"keep_columns": ()}
+        for block in labels.noting(iter_documents(corpus or texts, **columns(text_columns, id_column), usual=usual)):
             weighted = loaded.word_weights(block, measure)  # type: ignore[arg-type]
             yield from ((label, *row) for label, row in zip(labels.ids[-len(weighted) :], weighted, strict=False))
             if measure in ("raw", "activity"):
@@ -89,7 +90,8 @@ def plot(
         loaded = opened(model, device)
         vectors, kept = loaded.vectors, loaded.labels.columns
         if corpus:
-            documents = read_documents(corpus, **columns(text_columns, keep=[label_column] if label_column else None))
+            chosen = columns(text_columns, keep=[label_column] if label_column else None)
+            documents = read_documents(corpus, **chosen, usual={"text_columns": loaded.columns.get("text_columns", ())})
             vectors, kept = loaded.transform(documents), documents.columns
         if label_column and label_column not in kept:
             advice = suggestion(label_column, kept) if kept else "Give the table as INPUT, or train with --keep-column."

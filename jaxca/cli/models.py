@@ -74,7 +74,7 @@ def train(
     flags |= {"device": device, "substitutes": substitutes, "temperature": temperature, "init_vectors": init_vectors}
     settings = gather(recipe, flags, assignments or ())
     EmbedConfig.of(settings)
-    store.check_target(output)
+    store.check_target(output, "document")
     check_outside(output, cache_dir)
     if metrics:
         check_output(metrics, [*corpus, output, *(Path(file) for file in (recipe, dev, init_vectors) if file)])

@@ -31,33 +31,33 @@ class _Display:
     """On a terminal, a bar for the running stage. Everywhere, a line for each finished epoch and long stage."""
 
     def __init__(self) -> None:
-        self._bar: tuple[progress.Stage, Progress] | None = None
-        self._printed: tuple[progress.Stage, int | None] | None = None
+        self._stage: progress.Stage | None = None
+        self._epoch: int | None = None
+        self._bar: Progress | None = None
 
     def __call__(self, stage: progress.Stage) -> None:
-        if stage.epoch is not None and EPOCH_LINES.get() and self._printed != (stage, stage.epoch):
-            self._printed = stage, stage.epoch
+        self._stage = self._stage or stage
+        if stage is not self._stage:  # a part of the stage on show
+            return
+        if stage.epoch != self._epoch and EPOCH_LINES.get():
+            self._epoch = stage.epoch
             err.print(f"{stage.name}, epoch {stage.epoch}: {_summary(stage)}", style="dim", soft_wrap=True)
-        if stage.finished and stage.epoch is None and stage.seconds > 2 and stage.rate > 100:
-            err.print(f"{stage.name}: {_summary(stage)}", style="dim", soft_wrap=True)
         if self._bar is None and err.is_terminal and stage.seconds > 0.2:
             columns = TextColumn(stage.name, markup=False), BarColumn(20), TextColumn("{task.description}")
-            self._bar = (
-                stage,
-                Progress(*columns, TimeElapsedColumn(), console=err, transient=True, redirect_stdout=False),
-            )
-            self._bar[1].add_task("", total=stage.total or None)
-            self._bar[1].start()
-        if self._bar is not None and self._bar[0] is stage:
-            bar = self._bar[1]
-            bar.update(bar.task_ids[0], completed=stage.done, description=_summary(stage))
-            if stage.finished:
-                self.close()
+            self._bar = Progress(*columns, TimeElapsedColumn(), console=err, transient=True, redirect_stdout=False)
+            self._bar.add_task("", total=stage.total or None)
+            self._bar.start()
+        if self._bar is not None:
+            self._bar.update(self._bar.task_ids[0], completed=stage.done, description=_summary(stage))
+        if stage.finished:
+            self.close()
+            if stage.epoch is None and stage.seconds > 2 and stage.rate > 100:
+                err.print(f"{stage.name}: {_summary(stage)}", style="dim", soft_wrap=True)
 
     def close(self) -> None:
         if self._bar is not None:
-            self._bar[1].stop()
-            self._bar = None
+            self._bar.stop()
+        self._stage = self._epoch = self._bar = None
 
 
 @contextmanager

@@ -76,7 +76,7 @@ def train(
     """Learn topics, the memory and the network from a log."""
     from jaxca.train import store
 
-    store.check_target(output)
+    store.check_target(output, "next-topic")
     if metrics:
         check_output(metrics, [log, output, *filter(None, [recipe])])
     predictor = _predictor(None, _settings(context, recipe, assignments))
@@ -185,7 +185,7 @@ def update(
     """Learn from new rows, keeping the topic ids. Rows that the model already holds count once."""
     from jaxca.train import store
 
-    store.check_target(output or model)
+    store.check_target(output or model, "next-topic")
     with store.locked(model), jobs.training(output or model, checkpoint_dir, checkpoint_every, device):
         predictor = _predictor(model, _settings(context))
         report = predictor.update(log)

@@ -1,6 +1,7 @@
 """Commands that write or search a document model's vectors."""
 
 import json
+import os
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -32,9 +33,12 @@ def embed(
     from jaxca.embed.export import write_vectors
 
     with output_file(output, [model, *corpus], VECTOR_FILES) as file:
-        labels = Labels()
-        blocks = labels.noting(iter_documents(corpus, **columns(text_columns, id_column)))
-        vectors = opened(model, device).transform_blocks(blocks)
+        loaded, labels = opened(model, device), Labels()
+        # A .npy file holds no ids, so it needs none.
+        usual = loaded.columns | {"keep_columns": ()} | ({"id_column": None} if file.suffix == ".npy" else {})
+        vectors = loaded.transform_blocks(
+            labels.noting(iter_documents(corpus, **columns(text_columns, id_column), usual=usual))
+        )
         write_vectors(file, labels.ids, vectors)
     _wrote(output, vectors.shape, as_json)
 
@@ -65,16 +69,17 @@ def similar(
     """Find the stored documents nearest to a text, to a stored document, or to each text of a file."""
     if [text, label, queries].count(None) != 2:
         raise JaxcaError("give exactly one of TEXT, --id and --queries.")
+    loaded = opened(model, device)
     if queries is None:
-        (matches,) = opened(model, device).similar(
-            None if text is None else [text], k, ids=None if label is None else [label]
-        )
+        if text and " " not in text and (os.path.isfile(text) or (not text.isalpha() and text in loaded.labels.ids)):  # noqa: PTH113
+            log.warning(f"Searching for the words '{text}'. For a stored document use --id, and for a file --queries.")
+        (matches,) = loaded.similar(None if text is None else [text], k, ids=None if label is None else [label])
         print_json(matches) if as_json else print_documents(matches)
         return
     from jaxca.data.read import read_documents
 
-    documents = read_documents(queries, **columns(text_columns, id_column))
-    found = opened(model, device).similar(documents.texts, k)
+    documents = read_documents(queries, **columns(text_columns, id_column), usual=loaded.columns | {"keep_columns": ()})
+    found = loaded.similar(documents.texts, k)
     names = documents.ids or map(str, range(len(found)))
     results = [{"id": i, "text": t, "matches": m} for i, t, m in zip(names, documents.texts, found, strict=True)]
     if as_json:
@@ -101,7 +106,7 @@ def duplicates(
         print_json([_group(group) for group in groups])
     for number, group in enumerate(() if as_json or output else groups, 1):
         print_documents(group, f"Group {number}: {len(group):,} documents")
-    log.info(f"{len(groups):,} groups hold {sum(map(len, groups)):,} documents")
+    log.info(f"Groups: {len(groups):,}. Documents in them: {sum(map(len, groups)):,}")
 
 
 def evaluate(

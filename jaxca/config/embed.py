@@ -21,7 +21,7 @@ BY_LENGTH = {
     "bias": (-4.5, -2.2),
     "negative": (3.5, 5.5),
     "noise_power": (0.95, 1.25),
-    "idf_power": (1.25, 0.55),
+    "idf_power": (1.5, 0.55),
     "infer_rate": (1.4, 0.85),
     "infer_steps": (6, 3),
 }

@@ -24,11 +24,13 @@ def pretrained_vectors(
 ) -> tuple[Int64[np.ndarray, " found"], Float32[np.ndarray, "found width"]]:
     """The positions of the words that `source` knows, and their vectors."""
     path = Path(source)
+    if (path / "model.json").is_file():
+        raise JaxcaError(f"{source} is a jaxca model. Give the file that `jaxca export {source} --words` writes.")
     # Only a name that says so is fetched: a mistyped path must not turn into a download.
     if path.is_dir() or (not path.exists() and source.startswith(("hf:", "sentence-transformers/"))):
         return np.arange(len(words)), _encoded(source.removeprefix("hf:"), words)
     if not path.exists():
-        raise JaxcaError(f"there is no vector file {source}. For a model on the Hugging Face hub, write hf:{source}.")
+        raise JaxcaError(f"there is no vector file {source}. A model on the Hugging Face hub is named hf:OWNER/NAME.")
     with warnings.catch_warnings(action="ignore", category=ResourceWarning):  # gensim leaves headerless files open
         known = _read(path)
     # Files list frequent words first, so of "The" and "the" the commoner one is kept.

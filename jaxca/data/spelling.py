@@ -9,6 +9,9 @@ from jaxtyping import Float32, Int, Int64, UInt64
 from jaxca.data.corpus import bucket, offsets_of, split
 
 SHORTEST, LONGEST = 2, 4
+WHITENING_WORDS = 10
+"""Words for each dimension, below which their spread says more about them than about the space."""
+_WIDEST_WHITENED = 1024
 _BLOCK_CHARACTERS = 1 << 14
 _MOST_BUCKETS = 1 << 22
 _ODD = np.uint64(0x9E3779B97F4A7C15)
@@ -22,6 +25,8 @@ class Spelling:
     rarity: Float32[np.ndarray, " buckets"]
     """`log(1 + N/df)` of the n-grams that hash to each bucket."""
     seed: int
+    whitening: Float32[np.ndarray, "size+1 size"] | None = None
+    """A mean to subtract, and then a matrix to multiply by."""
 
     @classmethod
     def fit(cls, words: Sequence[str], frequencies: Int[np.ndarray, " words"], documents: int, seed: int) -> "Spelling":
@@ -30,6 +35,18 @@ class Spelling:
         size = min(bucket(2 * len(hashes)), _MOST_BUCKETS)
         df = np.bincount(_buckets(hashes, size), frequencies[owners], size).astype(np.float32)
         return cls(np.log1p(documents / df.clip(1, documents)), seed)
+
+    def whitened(self, words: Sequence[str], frequencies: Int[np.ndarray, " words"], size: int) -> "Spelling":
+        """Spread the commonest `words` evenly over the space, so that shared endings and chance overlaps count less."""
+        if len(words) < WHITENING_WORDS * size or size > _WIDEST_WHITENED:
+            return self
+        codes = self.vectors(words[: 4 * WHITENING_WORDS * size], size)
+        shares = (frequencies[: len(codes)] / frequencies[: len(codes)].sum()).astype(np.float32)
+        mean = shares @ codes
+        scaled = (codes - mean) * np.sqrt(shares)[:, None]
+        variances, directions = np.linalg.eigh((scaled.T @ scaled).astype(np.float64))
+        matrix = directions / np.sqrt(variances.clip(0.01 * variances.mean())) @ directions.T
+        return Spelling(self.rarity, self.seed, np.vstack([mean, matrix]).astype(np.float32))
 
     def vectors(self, words: Sequence[str], size: int) -> Float32[np.ndarray, "words size"]:
         """Unit vectors."""
@@ -44,8 +61,15 @@ class Spelling:
             values = rarity[:, None] * (1 - 2 * (picks & 1)).astype(np.float32)
             rows = vectors[block]
             rows[:] = np.bincount(cells.ravel(), values.ravel(), rows.size).reshape(rows.shape)
-            rows /= np.sqrt(np.einsum("wd,wd->w", rows, rows)).clip(1e-12)[:, None]
+            _normalize(rows)
+            if self.whitening is not None:
+                rows[:] = (rows - self.whitening[0]) @ self.whitening[1:]
+                _normalize(rows)
         return vectors
+
+
+def _normalize(rows: Float32[np.ndarray, "words size"]) -> None:
+    rows /= np.sqrt(np.einsum("wd,wd->w", rows, rows)).clip(1e-12)[:, None]
 
 
 def _ngrams(words: Sequence[str]) -> tuple[UInt64[np.ndarray, " ngrams"], Int64[np.ndarray, " ngrams"]]:

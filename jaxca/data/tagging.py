@@ -68,6 +68,7 @@ def _pipeline(models: Stanza, tagging: bool) -> Any:
     except Exception as error:  # stanza has a different exception for each missing or damaged file
         raise JaxcaError(
             f"cannot load stanza's {'tagger' if tagging else 'tokeniser'} for '{models.language}' from {folder}: "
-            f"{error}. Train with --set stanza_dir=FOLDER, or with --set stanza_download=true to fetch one. "
+            f"that model is missing or damaged ({str(error).rstrip('.')}). "
+            "Train with --set stanza_dir=FOLDER, or with --set stanza_download=true to fetch one. "
             "For a trained model, name the folder in the environment variable STANZA_RESOURCES_DIR."
         ) from error

@@ -46,7 +46,11 @@ class Labels:
                 raise JaxcaError(f"there are {len(given):,} ids for {len(self.ids) - before:,} texts.")
             self.ids[before:] = given
         if named or before:
-            check_ids(self.ids)
+            for label in set(self.ids[:before]).intersection(self.ids[before:]):
+                raise JaxcaError(
+                    f"duplicate id {label!r}: the model already holds it. Remove it first, or use another id."
+                )
+            check_ids(self.ids[before:])
             numbers = (int(label) + 1 for label in self.ids[before:] if label.isdecimal() and len(label) < 19)
             self.numbered = max(self.numbered, max(numbers, default=0))
 

@@ -91,17 +91,18 @@ def solver_for(config: Resolved) -> Solver:
     return Solver(config.infer_steps, config.infer_rate, config.infer_negative, config.bias)
 
 
-def lexicon_for(config: Resolved, vocabulary: Vocabulary, rarity: Float32[np.ndarray, " buckets"] | None) -> Lexicon:
-    spelling = None if rarity is None else Spelling(rarity, config.seed)
+def lexicon_for(config: Resolved, vocabulary: Vocabulary, spelling: Spelling | None) -> Lexicon:
     return Lexicon(vocabulary, spelling, config.vector_size, config.start_norm, config.sample)
 
 
 def stored_lexicon(lexicon: Lexicon) -> dict[str, Any]:
     vocabulary = lexicon.vocabulary
     arrays = {"counts": vocabulary.counts, "frequencies": vocabulary.frequencies, "documents": vocabulary.documents}
-    return arrays | ({"rarity": lexicon.spelling.rarity} if lexicon.spelling else {})
+    spelling = vars(lexicon.spelling) if lexicon.spelling else {}
+    return arrays | {name: array for name, array in spelling.items() if isinstance(array, np.ndarray)}
 
 
 def restored_lexicon(config: Resolved, words: list[str], arrays: dict[str, Any]) -> Lexicon:
     vocabulary = Vocabulary(words, arrays["counts"], arrays["frequencies"], int(arrays["documents"]))
-    return lexicon_for(config, vocabulary, arrays.get("rarity"))
+    spelling = Spelling(arrays["rarity"], config.seed, arrays.get("whitening")) if "rarity" in arrays else None
+    return lexicon_for(config, vocabulary, spelling)

@@ -49,6 +49,11 @@ class Doc2Vec(Configured):
     schema = EmbedConfig
     _model: Fitted | None = None
 
+    def __init__(self, *texts: Any, **settings: Any) -> None:
+        if texts:
+            raise JaxcaError("unlike gensim's, this constructor does not train: use Doc2Vec(...).fit(texts).")
+        super().__init__(**settings)
+
     def fit(
         self,
         texts: Any,
@@ -85,7 +90,10 @@ class Doc2Vec(Configured):
             trained = pipeline.train(config, data, pairs, given, cache)
         labels.texts = kept and kept.finish()
         collection = Collection(labels, trained.vectors)
-        self._model = Fitted(dataclasses.asdict(config), trained.encoder, collection, trained.history, data.fingerprint)
+        layout = {name: value if isinstance(value, str) else list(value) for name, value in columns.items() if value}
+        self._model = Fitted(
+            vars(config).copy(), trained.encoder, collection, trained.history, data.fingerprint, layout
+        )
         return self
 
     def fit_transform(self, texts: Any, y: Any = None, **options: Any) -> Vectors:
@@ -93,7 +101,7 @@ class Doc2Vec(Configured):
 
     def transform(self, texts: Any, **columns: Any) -> Vectors:
         """Row `i` is the vector of text `i`, whatever else is in the batch. A text with no words gets zeros."""
-        return self.transform_blocks(_blocks(texts, columns))
+        return self.transform_blocks(self._texts(texts, columns))
 
     def transform_blocks(self, blocks: Iterable[Documents]) -> Vectors:
         """`transform` over the blocks of `jaxca.data.read.iter_documents`. A large result is backed by a file."""
@@ -114,7 +122,7 @@ class Doc2Vec(Configured):
         """Each text's tokens with their ψ, or with their `raw` weights, `idf` or the regressor's `activity`."""
         encoder, results = self._fitted.encoder, list[WordWeights]()
         with devices.using(self.device):
-            for encoded in map(encoder.encode, _blocks(texts, columns)):
+            for encoded in map(encoder.encode, self._texts(texts, columns)):
                 values = [_measured(encoder, block, measure) for block in encoder.lexicon.blocks(encoded)]
                 tokens = spelled_out(encoder.lexicon.vocabulary.words + encoded.unseen, encoded.corpus)
                 if tokens:
@@ -153,7 +161,7 @@ class Doc2Vec(Configured):
         """Embed more documents and keep them. Nothing is retrained, so the others stay as they are."""
         old = self._fitted.collection
         labels = old.labels.take(range(len(old.vectors)))
-        vectors = self.transform_blocks(labels.noting(iter_documents(texts, **columns), ids))
+        vectors = self.transform_blocks(labels.noting(iter_documents(texts, **columns, usual=self.columns), ids))
         collection = Collection(labels, np.concatenate([old.vectors, vectors]))
         self._model = dataclasses.replace(self._fitted, collection=collection)
         return self
@@ -198,6 +206,11 @@ class Doc2Vec(Configured):
         return self._fitted.collection.vectors
 
     @property
+    def columns(self) -> dict[str, Any]:
+        """The column options that `fit` was given. They are the defaults for later tables."""
+        return self._fitted.columns
+
+    @property
     def settings(self) -> dict[str, Any]:
         """The settings as trained, with the values that followed from the corpus and the device."""
         return self._fitted.settings
@@ -228,6 +241,13 @@ class Doc2Vec(Configured):
         inputs = InputTags(two_d_array=False, string=True)
         return Tags(None, TargetTags(required=False), TransformerTags(preserves_dtype=[]), input_tags=inputs)
 
+    def _texts(self, texts: Any, columns: dict[str, Any]) -> Iterable[Documents]:
+        if isinstance(texts, Documents):
+            return [texts]
+        if type(texts) is list and len(texts) < 100 and all(type(text) is str for text in texts):
+            return [read_documents(texts)]
+        return iter_documents(texts, **columns, usual={"text_columns": self.columns.get("text_columns", ())})
+
     @property
     def _fitted(self) -> Fitted:
         if self._model is None:
@@ -237,13 +257,6 @@ class Doc2Vec(Configured):
 
 class NotFittedError(JaxcaError, AttributeError):
     """An AttributeError too, so that `hasattr` and notebooks can look at an untrained model."""
-
-
-def _blocks(texts: Any, columns: dict[str, Any]) -> Iterable[Documents]:
-    if isinstance(texts, Documents):
-        return [texts]
-    few = type(texts) is list and len(texts) < 100 and all(type(text) is str for text in texts)
-    return [read_documents(texts, **columns)] if few else iter_documents(texts, **columns)
 
 
 def _measured(encoder: Encoder, block: Block, measure: Measure) -> Float32[np.ndarray, " occurrences"]:

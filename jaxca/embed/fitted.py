@@ -24,6 +24,8 @@ class Fitted:
     collection: Collection
     history: loop.History
     fingerprint: str
+    columns: dict[str, Any]
+    """Which columns of its tables the model read."""
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -53,6 +55,7 @@ class Fitted:
             "user_data": self._user_data(),
             "settings": self.settings,
             "requested": self.requested,
+            "columns": self.columns,
             "encoder": constants,
             "history": self.history,
         }
@@ -71,7 +74,7 @@ class Fitted:
         encoder = Encoder.restore(config, lexicon, about["encoder"], arrays["encoder"])
         collection = Collection(Labels(**stored.lists["documents"]), arrays["vectors"])
         requested = dataclasses.asdict(EmbedConfig.of(about["requested"]))
-        return cls(requested, encoder, collection, about["history"], about["fingerprint"])
+        return cls(requested, encoder, collection, about["history"], about["fingerprint"], about["columns"])
 
     def _user_data(self) -> list[str]:
         labels = self.collection.labels

@@ -1,6 +1,7 @@
 """Weight bars as a page or a picture, and a map of documents. Users' text is never read as markup or mathtext."""
 
 import html
+import warnings
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -8,13 +9,14 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
+from jaxca import progress
 from jaxca.embed.scores import unit
 from jaxca.errors import JaxcaError, import_extra
 
 Weighted = tuple[str, Sequence[str], Float[np.ndarray, " tokens"]]
 """A title, tokens and their weights."""
 
-MOST_ROWS, ROW_TOKENS, MOST_COLOURS = 40, 24, 20
+MOST_ROWS, ROW_TOKENS = 40, 24
 
 _PAGE = """<!doctype html>
 <meta charset="utf-8">
@@ -56,9 +58,7 @@ def draw_weights(path: Path, documents: Iterable[Weighted]) -> None:
             part = slice(start, start + ROW_TOKENS)
             rows.append((title if start == 0 else "", tokens[part], weights[part], heights(weights)[part]))
         if len(rows) > MOST_ROWS:
-            raise JaxcaError(
-                f"a picture holds {MOST_ROWS} rows of {ROW_TOKENS} words. Give fewer texts, or write .html."
-            )
+            raise JaxcaError(f"a picture holds {MOST_ROWS} rows of {ROW_TOKENS} words. Give less text, or write .html.")
     if not rows:
         raise JaxcaError("the texts hold no words to draw.")
     width = max(len(tokens) for _, tokens, _, _ in rows)
@@ -79,7 +79,7 @@ def draw_weights(path: Path, documents: Iterable[Weighted]) -> None:
         axes.set_title(_label(title, 80), loc="left", fontsize=10, parse_math=False)
         axes.set_xlim(-0.6, width - 0.4)
         axes.spines[["top", "right"]].set_visible(False)
-    figure.savefig(path, dpi=110)
+    _save(figure, path)
 
 
 def draw_map(
@@ -91,8 +91,9 @@ def draw_map(
     if count < 4:
         raise JaxcaError(f"a map needs at least 4 documents with words, and there are {count}.")
     names, groups, sizes = np.unique(labels or [""] * count, return_inverse=True, return_counts=True)
-    coloured = np.argsort(-sizes, kind="stable")[:MOST_COLOURS]
-    colours = import_extra("matplotlib", "plot").colormaps["tab10" if len(coloured) <= 10 else "tab20"]
+    palette = import_extra("matplotlib", "plot").colormaps["tab20"].colors
+    colours = [colour for colour in (*palette[::2], *palette[1::2]) if len(set(colour)) > 1]  # grey means "other"
+    coloured = np.argsort(-sizes, kind="stable")[: len(colours)]
     across = min(len(panels), 3)
     down = -(-len(panels) // across)
     side = 7 if len(panels) == 1 else 4
@@ -100,20 +101,34 @@ def draw_map(
     for number, (title, vectors) in enumerate(panels.items(), 1):
         points = tsne(perplexity=min(30, (count - 1) / 3), max_iter=500, random_state=seed).fit_transform(unit(vectors))
         axes, style = figure.add_subplot(down, across, number), {"s": min(30, side * 2500 / count), "linewidths": 0}
-        axes.scatter(*points[~np.isin(groups, coloured)].T, color="0.85", **style)
-        dots = [axes.scatter(*points[groups == g].T, color=colours(i), **style) for i, g in enumerate(coloured)]
+        others = axes.scatter(*points[~np.isin(groups, coloured)].T, color="0.85", **style)
+        dots = [axes.scatter(*points[groups == g].T, color=colours[i], **style) for i, g in enumerate(coloured)]
         axes.set_title(title, parse_math=False)
         axes.set_axis_off()
     if labels:
-        legend = figure.legend(dots, [" "] * len(dots), loc="outside right center", frameon=False)
-        for text, handle, group in zip(legend.get_texts(), legend.legend_handles, coloured, strict=True):
-            text.set(text=_label(names[group], 30) or "(blank)", parse_math=False)
+        captions = [_label(names[group], 30) or "(blank)" for group in coloured] + ["(other)"] * (
+            len(names) > len(dots)
+        )
+        handles = [*dots, others][: len(captions)]
+        legend = figure.legend(handles, [" "] * len(handles), loc="outside right center", frameon=False)
+        for text, handle, caption in zip(legend.get_texts(), legend.legend_handles, captions, strict=True):
+            text.set(text=caption, parse_math=False)
             handle.set_sizes([40])
-    figure.savefig(path, dpi=110)
+    _save(figure, path)
 
 
 def _label(text: str, longest: int) -> str:
-    return "".join(character if character.isprintable() else " " for character in text[:longest])
+    return "".join(character if character.isprintable() else " " for character in text[:longest]) + "…" * (
+        len(text) > longest
+    )
+
+
+def _save(figure: Any, path: Path) -> None:
+    with warnings.catch_warnings(record=True) as raised:
+        warnings.filterwarnings("always", "Glyph|Matplotlib currently does not support")
+        figure.savefig(path, dpi=110)
+    if any("Glyph" in str(warning.message) for warning in raised):
+        progress.log.warning("matplotlib's font lacks some of these letters. Set its font.family, or write .html.")
 
 
 def _figure(width: float, height: float) -> Any:

@@ -74,7 +74,8 @@ class Pipeline:
             on_host=row * (1 + joint * (1 + config.contextual)) * len(vocabulary) + DOCUMENT_BYTES * len(corpus),
         )
         spelling = Spelling.fit(vocabulary.words, vocabulary.frequencies, vocabulary.documents, config.seed)
-        self.lexicon = lexicon_for(self.config, vocabulary, spelling.rarity if config.spelling else None)
+        spelling = spelling.whitened(vocabulary.words, vocabulary.frequencies, config.vector_size)
+        self.lexicon = lexicon_for(self.config, vocabulary, spelling if config.spelling else None)
         self._start: Callable[[], np.ndarray] = functools.partial(starting_vectors, self.config, self.lexicon)
         if config.contextual or config.init_vectors:  # it is needed more than once
             self._start = functools.cache(self._start)
@@ -213,6 +214,7 @@ class Pipeline:
             if best is None or pearson > best[0]:
                 best = pearson, encoder
         assert best is not None
+        progress.log.info(f"Keeping the temperature {best[1].weighting.temperature or 'default'}")
         return best[1]
 
 

@@ -9,6 +9,7 @@ A save writes a new `data-*` folder and then replaces `model.json`, so a reader 
 """
 
 import json
+import logging
 import os
 import platform
 import re
@@ -47,11 +48,17 @@ class Stored(NamedTuple):
     """Large and JSON-ready: each entry gets a file of its own."""
 
 
-def check_target(path: PathLike) -> None:
+def check_target(path: PathLike, kind: str | None = None) -> None:
     """Refuse, before any work is done, a place where a model cannot or must not be written."""
     path = Path(path)
     if path.exists() and not (path.is_dir() and (_is_model(path) or not any(path.iterdir()))):
         raise JaxcaError(f"{path} exists and is not a jaxca model, so it will not be replaced. Choose another path.")
+    if kind and path.exists() and _is_model(path):
+        held = re.search(r'"kind": "([^"]*)"', (path / MANIFEST).read_text("ascii", "replace"))  # even if damaged
+        if held and held[1] != kind:
+            raise JaxcaError(
+                f"{path} holds a {held[1]} model, which a {kind} model will not replace. Choose another path."
+            )
     nearest = next(folder for folder in (path, *path.absolute().parents) if folder.exists())
     try:
         tempfile.TemporaryFile(dir=nearest).close()
@@ -68,7 +75,7 @@ def locked(path: PathLike) -> Iterator[None]:
 
 
 def save(path: PathLike, model: Stored) -> None:
-    check_target(path)
+    check_target(path, model.kind)
     path = Path(path).resolve()
     data = f"data-{uuid.uuid4().hex[:12]}"
     staging = _staging(path if path.exists() and _is_model(path) else path.parent, data)
@@ -102,6 +109,7 @@ def manifest(path: PathLike) -> dict[str, Any]:
     file = Path(path) / MANIFEST
     if not file.is_file():
         problem = f"it has no {MANIFEST}" if Path(path).is_dir() else "there is no such folder"
+        problem = "it is a file, and a model is a folder" if Path(path).is_file() else problem
         raise JaxcaError(f"{path} is not a jaxca model: {problem}.")
     try:
         content = json.loads(file.read_bytes())
@@ -206,15 +214,22 @@ def _read(folder: Path, content: dict[str, Any]) -> Stored:
     return Stored(content["kind"], content["about"], arrays, lists)
 
 
-def _checkpointer() -> Any:
+@contextmanager
+def _checkpointer() -> Iterator[Any]:
     """Orbax for this process alone. Imported here, because `jaxca info` needs no JAX."""
     import jax
     import orbax.checkpoint as ocp
 
     alone = ocp.options.MultiprocessingOptions(primary_host=jax.process_index(), active_processes={jax.process_index()})
-    # Trained floats do not compress, and trying takes longer than writing them.
-    handler = ocp.PyTreeCheckpointHandler(use_compression=False, multiprocessing_options=alone)
-    return ocp.Checkpointer(handler, multiprocessing_options=alone)
+    # Orbax logs through absl, which would configure the user's root logger if it found no handler there.
+    logging.root.addHandler(placeholder := logging.NullHandler())
+    try:
+        # Trained floats do not compress, and trying takes longer than writing them.
+        handler = ocp.PyTreeCheckpointHandler(use_compression=False, multiprocessing_options=alone)
+        with ocp.Checkpointer(handler, multiprocessing_options=alone) as checkpointer:
+            yield checkpointer
+    finally:
+        logging.root.removeHandler(placeholder)
 
 
 def _small(arrays: Any, place: Path) -> Any:

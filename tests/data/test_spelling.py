@@ -33,3 +33,15 @@ def test_rare_shared_letters_count_for_more_than_common_ones():
 def test_the_seed_decides_the_vectors():
     assert_array_equal(spelling(1).vectors(WORDS, 512), spelling(1).vectors(WORDS, 512))
     assert abs((spelling(1).vectors(WORDS, 512) * spelling(2).vectors(WORDS, 512)).sum(1)).max() < 0.25
+
+
+def test_whitening_spreads_words_evenly_and_keeps_like_spellings_close():
+    rng = np.random.default_rng(0)
+    words = sorted({"".join(rng.choice(list("abcdefgh"), 4)) + "ation" for _ in range(900)})
+    frequencies = np.ones(len(words), np.int64)
+    plain = Spelling.fit(words, frequencies, 10**6, seed=0)
+    even = plain.whitened(words, frequencies, 32)
+    before, after = (np.linalg.svd(one.vectors(words, 32), compute_uv=False) for one in (plain, even))
+    assert after[0] / after[-1] < 1.3 < before[0] / before[-1]
+    like, alike = even.vectors(["deadbeefcafe", "deadbeefcafes"], 32)
+    assert like @ alike > 0.6

@@ -16,6 +16,10 @@ class Column(NamedTuple):
     option: str
 
 
+class MissingColumnError(JaxcaError):
+    column: Column
+
+
 @dataclass
 class Block:
     """Consecutive rows of the wanted columns. A column is a list, or an Arrow array of timestamps."""
@@ -68,4 +72,8 @@ def locate(header: Sequence[Any], wanted: Sequence[Column], source: str) -> list
 
 def no_column(header: Iterable[Any], column: Column, source: str) -> JaxcaError:
     found = ", ".join(f"{cell!s:.40}" for cell in list(header)[:30])
-    return JaxcaError(f"{source} has no column '{column.name}' (found: {found}). Choose one with {column.option}.")
+    error = MissingColumnError(
+        f"{source} has no column '{column.name}' (found: {found}). Choose one with {column.option}."
+    )
+    error.column = column
+    return error

@@ -1,14 +1,15 @@
 """Corpora: send each source to its reader, and join what comes back."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 from jaxca.data.read import limits
-from jaxca.data.read.columns import Block, Column
+from jaxca.data.read.columns import Block, Column, MissingColumnError
 from jaxca.data.read.conllu import read_conllu
 from jaxca.data.read.documents import Documents, Text, are_texts, check_ids, text_size
 from jaxca.data.read.files import File, opened
@@ -21,15 +22,15 @@ from jaxca.progress import log
 CONLLU = ".conllu"
 TEXTS = {".txt", ".text", ".md", ".rst"}
 
+_Table = Callable[[Sequence[Column]], Iterator[Block]]
 
-def read_documents(
-    source: Any, *, text_columns: Sequence[str] = (), id_column: str | None = None, keep_columns: Sequence[str] = ()
-) -> Documents:
-    """A whole corpus, from one or more `Path`s or from Python data, with its ids checked."""
-    if type(source) is list and not keep_columns and are_texts(source):
+
+def read_documents(source: Any, **columns: Any) -> Documents:
+    """A whole corpus, from one or more `Path`s or from Python data, with its ids checked. See `iter_documents`."""
+    if type(source) is list and not columns.get("keep_columns") and are_texts(source):
         return Documents(source.copy(), None, None, {})  # embedding one sentence should not wait for the reader
-    blocks = list(iter_documents(source, text_columns=text_columns, id_column=id_column, keep_columns=keep_columns))
-    whole = Documents([], columns={name: [] for name in _names(keep_columns)})
+    blocks = list(iter_documents(source, **columns))
+    whole = Documents([], columns={name: [] for name in _names(columns.get("keep_columns", ()))})
     if any(block.ids is not None for block in blocks):
         whole.ids = []
     if blocks and all(block.tags is not None for block in blocks):
@@ -45,10 +46,18 @@ def read_documents(
 
 
 def iter_documents(
-    source: Any, *, text_columns: Sequence[str] = (), id_column: str | None = None, keep_columns: Sequence[str] = ()
+    source: Any,
+    *,
+    text_columns: Sequence[str] = (),
+    id_column: str | None = None,
+    keep_columns: Sequence[str] = (),
+    usual: Mapping[str, Any] | None = None,
 ) -> Iterator[Documents]:
-    """The corpus in blocks of a few megabytes. Checking ids across blocks is left to the caller: see `check_ids`."""
-    layout = _Layout(_names(text_columns), id_column, _names(keep_columns))
+    """The corpus in blocks of a few megabytes. Checking ids across blocks is left to the caller: see `check_ids`.
+
+    `usual` holds the same three options as a model was trained with. They fill in for a table that has those columns.
+    """
+    layout = _Layout(_names(text_columns), id_column, _names(keep_columns), usual or {})
     for block in _read(source, layout):
         block.columns = block.columns or {name: [""] * len(block.texts) for name in layout.kept}
         yield block
@@ -61,6 +70,7 @@ class _Layout:
     texts: list[str]
     id: str | None
     kept: list[str]
+    usual: Mapping[str, Any]
 
     @property
     def named(self) -> bool:
@@ -74,7 +84,30 @@ class _Layout:
             *(Column(name, "--text-column") for name in self.texts or ["text"]),
         ]
 
-    def documents(self, blocks: Iterable[Block]) -> Iterator[Documents]:
+    def read(self, table: _Table, start: _Table | None = None) -> Iterator[Documents]:
+        """`start` reads the table's first rows, where `table` can be read only once."""
+        usual = _Layout(
+            self.texts or _names(self.usual.get("text_columns", ())),
+            self.id or self.usual.get("id_column"),
+            self.kept or _names(self.usual.get("keep_columns", ())),
+            {},
+        )
+        while usual.wanted != self.wanted:
+            try:
+                next((start or table)(usual.wanted), None)
+                break
+            except MissingColumnError as error:
+                if error.column in self.wanted:
+                    raise
+                log.warning(f"The model was trained with the column '{error.column.name}', which this table lacks.")
+                usual = usual._without(error.column.name, self)
+        return usual._documents(table(usual.wanted))
+
+    def _without(self, name: str, asked: "_Layout") -> "_Layout":
+        texts, kept = ([other for other in names if other != name] for names in (self.texts, self.kept))
+        return _Layout(asked.texts or texts, asked.id or (None if self.id == name else self.id), asked.kept or kept, {})
+
+    def _documents(self, blocks: Iterable[Block]) -> Iterator[Documents]:
         for block in blocks:
             first, *others = range(len(self.kept) + bool(self.id), len(block.columns))
             texts: list[Text] = block.texts(first)
@@ -98,7 +131,7 @@ def _read(source: Any, layout: _Layout) -> Iterator[Documents]:
     if isinstance(source, os.PathLike):
         return _read_paths([Path(source)], layout)
     if is_frame(source):
-        return layout.documents(read_table(source, layout.wanted))
+        return layout.read(partial(read_table, source))
     if isinstance(source, Set) or not (isinstance(source, Iterable) or hasattr(source, "__getitem__")):
         raise JaxcaError(f"cannot read documents, in order, from {type(source).__name__}. Give a list of texts.")
     shape = getattr(source, "shape", None)
@@ -112,7 +145,7 @@ def _read(source: Any, layout: _Layout) -> Iterator[Documents]:
     if first and isinstance(first[0], os.PathLike):
         return _read_paths(list(map(Path, items)), layout)
     if first and isinstance(first[0], Mapping):
-        return layout.documents(read_table(items, layout.wanted))
+        return layout.read(partial(read_table, items), partial(read_table, first))
     return read_objects(items)
 
 
@@ -132,7 +165,7 @@ def _read_paths(paths: list[Path], layout: _Layout) -> Iterator[Documents]:
 
 def _read_path(path: Path, layout: _Layout, position: int, several: bool) -> Iterator[Documents]:
     if is_tfds(path):
-        yield from layout.documents(read_tfds(path, layout.wanted))
+        yield from layout.read(partial(read_tfds, path))
     elif path.is_dir():
         yield from _read_folder(path, layout, several)
     else:
@@ -140,7 +173,7 @@ def _read_path(path: Path, layout: _Layout, position: int, several: bool) -> Ite
             if file.suffix == CONLLU:
                 yield from read_conllu(file, position)
             elif file.suffix in TABLES or (layout.named and file.suffix not in TEXTS):
-                yield from layout.documents(read_table_file(file, layout.wanted))
+                yield from layout.read(partial(read_table_file, file))
             else:
                 if layout.named:
                     log.warning(f"{file.name} has no columns: each line is a document. A table is named .csv or .tsv")
@@ -149,7 +182,8 @@ def _read_path(path: Path, layout: _Layout, position: int, several: bool) -> Ite
 
 def _read_folder(folder: Path, layout: _Layout, several: bool) -> Iterator[Documents]:
     """Each text file is a document, named by its path. Failing those, or given columns, the tables are shards."""
-    found = (path for path in folder.rglob("*") if path.is_file())
+    models = {file.parent for file in folder.rglob("model.json") if any(file.parent.glob("data-*/arrays"))}
+    found = (path for path in folder.rglob("*") if path.is_file() and models.isdisjoint(path.parents))
     paths = sorted(path for path in found if not any(part[0] == "." for part in path.relative_to(folder).parts))
     texts = [path for path in paths if _suffix(path) in TEXTS or not _suffix(path)]
     shards = [path for path in paths if _suffix(path) in TABLES or _suffix(path) == CONLLU]
