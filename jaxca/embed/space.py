@@ -1,5 +1,6 @@
 """A trained vector space, and the embedding of documents in it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,12 +10,12 @@ from jaxca.data.bags import Bags, Chunks
 from jaxca.data.corpus import bucket, padded, split
 from jaxca.embed.lexicon import Block
 from jaxca.errors import JaxcaError
-from jaxca.models.dbow import Solver, infer
+from jaxca.models.dbow import Solver, infer, infer_in_parts
 from jaxca.train import devices, loop
 
 WIDTH = 16
 CHUNKS = 256
-"""A full batch. Smaller and larger ones come in a few sizes, so that no stream of texts keeps compiling."""
+"""A full batch. Smaller ones come in a few sizes, so that no stream of texts keeps compiling."""
 
 
 @dataclass(frozen=True)
@@ -35,15 +36,23 @@ class Space:
         usual = bucket(min(len(chunks), full), growth=4)
         most = usual if usual < full else bucket(min(full * len(vectors) // len(chunks), full), 16)
 
+        def batch(first: int, last: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+            owners, words, weights = (padded(x, usual) for x in chunks.take(np.arange(first, last)))
+            return block.rows(self.contexts, words), weights, owners
+
         def start(run: slice) -> tuple[slice, Array]:
-            owners, words, weights = chunks.take(np.arange(chunks.offsets[run.start], chunks.offsets[run.stop]))
-            size = bucket(len(owners), usual, growth=4)
-            batch = (
-                block.rows(self.contexts, padded(words, size)),
-                padded(weights, size),
-                padded(owners - run.start, size),
-            )
-            return run, infer(*batch, self.negatives, most if size == usual else 1, solver)
+            first, last = chunks.offsets[run.start], chunks.offsets[run.stop]
+            if last - first <= usual:
+                contexts, weights, owners = batch(first, last)
+                return run, infer(contexts, weights, np.maximum(owners - run.start, 0), self.negatives, most, solver)
+            total = max(bags.weights[bags.corpus.places(run)].sum(), np.float32(1e-30))
+
+            def parts() -> Iterator[tuple[np.ndarray, np.ndarray]]:
+                for part in range(first, last, usual):
+                    contexts, weights, _ = batch(part, min(part + usual, last))
+                    yield contexts, weights / total
+
+            return run, infer_in_parts(parts, self.negatives, solver)
 
         for run, result in loop.ahead(map(start, split(chunks.offsets, usual, most))):
             vectors[run] = np.asarray(result)[: run.stop - run.start]

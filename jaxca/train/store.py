@@ -175,6 +175,8 @@ def _write(staging: Path, data: str, model: Stored) -> None:
     folder.mkdir(parents=True)
     with _checkpointer() as checkpointer:
         checkpointer.save(folder / "arrays", _small(model.arrays, folder / "large"))
+    for marker in folder.glob("arrays/commit_success.txt"):
+        marker.write_text("")  # Orbax notes the absolute path there, which should not travel with the model
     for name, values in model.lists.items():
         (folder / f"{name}.json").write_text(json.dumps(values), encoding="ascii")
     files = sorted(file for file in folder.rglob("*") if file.is_file())
@@ -218,12 +220,14 @@ def _read(folder: Path, content: dict[str, Any]) -> Stored:
 def _checkpointer() -> Iterator[Any]:
     """Orbax for this process alone. Imported here, because `jaxca info` needs no JAX."""
     import jax
-    import orbax.checkpoint as ocp
 
-    alone = ocp.options.MultiprocessingOptions(primary_host=jax.process_index(), active_processes={jax.process_index()})
     # Orbax logs through absl, which would configure the user's root logger if it found no handler there.
     logging.root.addHandler(placeholder := logging.NullHandler())
     try:
+        import orbax.checkpoint as ocp
+
+        here = jax.process_index()
+        alone = ocp.options.MultiprocessingOptions(primary_host=here, active_processes={here})
         # Trained floats do not compress, and trying takes longer than writing them.
         handler = ocp.PyTreeCheckpointHandler(use_compression=False, multiprocessing_options=alone)
         with ocp.Checkpointer(handler, multiprocessing_options=alone) as checkpointer:

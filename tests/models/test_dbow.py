@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.special import expit
 
-from jaxca.models.dbow import Solver, dbow_loss, infer
+from jaxca.models.dbow import Solver, dbow_loss, infer, infer_in_parts, normalize_weights
 
 NEGATIVE, BIAS = 3.0, -1.5
 
@@ -67,3 +67,19 @@ def test_inference_takes_adagrad_steps_from_zero_over_all_chunks_of_a_document(b
             d -= 0.7 * gradient / np.sqrt(squares)
         assert_allclose(found[document], d[0], atol=1e-5)
     assert not np.asarray(found)[1].any()
+
+
+def test_a_document_solved_in_parts_gets_the_vector_of_one_batch():
+    rng = np.random.default_rng(0)
+    contexts, negatives = rng.normal(size=(6, 4, 8)).astype(np.float32), rng.normal(size=(5, 8)).astype(np.float32)
+    shares = rng.dirichlet(np.ones(24)).reshape(6, 4).astype(np.float32)
+    solver = Solver(5, 0.7, NEGATIVE, BIAS)
+    whole = infer(contexts, shares, np.zeros(6, int), negatives, 1, solver)
+    parts = infer_in_parts(lambda: zip(np.split(contexts, 3), np.split(shares, 3), strict=True), negatives, solver)
+    np.testing.assert_allclose(parts, whole, atol=1e-5)
+
+
+def test_normalized_weights_are_the_softmax_at_mean_one_even_at_a_tiny_temperature():
+    raw = np.array([0.1, 0.4, 0.2], np.float32)
+    np.testing.assert_allclose(normalize_weights(raw, 0.5), np.exp(2 * raw) / np.exp(2 * raw).mean(), rtol=1e-5)
+    np.testing.assert_allclose(normalize_weights(raw, 1e-20), [0, 3, 0])
