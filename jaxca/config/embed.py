@@ -16,7 +16,7 @@ BY_LENGTH = {
     # Short texts share few words, so spelling carries most of the signal. Long ones teach a word's topic.
     "start_norm": (3.3, 0.14),
     "document_rate": (1.7, 0.5),
-    "context_rate": (1.45, 1.25),
+    "context_rate": (0.8, 1.25),
     "damping": (300.0, 1800.0),
     "bias": (-4.5, -2.2),
     "negative": (3.5, 5.5),
@@ -92,7 +92,6 @@ class EmbedConfig(Settings):
     idf_power: float | None = setting(None, low=0, high=10)
     temperature: float | None = setting(None, low=1e-30)
     spread: float | None = setting(None, low=1e-6)
-    clip: float = setting(2.5, low=0)
     prior: Literal["idf", "none"] = "idf"
     substitutes: Literal["global", "pos"] = "global"
     samples: int = setting(10, low=1, high=1000)
@@ -134,7 +133,7 @@ class EmbedConfig(Settings):
             for name, (short, long) in BY_LENGTH.items()
         }
         values["epochs"] = 4 if tokens < 3_000_000 else 2
-        values["spread"] = 0.15 if self.prior == "idf" else 0.8
+        values["spread"] = 0.1 if self.prior == "idf" else 0.9
         values["batch_size"] = 4096 if platform == "cpu" else 65536
         values = {name: value for name, value in values.items() if getattr(self, name) is None}
         # The model is used from other working folders.

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,19 +24,21 @@ from jaxca.embed.space import Space
 from jaxca.embed.start import starting_vectors
 from jaxca.embed.training_set import TrainingSet
 from jaxca.embed.weighting import Weighting
-from jaxca.embed.weights import Normalizer, idf
+from jaxca.embed.weights import Normalizer, idf, log_shifts
 from jaxca.train import checkpoints, devices, loop, stages
 
 Occurrences = Float32[np.ndarray, " occurrences"]
 
 SPREADS = (0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 1.1, 1.6)
 """What a search tries, as the standard deviation of `raw / T`."""
+OUTLIER = 3
+"""Log shifts count up to this many standard deviations above their mean."""
 LEAST_DEVIATION = 1e-3
 """Raw weights that vary less than this are rounding noise, which no temperature should blow up."""
 DOCUMENT_BYTES = 120
 """What every process holds for a document besides its text: an id, offsets, and a place in the epoch's order."""
 
-_WEIGHTED_ROUND = {"temperature", "spread", "clip", "prior", "idf_power", "keep_texts", "device"}
+_WEIGHTED_ROUND = {"temperature", "spread", "prior", "idf_power", "keep_texts", "device"}
 _SHIFTS = _WEIGHTED_ROUND | {"substitutes", "samples", "horizon", "language", "stanza_dir", "stanza_download"}
 _REGRESSOR = _SHIFTS | {"weights", "target_steps", "passage", "precision", "widths", "kernels", "units", "dropout"}
 
@@ -98,18 +100,17 @@ class Pipeline:
             progress.log.warning("Every document has the same words, so no word stands out: all weights are 1.")
             config = dataclasses.replace(config, weights="none")
         base, raw = self._context() if config.contextual else (None, None)
-        softmax = config.weights != "none" and (base or config.temperature or dev)
-        mean, deviation = self._moments(raw) if softmax else (0.0, 1.0)
 
         def psi(weighting: Weighting, block: Block) -> Occurrences:
             return weighting.psi(block, _part(raw, block)) if given is None else given[block.places]
 
         def weighted(temperature: float | None, name: str = "weighted dbow" if base else "dbow") -> Encoder:
-            if base:
-                prior = config.idf_power if config.prior == "idf" else None
-                form = Weighting(
-                    self.lexicon, prior, temperature, mean + config.clip * deviation if config.clip else None
-                )
+            prior = config.idf_power if config.prior == "idf" else None
+            if base and temperature:
+                form = Weighting(self.lexicon, prior, temperature)
+            elif raw is not None:
+                mean, deviation = _moments(map(log_shifts, self._raw(raw)))
+                form = Weighting(self.lexicon, prior, None, config.spread / deviation, mean + OUTLIER * deviation)
             elif config.weights == "idf":
                 form = Weighting(self.lexicon, None if temperature else config.idf_power, temperature)
             else:
@@ -118,10 +119,10 @@ class Pipeline:
             encoder = self._round(name, dataclasses.replace(form, normalizer=normalizer), psi)
             return dataclasses.replace(base, weighting=encoder.weighting, space=encoder.space) if base else encoder
 
-        if dev is not None and softmax:
-            encoder = self._search(weighted, dev, base, deviation)
+        if dev is not None and config.weights != "none":
+            encoder = self._search(weighted, dev, _moments(self._raw(raw))[1])
         else:
-            encoder = weighted(config.temperature or (deviation / config.spread if base else None))
+            encoder = weighted(config.temperature)
         # Stored vectors come from the path that new text takes, so the two agree.
         vectors = self._streamed("embedding", lambda b: encoder.embed(b, psi(encoder.weighting, b)), config.vector_size)
         return Trained(encoder, vectors, self.history)
@@ -189,21 +190,15 @@ class Pipeline:
         key = self.cache and checkpoints.key(self.data.fingerprint, settings, self._pretrained, tags)
         return stages.remembered(name, compute, self.history, self.cache and self.cache / f"{name}-{key}")
 
-    def _moments(self, raw: Occurrences | None) -> tuple[float, float]:
-        """The mean of the raw weights, and their standard deviation: at least `LEAST_DEVIATION`."""
-        sums = np.zeros(3)
-        for block in self._blocks():
-            values = (idf(self.lexicon, block.corpus) if raw is None else raw[block.places]).astype(np.float64)
-            sums += np.array([len(values), values.sum(), values @ values])
-        _, mean, square = (sums / sums[0]).tolist()
-        return mean, math.sqrt(max(square - mean**2, LEAST_DEVIATION**2))
+    def _raw(self, raw: Occurrences | None) -> Iterator[Occurrences]:
+        """The raw weights block by block: the shifts, or the paper's IDF where there are none."""
+        return (idf(self.lexicon, block.corpus) if raw is None else raw[block.places] for block in self._blocks())
 
-    def _search(self, weighted: Callable[..., Encoder], dev: Pairs, base: Encoder | None, deviation: float) -> Encoder:
+    def _search(self, weighted: Callable[..., Encoder], dev: Pairs, deviation: float) -> Encoder:
         """Train at each candidate temperature, and keep the model whose cosines best match the ratings."""
-        candidates = [self.config.temperature] if self.config.temperature or not base else []
         best: tuple[float, Encoder] | None = None
         measured, self._start = None, functools.cache(self._start)
-        for temperature in (*candidates, *(deviation / spread for spread in SPREADS)):
+        for temperature in (self.config.temperature, *(deviation / spread for spread in SPREADS)):
             label = "default" if temperature is None else f"{temperature:.4g}"
             encoder = weighted(temperature, f"dbow at T={label}")
             measured = measured or [(b, encoder.raw(b)) for b in encoder.blocks(Documents([*dev.first, *dev.second]))]
@@ -216,6 +211,13 @@ class Pipeline:
         assert best is not None
         progress.log.info(f"Keeping the temperature {best[1].weighting.temperature or 'default'}")
         return best[1]
+
+
+def _moments(blocks: Iterable[np.ndarray]) -> tuple[float, float]:
+    """The mean and the standard deviation, which is at least `LEAST_DEVIATION`."""
+    sums = sum(np.array([len(x), x.sum(dtype=float), np.square(x, dtype=float).sum()]) for x in blocks)
+    _, mean, square = np.divide(sums, np.asarray(sums)[0]).tolist()
+    return mean, math.sqrt(max(square - mean**2, LEAST_DEVIATION**2))
 
 
 def _part(raw: Occurrences | None, block: Block) -> Occurrences | None:

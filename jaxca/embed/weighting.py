@@ -1,4 +1,4 @@
-"""How a model weighs the occurrences of any text: `ψ ∝ prior · exp(raw / T)`."""
+"""How a model weighs the occurrences of any text: an IDF prior, times a factor for the raw weights."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -8,7 +8,7 @@ from jaxtyping import Float32, Float64
 
 from jaxca.data.bags import Bags
 from jaxca.embed.lexicon import Block, Lexicon
-from jaxca.embed.weights import Normalizer, idf, log_rarity
+from jaxca.embed.weights import Normalizer, idf, log_rarity, log_shifts
 
 
 @dataclass(frozen=True)
@@ -17,9 +17,11 @@ class Weighting:
     idf_power: float | None = None
     """Of the prior; None for a flat one."""
     temperature: float | None = None
-    """None where there are no raw weights."""
+    """Of the paper's softmax over raw weights, where that form is used."""
+    shift_power: float | None = None
+    """The default form for shifts, in place of a temperature: ψ grows as this power of the shift."""
     ceiling: float | None = None
-    """Raw weights count up to this, so that a few outliers cannot take the whole softmax."""
+    """Log shifts count up to this, so that a few outliers cannot take all the weight."""
     normalizer: Normalizer = Normalizer(0.0, 0.0)  # noqa: RUF009
 
     def logits(self, block: Block, raw: Float32[np.ndarray, " n"] | None = None) -> Float64[np.ndarray, " n"]:
@@ -30,7 +32,9 @@ class Weighting:
             logits = log_rarity(self.lexicon, block.corpus, self.idf_power)
         if self.temperature is not None:
             values = idf(self.lexicon, block.corpus) if raw is None else raw
-            logits += np.clip(values.astype(np.float64), None, self.ceiling) / self.temperature
+            logits += values.astype(np.float64) / self.temperature
+        elif self.shift_power is not None and raw is not None:
+            logits += self.shift_power * np.clip(log_shifts(raw), None, self.ceiling)
         return logits
 
     def psi(self, block: Block, raw: Float32[np.ndarray, " n"] | None = None) -> Float32[np.ndarray, " n"]:
@@ -44,5 +48,5 @@ class Weighting:
 
     @classmethod
     def restore(cls, lexicon: Lexicon, constants: dict[str, Any]) -> "Weighting":
-        normalizer = Normalizer(*constants["normalizer"])
-        return cls(lexicon, constants["idf_power"], constants["temperature"], constants["ceiling"], normalizer)
+        values: dict[str, Any] = constants | {"normalizer": Normalizer(*constants["normalizer"])}
+        return cls(lexicon, **values)

@@ -63,3 +63,8 @@ def log_rarity(lexicon: Lexicon, corpus: Corpus, power: float) -> Float64[np.nda
     """The log of `ln((N + 1) / df) ** power / count`: a word's occurrences in a document share one weight."""
     smoothed = np.log((lexicon.vocabulary.documents + 1.0) / lexicon.frequencies(corpus.tokens).astype(np.float64))
     return np.log(smoothed**power / np.bincount(corpus.firsts)[corpus.firsts])
+
+
+def log_shifts(shifts: Float32[np.ndarray, " occurrences"]) -> Float64[np.ndarray, " occurrences"]:
+    """A shift below 10⁻⁴ is mostly rounding, and counts as that."""
+    return np.log(np.maximum(shifts.astype(np.float64), 1e-4))

@@ -52,7 +52,7 @@ def test_idf_with_a_temperature_is_the_papers_softmax(trained, corpus):
 
 
 def test_the_papers_context_weights_are_the_softmax_of_cosine_distances(trained, corpus):
-    model = trained("cnn", prior="none", clip=0, temperature=1 / 14)
+    model = trained("cnn", prior="none", temperature=1 / 14)
     raw = flat(model, corpus.texts, "raw")
     assert 0 <= raw.min() < raw.max() <= 2
     assert_allclose(flat(model, corpus.texts), len(raw) * softmax(14 * raw), rtol=1e-3)
