@@ -25,6 +25,7 @@ ROWS = {
     "jaxca, `cnn`": (("--weights", "cnn"), ("sts",)),
     "jaxca, shifts alone": (ALONE, ("sts",)),
     "jaxca, `idf` from a MiniLM start": (MINILM, ("sts",)),
+    "jaxca, `idf` from a MiniLM start, untrained": ((*MINILM, "--set", "context_rate=0", "--epochs", "1"), ("sts",)),
 }
 SHUFFLED = ("jaxca, `cnn`", "jaxca, shifts alone")
 

@@ -244,7 +244,7 @@ def chart(results: dict[str, Result], path: Path) -> None:
     figure = Figure((8, 0.8 + 0.3 * len(ratios)), layout="constrained")
     axes, values = figure.subplots(), np.array(list(ratios.values()))
     bars = axes.barh(list(ratios), values - 1, left=1, color=np.where(values >= 1, "#d9530f", "#888888"))
-    axes.bar_label(bars, [f"{value:.2g}×" for value in values], padding=3)
+    axes.bar_label(bars, [f"{value:.{0 if value >= 10 else 1}f}×" for value in values], padding=3)
     axes.set(
         xscale="log", xlabel="times as fast as the peer", xlim=(min(values, default=1) / 2, max(values, default=1) * 2)
     )
