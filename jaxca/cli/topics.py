@@ -185,6 +185,7 @@ def update(
     """Learn from new rows, keeping the topic ids. Rows that the model already holds count once."""
     from jaxca.train import store
 
+    store.manifest(model)
     store.check_target(output or model, "next-topic")
     with store.locked(model), jobs.training(output or model, checkpoint_dir, checkpoint_every, device):
         predictor = _predictor(model, _settings(context))

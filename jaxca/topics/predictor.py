@@ -2,6 +2,7 @@
 
 import dataclasses
 import numbers
+import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, Self, TypedDict
@@ -12,6 +13,7 @@ from jaxca import progress
 from jaxca.config.settings import Configured
 from jaxca.config.topics import TopicSettings
 from jaxca.data.read import Log, read_log
+from jaxca.data.read.columns import MissingColumnError
 from jaxca.data.read.documents import as_label
 from jaxca.errors import JaxcaError
 from jaxca.topics import evaluation, model, network, slices, storage, trends
@@ -19,6 +21,7 @@ from jaxca.topics.queries import USER, Rows, encode
 from jaxca.topics.timeline import BLOCK, SPANS, Timeline
 from jaxca.train import checkpoints, devices, store
 
+MOST_DAYS_AHEAD = 30
 READING = ("user_column", "time_column", "text_column", "timezone", "date_order")
 """The settings that say how to read a log. Unlike the others, they may change after training."""
 
@@ -48,6 +51,7 @@ class NextTopicPredictor(Configured):
     def update(self, log: Any) -> dict[str, Any]:
         """Learn from the rows that are new to the model, and report on them. Topic ids stay."""
         with self._run("update", log, self._model.history, self._model.queries.users) as rows:
+            _refuse_far_future(rows, int(self._model.queries.instants.max(initial=0)))
             self.model_, report = model.update(self._model, rows)
         return report
 
@@ -65,7 +69,7 @@ class NextTopicPredictor(Configured):
         fitted, name = self._model, None if user is None else _name(user)
         token, timeline = fitted.vocabulary.ids.get(USER + (name or "")), fitted.timeline
         if history is not None:
-            log = self._read(history, user_column=self._config.text_column)
+            log = self._history(list(history) if isinstance(history, Iterator) else history)
             queries = fitted.topics.label(encode(log, fitted.vocabulary, grow=False)[0])
             token = len(fitted.vocabulary) if token is None else token
             timeline = timeline.over(dataclasses.replace(queries, users=np.full(len(queries), token, np.int32)))
@@ -152,6 +156,15 @@ class NextTopicPredictor(Configured):
     def _read(self, source: Any, **overrides: Any) -> Log:
         return read_log(source, **{name: getattr(self, name) for name in READING} | overrides)
 
+    def _history(self, source: Any) -> Log:
+        try:
+            log = self._read(source)
+        except MissingColumnError:
+            return self._read(source, user_column=self._config.text_column)
+        if len(users := set(log.users) - {""}) > 1:
+            raise JaxcaError(f"a history is one user's queries, and this one names {len(users):,} users. Filter it.")
+        return log
+
     def _after(self, timeline: Timeline, last: Rows) -> network.Probabilities:
         """Forecasts that follow these rows, given everyone's topics as they are at the model's end."""
         fitted = self._model
@@ -188,6 +201,17 @@ class NextTopicPredictor(Configured):
                 ],
                 time={"bucket": bucket, "hours": hours, "probability": times[bucket], "probabilities": times},
             )
+
+
+def _refuse_far_future(log: Log, latest: int) -> None:
+    """One mistyped year would stay in the model, and make every later update count as late."""
+    ahead = np.flatnonzero(log.instants > max(latest, time.time() * 1e6) + MOST_DAYS_AHEAD * 86400e6)
+    if len(ahead):
+        date = log.instants[ahead[0]].astype("datetime64[us]")
+        raise JaxcaError(
+            f"row {ahead[0] + 1} of the log's data ({log.texts[ahead[0]][:40]!r}) is dated {date!s:.10}, in the "
+            "future. Correct or remove it. The model is unchanged."
+        )
 
 
 def _name(user: Any) -> str:

@@ -51,7 +51,7 @@ def synthetic_log(
     names = [f"u{user:04}" for user in range(users)]
     return {
         "user": [names[user] for user in owner[session[order]]],
-        "time": np.datetime64("2024-01-01", "s") + seconds[order],
+        "time": np.datetime64("2024-01-01", "s") + seconds[order].astype("timedelta64[s]"),
         "text": [
             f"{lexicon[a]} {lexicon[b]} {f'x{extra}' if extra else lexicon[c]}"
             for a, b, c, extra in zip(*picks.T.tolist(), rare.tolist(), strict=True)

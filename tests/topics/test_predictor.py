@@ -112,8 +112,21 @@ def test_loading_a_file_twice_counts_once(predictor, log):
 
 
 def test_an_update_warns_of_unknown_subjects_and_future_dates(predictor, caplog):
-    predictor.update(rows(*[("", "2199-01-01T00:00Z", f"novel{n}") for n in range(50)]))
+    next_week = f"{np.datetime64('today') + np.timedelta64(7, 'D')}T00:00Z"
+    predictor.update(rows(*[("", next_week, f"novel{n}") for n in range(50)]))
     assert "100% of the new queries have no topic" in caplog.text and "dated in the future" in caplog.text
+
+
+def test_an_update_with_a_mistyped_year_is_refused_and_changes_nothing(predictor):
+    before = predictor.model_
+    with pytest.raises(JaxcaError, match=r"row 2 .* 2199-01-01"):
+        predictor.update(rows(("a", "2024-06-01T00:00Z", "hotel"), ("a", "2199-01-01T00:00Z", "hotel")))
+    assert predictor.model_ is before
+
+
+def test_a_history_of_several_users_is_refused(predictor):
+    with pytest.raises(JaxcaError, match="names 2 users"):
+        predictor.predict(history=rows(("a", "2024-06-01T00:00Z", "hotel"), ("b", "2024-06-02T00:00Z", "hotel")))
 
 
 def test_forgetting_removes_the_user_and_their_own_words_and_nothing_else(predictor, log):
