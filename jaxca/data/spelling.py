@@ -7,6 +7,7 @@ import numpy as np
 from jaxtyping import Float32, Int, Int64, UInt64
 
 from jaxca.data.corpus import bucket, offsets_of, split
+from jaxca.data.vectors import unit
 
 SHORTEST, LONGEST = 2, 4
 WHITENING_WORDS = 10
@@ -61,15 +62,10 @@ class Spelling:
             values = rarity[:, None] * (1 - 2 * (picks & 1)).astype(np.float32)
             rows = vectors[block]
             rows[:] = np.bincount(cells.ravel(), values.ravel(), rows.size).reshape(rows.shape)
-            _normalize(rows)
+            rows[:] = unit(rows)
             if self.whitening is not None:
-                rows[:] = (rows - self.whitening[0]) @ self.whitening[1:]
-                _normalize(rows)
+                rows[:] = unit((rows - self.whitening[0]) @ self.whitening[1:])
         return vectors
-
-
-def _normalize(rows: Float32[np.ndarray, "words size"]) -> None:
-    rows /= np.sqrt(np.einsum("wd,wd->w", rows, rows)).clip(1e-12)[:, None]
 
 
 def _ngrams(words: Sequence[str]) -> tuple[UInt64[np.ndarray, " ngrams"], Int64[np.ndarray, " ngrams"]]:

@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxca import progress
-from jaxca.embed.scores import unit
+from jaxca.data.vectors import unit
 from jaxca.errors import JaxcaError, import_extra
 
 Weighted = tuple[str, Sequence[str], Float[np.ndarray, " tokens"]]

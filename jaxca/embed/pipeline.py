@@ -75,9 +75,11 @@ class Pipeline:
             "Lower vector_size or max_vocab_size, use more devices, or train on a sample and then embed the rest",
             on_host=row * (1 + joint * (1 + config.contextual)) * len(vocabulary) + DOCUMENT_BYTES * len(corpus),
         )
-        spelling = Spelling.fit(vocabulary.words, vocabulary.frequencies, vocabulary.documents, config.seed)
-        spelling = spelling.whitened(vocabulary.words, vocabulary.frequencies, config.vector_size)
-        self.lexicon = lexicon_for(self.config, vocabulary, spelling if config.spelling else None)
+        spelling = None
+        if config.spelling:
+            spelling = Spelling.fit(vocabulary.words, vocabulary.frequencies, vocabulary.documents, config.seed)
+            spelling = spelling.whitened(vocabulary.words, vocabulary.frequencies, config.vector_size)
+        self.lexicon = lexicon_for(self.config, vocabulary, spelling)
         self._start: Callable[[], np.ndarray] = functools.partial(starting_vectors, self.config, self.lexicon)
         if config.contextual or config.init_vectors:  # it is needed more than once
             self._start = functools.cache(self._start)

@@ -7,8 +7,8 @@ from jaxca import progress
 from jaxca.config.embed import Resolved
 from jaxca.data.pretrained import pretrained_vectors
 from jaxca.data.spelling import WHITENING_WORDS
+from jaxca.data.vectors import unit
 from jaxca.embed.lexicon import Lexicon
-from jaxca.embed.scores import unit
 from jaxca.errors import JaxcaError
 from jaxca.train import loop
 

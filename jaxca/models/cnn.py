@@ -33,10 +33,9 @@ class Windows(NamedTuple):
 class CNN(Regressor):
     widths: tuple[int, ...] = (3, 4, 5, 6, 7, 8)
     kernels: int = 128
-    input_size: int | None = None
 
     def setup(self) -> None:
-        inputs, features = self.input_size or self.size, len(self.widths) * self.kernels
+        inputs, features = self.size, len(self.widths) * self.kernels
         self.filters = self.matrix("filters", inputs, sum(self.widths) * self.kernels, inputs * max(self.widths))
         self.filter_bias = self.param("filter_bias", nn.initializers.zeros, (1, features))
         self.dense = self.matrix("dense", features, self.size)

@@ -18,12 +18,11 @@ class GRU(Regressor):
     dropout: float = 0.1
     horizon: int = 3
     """How many words after a substitution are recomputed. Shifts are exact for slots that close to the end."""
-    input_size: int | None = None
 
     recurrent: ClassVar[bool] = True
 
     def setup(self) -> None:
-        self.inputs = self.matrix("inputs", self.input_size or self.size, 3 * self.units)
+        self.inputs = self.matrix("inputs", self.size, 3 * self.units)
         # The update gate starts mostly shut, so that early words reach the last step from the first epoch on.
         self.bias = self.param("bias", lambda _: jnp.zeros((1, 3 * self.units)).at[:, : self.units].set(2.0))
         self.gates = self.matrix("gates", self.units, 2 * self.units)

@@ -13,6 +13,7 @@ from scipy.special import log_softmax
 
 from jaxca.config.topics import TopicSettings
 from jaxca.data.corpus import padded
+from jaxca.data.vectors import unit
 
 Logs = Float[np.ndarray, " words"]
 Vectors = Float32[np.ndarray, "words size"]
@@ -50,10 +51,6 @@ def dynamic_memory(mean: Vectors, total: Logs, vectors: Vectors, scores: Logs) -
     """Σ score·v / Σ score and log Σ score, after one more slice. Together they hold both sums without underflow."""
     total = np.logaddexp(total, scores)
     return mean + np.exp(scores - total).astype(np.float32)[:, None] * (vectors - mean), total
-
-
-def unit(vectors: Vectors) -> Vectors:
-    return vectors / np.sqrt(np.einsum("wd,wd->w", vectors, vectors)).clip(1e-12)[:, None]
 
 
 class Slice(NamedTuple):
