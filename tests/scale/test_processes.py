@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -34,7 +35,8 @@ def test_two_processes_survive_the_loss_of_one_and_give_the_same_model(
     launch, commands, uninterrupted, assert_same, tmp_path
 ):
     result = launch(commands["cnn"] + ALWAYS, at="dbow", call=4, process="1")
-    assert result.returncode and "another one of the job has ended" in result.stderr, result.stderr
+    # The survivor either sees its connection close, or waits in a collective until JAX misses the other's heartbeat.
+    assert result.returncode and re.search("another one of the job has ended|another task died", result.stderr)
     result = launch([*commands["cnn"], *ALWAYS, "--json"])
     assert result.returncode == 0 and "Resuming 'dbow'" in result.stderr, result.stderr
     assert result.stdout.count('"documents": 479') == 1
