@@ -56,7 +56,7 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> None:
-    gc.set_threshold(200_000)  # importing JAX and tokenising make many objects and next to no cycles
+    gc.set_threshold(1_000_000)  # importing JAX and tokenising make many objects and next to no cycles
     atexit.register(gc.freeze)  # nor is there a point in collecting them on the way out
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(user_cache_path("jaxca")))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
