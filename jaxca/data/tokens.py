@@ -1,10 +1,12 @@
 """Texts to words, and words to ids."""
 
+import functools
 import itertools
 import unicodedata
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 import regex
@@ -18,6 +20,8 @@ Text = str | Sequence[str]
 MAX_TOKEN_LENGTH = 100_000
 _MOST_PIECES = 1_000_000
 """Remembered from one call to the next."""
+_END = b"\xff"
+"""A piece with no words, which UTF-8 never holds."""
 
 _HAN, _HIRAGANA, _KATAKANA = r"\p{Han}", r"\p{Hiragana}", r"\p{Katakana}ー"
 _UNSPACED = r"\p{Line_Break=Complex_Context}"  # Thai, Lao, Khmer, Burmese and their kin
@@ -57,39 +61,42 @@ class Tokenizer:
         return list(self._ids)
 
     def encode(self, texts: Iterable[Text]) -> Corpus:
-        """Cut at spaces, then run the slow Unicode rules once for each distinct piece."""
+        """Cut into pieces by fast byte operations, then run the slow Unicode rules once for each distinct piece."""
         if len(self._pieces) > _MOST_PIECES:
             self._forget_pieces()
-        pieces, piece_words, piece_ends = self._pieces, self._piece_words, self._piece_ends
-        occurrences: list[int] = []
-        ends = [0]
-        for text in texts:
-            # zip wraps each given word in a tuple, which marks it as not to be cut again.
-            occurrences += map(pieces.__getitem__, text.split() if isinstance(text, str) else zip(text, strict=True))
-            ends.append(len(occurrences))
+        pieces, ids, piece_words, piece_ends = self._pieces, self._ids, self._piece_words, self._piece_ends
+        runs = itertools.starmap(self._pieces_of, itertools.groupby(texts, str.__instancecheck__))
+        occurrences = np.fromiter(map(pieces.__getitem__, itertools.chain.from_iterable(runs)), np.int64)
         for piece in itertools.islice(pieces, len(piece_ends) - 1, None):
-            words = self._cut(piece) if isinstance(piece, str) else [normalize(piece[0], self.lowercase)]
-            if len(piece) > MAX_TOKEN_LENGTH or isinstance(piece, tuple):
-                _check_lengths(words)
-            piece_words.extend(map(self._ids.__getitem__, words))
+            if isinstance(piece, bytes) and piece.isalnum() and len(piece) <= MAX_TOKEN_LENGTH:
+                piece_words.append(ids[piece.decode()])
+            else:
+                words = self._cut(piece) if isinstance(piece, bytes) else [normalize(piece, self.lowercase)]
+                piece_words.extend(map(ids.__getitem__, _within_limit(words)))
             piece_ends.append(len(piece_words))
-        table = Corpus(np.array(piece_words, np.int32), np.array(piece_ends, np.int64))
-        spelled = table.take(np.fromiter(occurrences, np.int64, len(occurrences)))
-        return Corpus(spelled.tokens, spelled.offsets[ends])
+        spelled = Corpus(np.array(piece_words, np.int32), np.array(piece_ends, np.int64)).take(occurrences)
+        return Corpus(spelled.tokens, np.concatenate([[0], spelled.offsets[:-1][occurrences == pieces[_END]]]))
 
     def _forget_pieces(self) -> None:
-        self._pieces: dict[str | tuple[str], int] = defaultdict(itertools.count().__next__)
-        self._piece_words, self._piece_ends = array("i"), array("q", [0])
+        self._pieces: dict[bytes | str, int] = defaultdict(itertools.count(1).__next__, {_END: 0})
+        self._piece_words, self._piece_ends = array("i"), array("q", [0, 0])
 
-    def _cut(self, piece: str) -> list[str]:
-        """The words of a stretch of text between two spaces."""
-        if piece.isascii() and piece.isalnum():
-            return [piece.lower() if self.lowercase else piece]
-        piece, find = normalize(piece, self.lowercase), _FIND[self.punctuation]
-        if piece.isascii() and " " not in piece:
-            return find(piece)
+    def _pieces_of(self, raw: bool, texts: Iterable[Any]) -> Iterable[bytes | str]:
+        """Raw text gives bytes, and a given word stays a string, which is not cut again. `_END` follows each text."""
+        if not raw:
+            return itertools.chain.from_iterable([*words, _END] for words in texts)
+        joined = b" %s " % _END
+        joined = joined.join([*(text.encode("utf-8", "surrogatepass") for text in texts), b""])
+        joined = joined.translate(_ascii_table(self.lowercase, self.punctuation))
+        return (joined if self.punctuation else joined.replace(b". ", b" ").replace(b", ", b" ")).split()
+
+    def _cut(self, piece: bytes) -> list[str]:
+        text, find = piece.decode("utf-8", "surrogatepass"), _FIND[self.punctuation]
+        if text.isascii() and text.isprintable():
+            return find(text)
+        parts = " ".join(normalize(part, self.lowercase) for part in text.split()).split()
         words = []
-        for word in itertools.chain.from_iterable(map(find, piece.split())):
+        for word in itertools.chain.from_iterable(map(find, parts)):
             # These scripts mark no word ends, and one letter means little: overlapping pairs stand in for words.
             clusters = _CLUSTER.findall(word) if _STARTS_UNSPACED(word) else []
             words += [a + b for a, b in itertools.pairwise(clusters)] or [word]
@@ -104,10 +111,21 @@ def tokenize(text: Text, lowercase: bool = True, punctuation: bool = True) -> li
     return [words[token] for token in tokens]
 
 
-def _check_lengths(words: list[str]) -> None:
+@functools.cache
+def _ascii_table(lowercase: bool, punctuation: bool) -> bytes:
+    """What the rules make of each ASCII character: a space where it only ever parts two words."""
+    table = bytearray(range(256))
+    for code in range(128):
+        parts_words = _FIND[punctuation](f"0{chr(code)}0") == ["0", "0"]
+        table[code] = ord(" " if parts_words or chr(code).isspace() else chr(code))
+    return bytes(table.lower() if lowercase else table)
+
+
+def _within_limit(words: list[str]) -> list[str]:
     for word in words:
         if len(word) > MAX_TOKEN_LENGTH:
             raise JaxcaError(
                 f"the word that starts '{word[:30]}' has {len(word):,} characters; the limit is "
                 f"{MAX_TOKEN_LENGTH:,}. Remove encoded data from the text."
             )
+    return words

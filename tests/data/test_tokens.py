@@ -5,7 +5,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from jaxca import JaxcaError
-from jaxca.data.tokens import MAX_TOKEN_LENGTH, Tokenizer, tokenize
+from jaxca.data.tokens import _FIND, MAX_TOKEN_LENGTH, Tokenizer, normalize, tokenize
 
 texts = st.text(max_size=40) | st.text("aB1.,' \t\n\x00é\u0301\u200b\u200d中のカー😀กา", max_size=20)
 
@@ -63,6 +63,13 @@ def test_no_word_holds_a_control_character(text):
 @given(texts)
 def test_composed_and_decomposed_text_give_the_same_words(text):
     assert tokenize(unicodedata.normalize("NFC", text)) == tokenize(unicodedata.normalize("NFD", text))
+
+
+@given(st.text(st.characters(max_codepoint=0x24F) | st.sampled_from("1., "), max_size=30), st.booleans(), st.booleans())
+@example("1,000. 3.5, x.y a_b 1, 2 +\x1c- don't", True, False)
+def test_the_byte_operations_change_nothing_that_the_rules_would_give(text, lowercase, punctuation):
+    parts = (part for piece in text.split() for part in normalize(piece, lowercase).split())
+    assert tokenize(text, lowercase, punctuation) == [word for part in parts for word in _FIND[punctuation](part)]
 
 
 @given(texts, texts)

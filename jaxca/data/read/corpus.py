@@ -11,7 +11,7 @@ from typing import Any
 from jaxca.data.read import limits
 from jaxca.data.read.columns import Block, Column, MissingColumnError
 from jaxca.data.read.conllu import read_conllu
-from jaxca.data.read.documents import Documents, Text, are_texts, check_ids, text_size
+from jaxca.data.read.documents import Documents, Text, check_ids, text_size
 from jaxca.data.read.files import File, opened
 from jaxca.data.read.objects import read_objects
 from jaxca.data.read.tables import TABLES, is_frame, read_table, read_table_file
@@ -27,8 +27,6 @@ _Table = Callable[[Sequence[Column]], Iterator[Block]]
 
 def read_documents(source: Any, **columns: Any) -> Documents:
     """A whole corpus, from one or more `Path`s or from Python data, with its ids checked. See `iter_documents`."""
-    if type(source) is list and not columns.get("keep_columns") and are_texts(source):
-        return Documents(source.copy(), None, None, {})  # embedding one sentence should not wait for the reader
     blocks = list(iter_documents(source, **columns))
     whole = Documents([], columns={name: [] for name in _names(columns.get("keep_columns", ()))})
     if any(block.ids is not None for block in blocks):
@@ -57,6 +55,9 @@ def iter_documents(
 
     `usual` holds the same three options as a model was trained with. They fill in for a table that has those columns.
     """
+    if type(source) is list and source and type(source[0]) is str and not keep_columns:
+        yield from read_objects(source)  # embedding one sentence should not wait for the search for a reader
+        return
     layout = _Layout(_names(text_columns), id_column, _names(keep_columns), usual or {})
     for block in _read(source, layout):
         block.columns = block.columns or {name: [""] * len(block.texts) for name in layout.kept}
