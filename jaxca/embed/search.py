@@ -1,27 +1,45 @@
 """Exact cosine search in blocks: nearest neighbours, and groups of near duplicates."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Float32, Int64
+from jaxtyping import Array, Bool, Float, Float32, Int64
 
 from jaxca import progress
-from jaxca.data.corpus import bucket, padded
+from jaxca.data.corpus import padded
 from jaxca.train import devices, loop
 
 Vectors = Float32[np.ndarray, "n dim"]
 
 QUERIES, ROWS = 1024, 4096
 """One tile of cosines."""
+LEAST_SCREENED = 1 << 26
+"""Pairs, below which compiling the screen would take longer than it saves."""
+ROUNDING = 2**-7 + 2**-12
+"""The most that a cosine can be off by, when both unit vectors are rounded to bfloat16."""
+
+
+def cosines(queries: Float[Any, "q dim"], rows: Float[Any, "n dim"]) -> Float[Any, "q n"]:
+    """With unit queries, in NumPy or JAX. NaN for a zero vector, which therefore passes no comparison."""
+    return queries @ rows.T * _inverse_norms(rows)[None]
 
 
 @jax.jit
-def cosines(queries: Float[Array, "q dim"], rows: Float[Array, "n dim"]) -> Float[Array, "q n"]:
-    """NaN for a zero vector, which therefore passes no comparison."""
-    queries, rows = (x / jnp.linalg.norm(x, axis=-1, keepdims=True) for x in (queries, rows))
-    return jnp.matmul(queries, rows.T, precision="highest")
+def screen(queries: Float[Array, "dim q"], rows: Float[Array, "n dim"], floors: Float[Array, " q"]) -> Bool[Array, "n"]:
+    """The rows whose cosine with some unit query may reach that query's floor, by a fast, rounded product."""
+    rows = rows * _inverse_norms(rows)[:, None]
+    # The barrier keeps XLA from folding the rounding into the product, which would cost it the fast kernel.
+    rows, queries = jax.lax.optimization_barrier((rows.astype(jnp.bfloat16), queries.astype(jnp.bfloat16)))
+    return (jnp.dot(rows, queries, preferred_element_type=jnp.float32) >= floors[None] - ROUNDING).any(1)
+
+
+@jax.jit
+def exact(queries: Float[Array, "dim q"], rows: Float[Array, "n dim"]) -> Float[Array, "q n"]:
+    with jax.default_matmul_precision("highest"):
+        return cosines(queries.T, rows)
 
 
 def nearest(queries: Vectors, vectors: Vectors, k: int) -> list[list[tuple[int, float]]]:
@@ -30,16 +48,18 @@ def nearest(queries: Vectors, vectors: Vectors, k: int) -> list[list[tuple[int, 
     for first in range(0, len(queries), QUERIES):
         batch = queries[first : first + QUERIES]
         rows, scores = np.zeros((len(batch), k), np.int64), np.full((len(batch), k), -np.inf, np.float32)
-        for start, tile in _tiles(batch, vectors):
-            floor = scores[:, -1:]
-            if start == 0 and k < tile.shape[1]:
-                floor = np.nextafter(-np.partition(-tile, k - 1)[:, k - 1 : k], -np.inf)
-            query, column = np.divmod(np.flatnonzero(tile > np.fmax(floor, -np.inf)), tile.shape[1])
-            owners = np.concatenate([np.arange(len(batch)).repeat(k), query])
-            rows, scores = np.append(rows, start + column), np.append(scores, tile[query, column])
-            order = np.lexsort((-scores, owners))
-            best = order[owners[order].searchsorted(np.arange(len(batch)))[:, None] + np.arange(k)]
-            rows, scores = rows[best], scores[best]
+        for candidates, tile in _tiles(batch, vectors, scores[:, -1], len(queries) * len(vectors)):
+            floors = scores[:, -1:]
+            if k < tile.shape[1] and (floors == -np.inf).all():
+                floors = np.nextafter(-np.partition(-tile, k - 1)[:, k - 1 : k], -np.inf)
+            query, column = np.divmod(np.flatnonzero(tile > np.fmax(floors, -np.inf)), tile.shape[1])
+            changed = np.unique(query)
+            owners = np.concatenate([changed.repeat(k), query])
+            all_rows = np.append(rows[changed], candidates[column])
+            all_scores = np.append(scores[changed], tile[query, column])
+            order = np.lexsort((-all_scores, owners))
+            best = order[owners[order].searchsorted(changed)[:, None] + np.arange(k)]
+            rows[changed], scores[changed] = all_rows[best], all_scores[best]
         for found in zip(rows.tolist(), scores.tolist(), strict=True):
             results.append([(row, min(score, 1.0)) for row, score in zip(*found, strict=True) if score > -np.inf])
     return results
@@ -60,9 +80,10 @@ def duplicate_groups(vectors: Vectors, threshold: float) -> list[Int64[np.ndarra
     with progress.stage("comparing", count * (count + 1) // 2, "pairs", devices.name()) as stage:
         for first in range(0, count, QUERIES):
             batch = vectors[first : first + QUERIES]
-            for start, tile in _tiles(batch, vectors[first:], min(ROWS, bucket(count, 64, 4))):
-                a, b = np.divmod(np.flatnonzero(tile >= threshold - 1e-6), tile.shape[1])
-                a, b = labels[first + a], labels[first + start + b]
+            floors = np.full(len(batch), threshold - 1e-6, np.float32)
+            for candidates, tile in _tiles(batch, vectors[first:], floors, stage.total):
+                a, b = np.divmod(np.flatnonzero(tile >= floors[0]), tile.shape[1])
+                a, b = labels[first + a], labels[first + candidates[b]]
                 if (new := a != b).any():
                     links = coo_array((np.ones(new.sum(), bool), (a[new], b[new])), (count, count))
                     labels = connected_components(links, directed=False)[1][labels]
@@ -77,12 +98,25 @@ def duplicate_groups(vectors: Vectors, threshold: float) -> list[Int64[np.ndarra
 
 
 def _tiles(
-    queries: Vectors, vectors: Vectors, rows: int | None = None
-) -> Iterator[tuple[int, Float32[np.ndarray, "q n"]]]:
-    rows = rows or min(ROWS, bucket(len(vectors), 64, 4))
-    batch = jax.device_put(padded(queries, bucket(len(queries), growth=4)))
-    starts = range(0, len(vectors), rows)
-    for start, tile in loop.ahead(
-        (start, cosines(batch, padded(vectors[start : start + rows], rows))) for start in starts
-    ):
-        yield start, np.asarray(tile)[: len(queries)]
+    queries: Vectors, vectors: Vectors, floors: Float32[np.ndarray, " q"], pairs: int
+) -> Iterator[tuple[Int64[np.ndarray, " n"], Float32[np.ndarray, "q n"]]]:
+    """Runs of rows with their exact cosines, less some that reach no query's floor. `floors` may rise meanwhile."""
+    queries, starts = queries * _inverse_norms(queries)[:, None], range(0, len(vectors), ROWS)
+    if pairs < LEAST_SCREENED or len(queries) < QUERIES // 8:
+        for start in starts:
+            yield np.arange(start, min(start + ROWS, len(vectors))), cosines(queries, vectors[start : start + ROWS])
+        return
+    columns = devices.Resident(padded(queries, QUERIES, np.nan).T.copy())
+    screened = (screen(columns(), padded(vectors[i : i + ROWS], ROWS), padded(floors.copy(), QUERIES)) for i in starts)
+    waiting = np.empty(0, np.int64)
+    for start, passed in zip(starts, loop.ahead(screened), strict=True):
+        waiting = np.append(waiting, start + np.flatnonzero(passed))
+        while len(waiting) >= QUERIES or (start == starts[-1] and len(waiting)):
+            rows, waiting = waiting[:QUERIES], waiting[QUERIES:]
+            yield rows, np.asarray(exact(columns(), padded(vectors[rows], QUERIES)))[: len(queries), : len(rows)]
+
+
+def _inverse_norms(vectors: Float[Any, "n dim"]) -> Float[Any, " n"]:
+    xp = vectors.__array_namespace__()
+    squares = xp.vecdot(vectors, vectors)
+    return 1 / xp.sqrt(xp.where(squares > 0, squares, xp.nan))

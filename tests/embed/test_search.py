@@ -19,10 +19,12 @@ def groups_by_brute_force(vectors, threshold):
     return sorted((group for group in groups if len(group) > 1), key=lambda group: (-len(group), group[0]))
 
 
-@pytest.fixture(params=["one block", "many blocks"])
+@pytest.fixture(params=["one block", "many blocks", "screened"])
 def vectors(request, monkeypatch):
     """Some are zero, and some are copies that lie far from their originals."""
-    if request.param == "many blocks":
+    if request.param == "screened":
+        monkeypatch.setattr(search, "LEAST_SCREENED", 0)
+    if request.param != "one block":
         monkeypatch.setattr(search, "QUERIES", 16)
         monkeypatch.setattr(search, "ROWS", 32)
     vectors = np.random.default_rng(0).standard_normal((150, 4), np.float32)
@@ -40,6 +42,15 @@ def test_neighbours_equal_brute_force(vectors, k):
         expected = real[np.argsort(-scores[real].round(12), kind="stable")[:k]] if query.any() else real[:0]
         assert [row for row, _ in found] == expected.tolist()
         assert_allclose([score for _, score in found], scores[expected], atol=1e-6)
+
+
+def test_the_screen_passes_every_row_that_reaches_a_floor_and_few_others():
+    rng = np.random.default_rng(0)
+    queries, rows = rng.standard_normal((2, 500, 24), np.float32)
+    queries /= np.linalg.norm(queries, axis=1, keepdims=True)
+    for query, row, cosine in zip(queries, rows, cosines(queries, rows).diagonal(), strict=True):
+        passed = (search.screen(query[:, None], row[None], np.float32([cosine + more])) for more in (0, 0.02))
+        assert [bool(flags[0]) for flags in passed] == [True, False]
 
 
 @pytest.mark.parametrize("threshold", [0.9, 0.97, 1.0])
