@@ -14,16 +14,17 @@ SHORT, LONG = 25, 150
 
 BY_LENGTH = {
     # Short texts share few words, so spelling carries most of the signal. Long ones teach a word's topic.
-    "start_norm": (3.3, 0.14),
-    "document_rate": (1.7, 0.5),
-    "context_rate": (0.8, 1.25),
-    "damping": (300.0, 1800.0),
-    "bias": (-4.5, -2.2),
+    "start_norm": (4.0, 0.14),
+    "document_rate": (2.2, 0.5),
+    "context_rate": (1.2, 1.25),
+    "damping": (250.0, 1800.0),
+    "bias": (-4.7, -2.2),
     "negative": (3.5, 5.5),
-    "noise_power": (0.95, 1.25),
-    "idf_power": (1.5, 0.55),
-    "infer_rate": (1.4, 0.85),
-    "infer_steps": (6, 3),
+    "noise_power": (1.0, 1.25),
+    "idf_knee": (2.5, 8.0),
+    "infer_rate": (1.85, 0.85),
+    "infer_steps": (3, 2),
+    "epochs": (3, 4),
 }
 
 FROM_GENSIM = {
@@ -86,10 +87,10 @@ class EmbedConfig(Settings):
     # Embedding
     infer_steps: int | None = setting(None, low=1, high=10_000)
     infer_rate: float | None = setting(None, low=1e-9)
-    infer_negative: float = setting(2.2, low=0)
+    infer_negative: float = setting(1.6, low=0)
 
     # Weights
-    idf_power: float | None = setting(None, low=0, high=10)
+    idf_knee: float | None = setting(None, low=1e-6)
     temperature: float | None = setting(None, low=1e-30)
     spread: float | None = setting(None, low=1e-6)
     prior: Literal["idf", "none"] = "idf"
@@ -132,7 +133,7 @@ class EmbedConfig(Settings):
             name: round(short * (long / short) ** along, None if isinstance(short, int) else 4)
             for name, (short, long) in BY_LENGTH.items()
         }
-        values["epochs"] = 4 if tokens < 3_000_000 else 2
+        values["epochs"] = values["epochs"] if tokens < 3_000_000 else 2
         values["spread"] = 0.1 if self.prior == "idf" else 0.9
         values["batch_size"] = 4096 if platform == "cpu" else 65536
         values = {name: value for name, value in values.items() if getattr(self, name) is None}
@@ -153,7 +154,7 @@ class Resolved(EmbedConfig):
     bias: float
     negative: float
     noise_power: float
-    idf_power: float
+    idf_knee: float
     infer_rate: float
     infer_steps: int
     spread: float

@@ -19,7 +19,7 @@ from jaxca.train import loop, mesh
 from jaxca.train.skipgram import SkipGramStep, Stream, Streams, train_skipgram
 from jaxca.train.sparse import Kernel, Table
 
-FIXED_NEGATIVES = 128
+FIXED_NEGATIVES = 64
 LEAST_STEPS = 32
 """Batches shrink, down to a floor, until an epoch has this many: a small corpus needs its share of updates."""
 

@@ -10,13 +10,12 @@ from jaxtyping import Float32
 
 from jaxca.config.embed import Resolved
 from jaxca.data.read import Documents
-from jaxca.data.spelling import Spelling
-from jaxca.data.vocabulary import Encoded, Vocabulary
+from jaxca.data.vocabulary import Encoded
 from jaxca.embed.ingest import ingest, tokenizer_for
 from jaxca.embed.lexicon import Block, Lexicon
 from jaxca.embed.space import Space
 from jaxca.embed.weighting import Weighting
-from jaxca.models.dbow import Solver
+from jaxca.models.solver import Solver
 
 if TYPE_CHECKING:  # Flax and Optax load only for models that have a regressor
     from jaxca.embed.shifts import ShiftModel
@@ -57,9 +56,9 @@ class Encoder:
         return self.space.embed(block, bags, solver_for(self.config))
 
     def stored(self) -> tuple[dict[str, Any], dict[str, Any]]:
-        """Constants and arrays. The lexicon, which both rounds share, is stored by `stored_lexicon`."""
+        """Constants and arrays. The lexicon, which both rounds share, is stored apart."""
         constants = {"weighting": self.weighting.constants(), "tagger": self.tagger}
-        arrays = {name: table for name, table in vars(self.space).items() if table is not None}
+        arrays = self.space.tables()
         if self.shifts and self.first_round:
             constants["first_round"], arrays["first_round"] = self.first_round.stored()
             arrays |= {"regressor": self.shifts.params, "substitutes": self.shifts.samples._asdict()}
@@ -89,20 +88,3 @@ def solver_for(config: Resolved) -> Solver:
     if config.objective == "skipgram":  # one step with no negatives gives the weighted mean's direction
         return Solver(1, 1.0, 0.0, 0.0)
     return Solver(config.infer_steps, config.infer_rate, config.infer_negative, config.bias)
-
-
-def lexicon_for(config: Resolved, vocabulary: Vocabulary, spelling: Spelling | None) -> Lexicon:
-    return Lexicon(vocabulary, spelling, config.vector_size, config.start_norm, config.sample)
-
-
-def stored_lexicon(lexicon: Lexicon) -> dict[str, Any]:
-    vocabulary = lexicon.vocabulary
-    arrays = {"counts": vocabulary.counts, "frequencies": vocabulary.frequencies, "documents": vocabulary.documents}
-    spelling = vars(lexicon.spelling) if lexicon.spelling else {}
-    return arrays | {name: array for name, array in spelling.items() if isinstance(array, np.ndarray)}
-
-
-def restored_lexicon(config: Resolved, words: list[str], arrays: dict[str, Any]) -> Lexicon:
-    vocabulary = Vocabulary(words, arrays["counts"], arrays["frequencies"], int(arrays["documents"]))
-    spelling = Spelling(arrays["rarity"], config.seed, arrays.get("whitening")) if "rarity" in arrays else None
-    return lexicon_for(config, vocabulary, spelling)

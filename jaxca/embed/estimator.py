@@ -12,7 +12,7 @@ from jaxtyping import Float32
 from jaxca import progress
 from jaxca.config.embed import EmbedConfig
 from jaxca.config.settings import Configured
-from jaxca.data.read import Documents, Pairs, iter_documents, read_documents, read_pairs
+from jaxca.data.read import Documents, Pairs, iter_documents, read_pairs
 from jaxca.data.spool import Parked, Spool
 from jaxca.embed import pipeline, search
 from jaxca.embed.collection import Collection, Labels
@@ -23,7 +23,7 @@ from jaxca.embed.ingest import spelled_out
 from jaxca.embed.lexicon import Block
 from jaxca.embed.scores import correlations
 from jaxca.embed.training_set import TrainingSet
-from jaxca.embed.weights import given_weights, idf
+from jaxca.embed.weights import given_weights
 from jaxca.errors import JaxcaError, suggestion
 from jaxca.train import devices, store
 
@@ -244,8 +244,6 @@ class Doc2Vec(Configured):
     def _texts(self, texts: Any, columns: dict[str, Any]) -> Iterable[Documents]:
         if isinstance(texts, Documents):
             return [texts]
-        if type(texts) is list and len(texts) < 100 and all(type(text) is str for text in texts):
-            return [read_documents(texts)]
         return iter_documents(texts, **columns, usual={"text_columns": self.columns.get("text_columns", ())})
 
     @property
@@ -272,8 +270,7 @@ def _measured(encoder: Encoder, block: Block, measure: Measure) -> Float32[np.nd
                 "only a model trained with --weights cnn or gru has a regressor whose activity can be shown."
             )
         return encoder.shifts.measure(block, None, activity=True)
-    raw = encoder.raw(block) if measure == "raw" else None
-    return idf(encoder.lexicon, block.corpus) if raw is None else raw
+    return encoder.weighting.raw(block, encoder.raw(block) if measure == "raw" else None)
 
 
 def _note_empty(count: int) -> None:

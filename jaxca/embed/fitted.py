@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from jaxca.config.embed import EmbedConfig, Resolved
 from jaxca.embed.collection import Collection, Labels
-from jaxca.embed.encoder import Encoder, restored_lexicon, stored_lexicon
+from jaxca.embed.encoder import Encoder
+from jaxca.embed.lexicon import Lexicon
 from jaxca.train import loop, store
 
 if TYPE_CHECKING:  # gensim takes as long to import as JAX
@@ -61,7 +62,7 @@ class Fitted:
         }
         tables = {
             "encoder": arrays,
-            "lexicon": stored_lexicon(self.encoder.lexicon),
+            "lexicon": self.encoder.lexicon.stored(),
             "vectors": self.collection.vectors,
         }
         return store.Stored(KIND, about, tables, {"words": vocabulary.words, "documents": vars(labels)})
@@ -70,7 +71,7 @@ class Fitted:
     def restore(cls, stored: store.Stored) -> "Fitted":
         about, arrays = stored.about, stored.arrays
         config = Resolved.of(about["settings"])
-        lexicon = restored_lexicon(config, stored.lists["words"], arrays["lexicon"])
+        lexicon = Lexicon.restore(config, stored.lists["words"], arrays["lexicon"])
         encoder = Encoder.restore(config, lexicon, about["encoder"], arrays["encoder"])
         collection = Collection(Labels(**stored.lists["documents"]), arrays["vectors"])
         requested = dataclasses.asdict(EmbedConfig.of(about["requested"]))

@@ -2,8 +2,7 @@
 
 import dataclasses
 import functools
-import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,31 +13,23 @@ from jaxca import progress
 from jaxca.config.embed import EmbedConfig
 from jaxca.data.bags import Bags
 from jaxca.data.read import Documents, Pairs
-from jaxca.data.spelling import Spelling
 from jaxca.data.spool import release
 from jaxca.embed.dbow import train_space
-from jaxca.embed.encoder import Encoder, for_targets, lexicon_for
-from jaxca.embed.lexicon import Block
+from jaxca.embed.encoder import Encoder, for_targets
+from jaxca.embed.lexicon import Block, Lexicon
 from jaxca.embed.scores import correlations
 from jaxca.embed.space import Space
 from jaxca.embed.start import starting_vectors
 from jaxca.embed.training_set import TrainingSet
-from jaxca.embed.weighting import Weighting
-from jaxca.embed.weights import Normalizer, idf, log_shifts
+from jaxca.embed.weighting import Occurrences, Weighting
 from jaxca.train import checkpoints, devices, loop, stages
-
-Occurrences = Float32[np.ndarray, " occurrences"]
 
 SPREADS = (0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 1.1, 1.6)
 """What a search tries, as the standard deviation of `raw / T`."""
-OUTLIER = 3
-"""Log shifts count up to this many standard deviations above their mean."""
-LEAST_DEVIATION = 1e-3
-"""Raw weights that vary less than this are rounding noise, which no temperature should blow up."""
 DOCUMENT_BYTES = 120
 """What every process holds for a document besides its text: an id, offsets, and a place in the epoch's order."""
 
-_WEIGHTED_ROUND = {"temperature", "spread", "prior", "idf_power", "keep_texts", "device"}
+_WEIGHTED_ROUND = {"temperature", "spread", "prior", "idf_knee", "keep_texts", "device"}
 _SHIFTS = _WEIGHTED_ROUND | {"substitutes", "samples", "horizon", "language", "stanza_dir", "stanza_download"}
 _REGRESSOR = _SHIFTS | {"weights", "target_steps", "passage", "precision", "widths", "kernels", "units", "dropout"}
 
@@ -75,11 +66,7 @@ class Pipeline:
             "Lower vector_size or max_vocab_size, use more devices, or train on a sample and then embed the rest",
             on_host=row * (1 + joint * (1 + config.contextual)) * len(vocabulary) + DOCUMENT_BYTES * len(corpus),
         )
-        spelling = None
-        if config.spelling:
-            spelling = Spelling.fit(vocabulary.words, vocabulary.frequencies, vocabulary.documents, config.seed)
-            spelling = spelling.whitened(vocabulary.words, vocabulary.frequencies, config.vector_size)
-        self.lexicon = lexicon_for(self.config, vocabulary, spelling)
+        self.lexicon = Lexicon.fit(self.config, vocabulary)
         self._start: Callable[[], np.ndarray] = functools.partial(starting_vectors, self.config, self.lexicon)
         if config.contextual or config.init_vectors:  # it is needed more than once
             self._start = functools.cache(self._start)
@@ -101,28 +88,22 @@ class Pipeline:
         if config.weights != "none" and (vocabulary.frequencies == vocabulary.documents).all():
             progress.log.warning("Every document has the same words, so no word stands out: all weights are 1.")
             config = dataclasses.replace(config, weights="none")
-        base, raw = self._context() if config.contextual else (None, None)
+        base, shifts = self._context() if config.contextual else (None, None)
+
+        def measured() -> Iterator[tuple[Block, Occurrences | None]]:
+            return ((block, _part(shifts, block)) for block in self._blocks())
 
         def psi(weighting: Weighting, block: Block) -> Occurrences:
-            return weighting.psi(block, _part(raw, block)) if given is None else given[block.places]
+            return weighting.psi(block, _part(shifts, block)) if given is None else given[block.places]
 
         def weighted(temperature: float | None, name: str = "weighted dbow" if base else "dbow") -> Encoder:
-            prior = config.idf_power if config.prior == "idf" else None
-            if base and temperature:
-                form = Weighting(self.lexicon, prior, temperature)
-            elif raw is not None:
-                mean, deviation = _moments(map(log_shifts, self._raw(raw)))
-                form = Weighting(self.lexicon, prior, None, config.spread / deviation, mean + OUTLIER * deviation)
-            elif config.weights == "idf":
-                form = Weighting(self.lexicon, None if temperature else config.idf_power, temperature)
-            else:
-                form = Weighting(self.lexicon)
-            normalizer = Normalizer.fit(form.logits(block, _part(raw, block)) for block in self._blocks())
-            encoder = self._round(name, dataclasses.replace(form, normalizer=normalizer), psi)
-            return dataclasses.replace(base, weighting=encoder.weighting, space=encoder.space) if base else encoder
+            weighting = Weighting.fit(config, self.lexicon, temperature, measured)
+            space = Space(**stages.remembered(name, lambda: self._tables(name, weighting, psi), self.history))
+            encoder = base or Encoder(self.config, weighting, space, self.data.tagger)
+            return dataclasses.replace(encoder, weighting=weighting, space=space)
 
         if dev is not None and config.weights != "none":
-            encoder = self._search(weighted, dev, _moments(self._raw(raw))[1])
+            encoder = self._search(weighted, dev, Weighting(self.lexicon).deviation(measured))
         else:
             encoder = weighted(config.temperature)
         # Stored vectors come from the path that new text takes, so the two agree.
@@ -141,18 +122,14 @@ class Pipeline:
         with progress.stage(name, len(self.data.encoded.corpus.tokens), device=devices.name()) as stage:
             return stages.streamed(name, compute, self._blocks(stage), *row_shape)
 
-    def _round(self, name: str, weighting: Weighting, psi: Callable[[Weighting, Block], Occurrences]) -> Encoder:
-        """Train w-DBOW from the same start as every other round."""
-        tables = stages.remembered(name, lambda: self._tables(name, weighting, psi), self.history)
-        return Encoder(self.config, weighting, Space(**tables), self.data.tagger)
-
     def _tables(
         self, name: str, weighting: Weighting, psi: Callable[[Weighting, Block], Occurrences]
     ) -> dict[str, Any]:
+        """Train w-DBOW from the same start as every other round."""
         bags = Bags.join(weighting.bags(block, psi(weighting, block)) for block in self._blocks())
         space, history = train_space(name, self.config, self.data.vocabulary, self.data.encoded, bags, self._start)
         self.history += history
-        return Encoder(self.config, weighting, space).stored()[1]
+        return space.tables()
 
     def _context(self) -> tuple[Encoder, Occurrences]:
         """Steps 1 to 3: an encoder that can measure shifts, and the corpus's raw weights."""
@@ -192,10 +169,6 @@ class Pipeline:
         key = self.cache and checkpoints.key(self.data.fingerprint, settings, self._pretrained, tags)
         return stages.remembered(name, compute, self.history, self.cache and self.cache / f"{name}-{key}")
 
-    def _raw(self, raw: Occurrences | None) -> Iterator[Occurrences]:
-        """The raw weights block by block: the shifts, or the paper's IDF where there are none."""
-        return (idf(self.lexicon, block.corpus) if raw is None else raw[block.places] for block in self._blocks())
-
     def _search(self, weighted: Callable[..., Encoder], dev: Pairs, deviation: float) -> Encoder:
         """Train at each candidate temperature, and keep the model whose cosines best match the ratings."""
         best: tuple[float, Encoder] | None = None
@@ -215,13 +188,6 @@ class Pipeline:
         return best[1]
 
 
-def _moments(blocks: Iterable[np.ndarray]) -> tuple[float, float]:
-    """The mean and the standard deviation, which is at least `LEAST_DEVIATION`."""
-    sums = sum(np.array([len(x), x.sum(dtype=float), np.square(x, dtype=float).sum()]) for x in blocks)
-    _, mean, square = np.divide(sums, np.asarray(sums)[0]).tolist()
-    return mean, math.sqrt(max(square - mean**2, LEAST_DEVIATION**2))
-
-
-def _part(raw: Occurrences | None, block: Block) -> Occurrences | None:
-    release(raw)
-    return None if raw is None else raw[block.places]
+def _part(shifts: Occurrences | None, block: Block) -> Occurrences | None:
+    release(shifts)
+    return None if shifts is None else shifts[block.places]

@@ -78,7 +78,7 @@ class ShiftModel:
             places = ranges(passages.corpus.offsets[members], texts.lengths)
             return places, substitution_shifts(
                 network,
-                self._params,
+                self._params(),
                 pack(block, table, texts, shape, room[shape]),
                 Substitutes(substitutes, padded(groups[places].astype(np.int32), shape.slots)),  # type: ignore[arg-type]
                 None if targets is None else padded(targets[passages.documents[members]], shape.texts),
@@ -91,5 +91,5 @@ class ShiftModel:
         return result[ranges(block.corpus.offsets[originals], block.corpus.lengths)]
 
     @cached_property
-    def _params(self) -> PyTree[jax.Array]:
-        return jax.device_put(self.params)
+    def _params(self) -> devices.Resident:
+        return devices.Resident(self.params)

@@ -1,21 +1,27 @@
 """A trained vector space, and the embedding of documents in it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import cached_property, partial
+from typing import Any
 
+import jax
+import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float32
+from jaxtyping import Array, Float, Float32, Int, Int32
 
-from jaxca.data.bags import Bags, Chunks
-from jaxca.data.corpus import bucket, padded, split
+from jaxca.data.bags import Bags
+from jaxca.data.corpus import bucket, padded
 from jaxca.embed.lexicon import Block
 from jaxca.errors import JaxcaError
-from jaxca.models.dbow import Solver, infer, infer_in_parts
+from jaxca.models.solver import Noise, Part, Solver, infer
 from jaxca.train import devices, loop
 
-WIDTH = 16
-CHUNKS = 256
-"""A full batch. Smaller ones come in a few sizes, so that no stream of texts keeps compiling."""
+SLOTS = 4096
+"""Words in a batch on a CPU. A document with more distinct words is solved in parts."""
+
+Words = Int32[np.ndarray, "documents width"]
+Shares = Float32[np.ndarray, "documents width"]
 
 
 @dataclass(frozen=True)
@@ -30,34 +36,60 @@ class Space:
     def word_vectors(self) -> Float32[np.ndarray, "words dim"]:
         return self.contexts if self.words is None else self.words
 
+    def tables(self) -> dict[str, Any]:
+        return {field.name: table for field in fields(self) if (table := getattr(self, field.name)) is not None}
+
     def embed(self, block: Block, bags: Bags, solver: Solver) -> Float32[np.ndarray, "documents dim"]:
-        chunks, full = Chunks(bags, WIDTH), CHUNKS * devices.batch_factor()
         vectors = np.zeros((len(bags.corpus), self.contexts.shape[1]), np.float32)
-        usual = bucket(min(len(chunks), full), growth=4)
-        most = usual if usual < full else bucket(min(full * len(vectors) // len(chunks), full), 16)
-
-        def batch(first: int, last: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-            owners, words, weights = (padded(x, usual) for x in chunks.take(np.arange(first, last)))
-            return block.rows(self.contexts, words), weights, owners
-
-        def start(run: slice) -> tuple[slice, Array]:
-            first, last = chunks.offsets[run.start], chunks.offsets[run.stop]
-            if last - first <= usual:
-                contexts, weights, owners = batch(first, last)
-                return run, infer(contexts, weights, np.maximum(owners - run.start, 0), self.negatives, most, solver)
-            total = max(bags.weights[bags.corpus.places(run)].sum(), np.float32(1e-30))
-
-            def parts() -> Iterator[tuple[np.ndarray, np.ndarray]]:
-                for part in range(first, last, usual):
-                    contexts, weights, _ = batch(part, min(part + usual, last))
-                    yield contexts, weights / total
-
-            return run, infer_in_parts(parts, self.negatives, solver)
-
-        for run, result in loop.ahead(map(start, split(chunks.offsets, usual, most))):
-            vectors[run] = np.asarray(result)[: run.stop - run.start]
+        if len(bags.weights) > SLOTS and devices.accelerated():
+            results = loop.ahead(self._on_devices(block, bags, solver))
+        else:
+            results = ((rows, self._on_host(block, w, s, solver)) for rows, w, s in bags.by_length(SLOTS))
+        with np.errstate(all="ignore"):  # reported below
+            for rows, result in results:
+                vectors[rows] = np.asarray(result)[: len(rows)]
         if not np.isfinite(vectors).all():
             raise JaxcaError(
                 "embedding diverged: some vectors are not finite. Nothing was saved. Lower the learning rates."
             )
         return vectors
+
+    def _on_host(self, block: Block, words: Words, shares: Shares, solver: Solver) -> np.ndarray:
+        def parts() -> Iterator[Part]:
+            for start in range(0, words.shape[1], SLOTS):
+                yield block.rows(self.contexts, words[:, start : start + SLOTS]), shares[:, start : start + SLOTS]
+
+        return infer(parts if words.shape[1] > SLOTS else list(parts()).copy, self._noise, solver)
+
+    def _on_devices(self, block: Block, bags: Bags, solver: Solver) -> Iterator[tuple[np.ndarray, Any]]:
+        """Batches have one size and few widths, so that no stream of texts keeps compiling."""
+        slots = SLOTS * devices.batch_factor()
+        unseen = devices.Resident(padded(block.unseen, bucket(len(block.unseen), slots // 4, 8)))
+        for rows, words, shares in bags.by_length(slots, coarse=True):
+            if words.shape[1] > slots:
+                yield rows, self._on_host(block, words, shares, solver)
+            else:
+                batch = (padded(x, slots // words.shape[1]) for x in (words, shares))
+                yield rows, solve(*self._resident(), unseen(), *batch, solver)
+
+    @cached_property
+    def _noise(self) -> Noise:
+        return Noise.of(self.negatives)
+
+    @cached_property
+    def _resident(self) -> devices.Resident:
+        return devices.Resident((self.contexts, self._noise))
+
+
+@partial(jax.jit, static_argnums=5)
+def solve(
+    known: Float[Array, "words dim"],
+    noise: Noise,
+    unseen: Float[Array, "unseen dim"],
+    words: Int[Array, "documents width"],
+    shares: Float[Array, "documents width"],
+    solver: Solver,
+) -> Float[Array, "documents dim"]:
+    """`infer` on a device, which gathers the rows from its own copy of the table."""
+    contexts = jnp.where(words[..., None] < len(known), known[words], unseen[jnp.maximum(words - len(known), 0)])
+    return infer(lambda: [(contexts, shares)], noise, solver)

@@ -1,14 +1,12 @@
-"""Occurrence weights: inverse document frequency, and the normaliser that turns any raw weights into ψ."""
+"""Occurrence weights: the normaliser that turns any logits into ψ, and the weights that a user gives."""
 
 import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Float32, Float64, Int64
+from jaxtyping import Float, Float32, Int64
 
-from jaxca.data.corpus import Corpus
-from jaxca.embed.lexicon import Lexicon
 from jaxca.errors import JaxcaError
 
 FLOOR = math.log(1e-12)
@@ -52,19 +50,3 @@ def given_weights(
     if not (np.isfinite(flat).all() and flat.min() >= 0 and flat.max() > 0):
         raise JaxcaError("occurrence weights must be finite and not negative, and some must be above 0.")
     return (flat / flat.mean()).astype(np.float32)
-
-
-def idf(lexicon: Lexicon, corpus: Corpus) -> Float32[np.ndarray, " occurrences"]:
-    """`ln(N / df)`, the paper's raw weight."""
-    return np.log(lexicon.vocabulary.documents / lexicon.frequencies(corpus.tokens))
-
-
-def log_rarity(lexicon: Lexicon, corpus: Corpus, power: float) -> Float64[np.ndarray, " occurrences"]:
-    """The log of `ln((N + 1) / df) ** power / count`: a word's occurrences in a document share one weight."""
-    smoothed = np.log((lexicon.vocabulary.documents + 1.0) / lexicon.frequencies(corpus.tokens).astype(np.float64))
-    return np.log(smoothed**power / np.bincount(corpus.firsts)[corpus.firsts])
-
-
-def log_shifts(shifts: Float32[np.ndarray, " occurrences"]) -> Float64[np.ndarray, " occurrences"]:
-    """A shift below 10⁻⁴ is mostly rounding, and counts as that."""
-    return np.log(np.maximum(shifts.astype(np.float64), 1e-4))

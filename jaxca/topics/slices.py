@@ -1,7 +1,6 @@
 """Cutting a log into time slices, and training one skip-gram model on each."""
 
 import dataclasses
-import zlib
 from typing import Any
 
 import numpy as np
@@ -102,9 +101,9 @@ def _fit_slice(
 
 
 def _first_vectors(tokens: list[str], config: TopicSettings) -> Vectors:
-    """A word starts from its spelling. Users and times start from a hash, since like names mean nothing."""
-    spelt = [f"{zlib.crc32(token.encode(errors='replace')):08x}" if " " in token else token for token in tokens]
-    return Spelling(np.ones(1, np.float32), config.seed).vectors(spelt, config.vector_size)
+    """A word starts from its spelling. Users and times start like codes, since like names mean nothing."""
+    spelt = [f"0{token}" if " " in token else token for token in tokens]
+    return Spelling(config.vector_size, config.seed).vectors(spelt)
 
 
 def _width(config: TopicSettings) -> int:

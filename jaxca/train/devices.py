@@ -44,6 +44,11 @@ def platform() -> str:
     return str(_current().platform)
 
 
+def accelerated() -> bool:
+    """Whether there is more than the one CPU device, on which NumPy is as fast and has nothing to compile."""
+    return platform() != "cpu" or len(local()) > 1
+
+
 def batch_factor() -> int:
     """How much larger than on a CPU to make the batches whose size changes no result."""
     return 1 if platform() == "cpu" else 16
@@ -52,6 +57,21 @@ def batch_factor() -> int:
 def local() -> list[Any]:
     """This process's devices of the kind in use."""
     return jax.local_devices(backend=platform())
+
+
+class Resident:
+    """Arrays that go to each device once. A call gives the current device's copy."""
+
+    def __init__(self, arrays: Any) -> None:
+        self._arrays, self._copies = arrays, dict[Any, Any]()
+
+    def __call__(self) -> Any:
+        if (device := _current()) not in self._copies:
+            self._copies[device] = jax.device_put(self._arrays, device)
+        return self._copies[device]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Resident, (self._arrays,)
 
 
 def warn_of_unused_gpu() -> None:

@@ -82,6 +82,19 @@ def test_chunks_hold_each_words_summed_weight_once(documents, width, cut):
     assert found == expected
 
 
+@given(corpora, st.integers(1, 40), st.booleans())
+def test_batches_by_length_hold_each_weighted_document_once_as_shares(documents, slots, coarse):
+    corpus, found = corpus_of(documents), {}
+    for rows, words, shares in Bags.of(corpus, 1.0 * corpus.tokens).by_length(slots, coarse):
+        assert words.size <= slots or len(rows) == 1
+        for row, own, share in zip(rows, words, shares, strict=True):
+            assert row not in found
+            found[row] = np.bincount(own, share, len(WORDS))
+    assert sorted(found) == [row for row, document in enumerate(documents) if sum(document)]
+    for row, shares in found.items():
+        assert_allclose(shares, np.bincount(documents[row], documents[row], len(WORDS)) / sum(documents[row]), 1e-5)
+
+
 @given(st.lists(st.integers(0, 700), max_size=12), st.integers(8, 300))
 def test_passages_are_even_pieces_that_cover_each_document(lengths, longest):
     passages = Passages.of(corpus_of([[0] * length for length in lengths]), longest)

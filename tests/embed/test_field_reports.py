@@ -208,3 +208,10 @@ def test_the_device_is_named_and_an_absent_one_is_an_error(corpus_file, tmp_path
     assert not (tmp_path / "model").exists()
     assert run([*command, "cpu"]) == 0
     assert "on cpu" in capsys.readouterr().err
+
+
+def test_a_text_gets_the_same_bits_at_any_place_in_any_batch(trained, corpus):
+    model, texts = trained(vector_size=300), [f"{text} unseen{i % 7}" for i, text in enumerate(corpus.texts * 9)]
+    together = model.transform(texts)
+    assert_array_equal(model.transform(texts[::-1])[::-1], together)
+    assert_array_equal(model.transform(texts[5:42]), together[5:42])

@@ -40,9 +40,11 @@ def test_weights_have_mean_one_over_the_corpus(any_model, corpus):
     assert (psi.std() > 0.01) == (any_model.weights != "none")
 
 
-def test_by_default_a_common_word_weighs_less_than_a_rare_one(trained, corpus):
-    ((_, (common, rare)),) = trained("idf").word_weights([corpus.tokens[0][0] + " " + corpus.tokens[0][1]])
-    assert common < rare
+def test_the_default_weights_fall_with_document_frequency_and_are_shared_by_repeats(trained, corpus):
+    model, df = trained("idf"), Counter(word for words in corpus.tokens for word in set(words))
+    knee = model.settings["idf_knee"] * np.mean(list(df.values()))
+    expected = np.array([(1 + df[w] / knee) ** -0.5 / words.count(w) for words in corpus.tokens for w in words])
+    assert_allclose(flat(model, corpus.texts), expected / expected.mean(), rtol=1e-5)
 
 
 def test_idf_with_a_temperature_is_the_papers_softmax(trained, corpus):

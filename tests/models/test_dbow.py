@@ -4,7 +4,8 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.special import expit
 
-from jaxca.models.dbow import Solver, dbow_loss, infer, infer_in_parts, normalize_weights
+from jaxca.models.dbow import dbow_loss, normalize_weights
+from jaxca.models.solver import Noise, Solver, infer
 
 NEGATIVE, BIAS = 3.0, -1.5
 
@@ -55,28 +56,21 @@ def test_huge_logits_give_a_finite_loss(batch):
     assert np.isfinite(dbow_loss(batch[0] * 1e6, *batch[1:], NEGATIVE, BIAS)).all()
 
 
-def test_inference_takes_adagrad_steps_from_zero_over_all_chunks_of_a_document(batch):
+@pytest.mark.parametrize("run", [lambda function: function, jax.jit], ids=["numpy", "jax"])
+@pytest.mark.parametrize("parts", [1, 5])
+def test_inference_takes_adagrad_steps_from_zero_on_the_loss(batch, run, parts):
     _, contexts, weights, negatives = batch
-    found = infer(contexts, weights, np.array([0, 2, 0]), negatives, 3, Solver(4, 0.7, NEGATIVE, BIAS))
-    for document, chunks in [(0, [0, 2]), (2, [1])]:
-        d, squares = np.zeros((1, 4)), 0
-        for _ in range(4):
-            whole = contexts[chunks].reshape(1, -1, 4), weights[chunks].reshape(1, -1)
-            gradient = by_occurrence(d, *whole, negatives)[1][0]
-            squares += (gradient**2).sum()
-            d -= 0.7 * gradient / np.sqrt(squares)
-        assert_allclose(found[document], d[0], atol=1e-5)
-    assert not np.asarray(found)[1].any()
 
+    def solve(contexts, shares, noise):
+        pieces = [(contexts[:, first::parts], shares[:, first::parts]) for first in range(parts)]
+        return infer(lambda: pieces, noise, Solver(4, 0.7, NEGATIVE, BIAS))
 
-def test_a_document_solved_in_parts_gets_the_vector_of_one_batch():
-    rng = np.random.default_rng(0)
-    contexts, negatives = rng.normal(size=(6, 4, 8)).astype(np.float32), rng.normal(size=(5, 8)).astype(np.float32)
-    shares = rng.dirichlet(np.ones(24)).reshape(6, 4).astype(np.float32)
-    solver = Solver(5, 0.7, NEGATIVE, BIAS)
-    whole = infer(contexts, shares, np.zeros(6, int), negatives, 1, solver)
-    parts = infer_in_parts(lambda: zip(np.split(contexts, 3), np.split(shares, 3), strict=True), negatives, solver)
-    np.testing.assert_allclose(parts, whole, atol=1e-5)
+    d, squares = np.zeros((3, 4)), 0
+    for _ in range(4):
+        gradient = by_occurrence(d, contexts, weights, negatives)[1][0]
+        squares += (gradient**2).sum(1, keepdims=True)
+        d -= 0.7 * gradient / np.sqrt(squares)
+    assert_allclose(run(solve)(contexts, weights / weights.sum(1, keepdims=True), Noise.of(negatives)), d, atol=1e-5)
 
 
 def test_normalized_weights_are_the_softmax_at_mean_one_even_at_a_tiny_temperature():

@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 import jaxca
-from jaxca.embed import regression, search
-from jaxca.models.dbow import Solver, infer
+from jaxca.embed import regression, search, space
 from jaxca.models.regressor import Substitutes, substitution_shifts
+from jaxca.models.solver import Noise, Solver
 from jaxca.topics import network
 from jaxca.train import devices, loop
 
@@ -48,8 +48,10 @@ def test_regressors_and_their_shifts_lower_for_accelerators(name):
 
 def test_embedding_and_search_lower_for_accelerators():
     rows = np.ones((8, 16, 4), np.float32)
-    lowers(infer, rows, rows[..., 0], np.arange(8), rows[0], 8, Solver(3, 1.0, 2.0, -4.0))
-    lowers(search.cosines, rows[0], rows[1])
+    words = np.zeros((8, 16), np.int32)
+    lowers(space.solve, rows[0], Noise.of(rows[1]), rows[2], words, rows[..., 0], Solver(3, 1.0, 2.0, -4.0))
+    lowers(search.screen, rows[0].T, rows[1], rows[0, :, 0])
+    lowers(search.exact, rows[0].T, rows[1])
 
 
 def test_the_next_query_network_lowers_for_accelerators(monkeypatch, commands):
@@ -69,10 +71,31 @@ def test_the_next_query_network_lowers_for_accelerators(monkeypatch, commands):
 
 def test_an_accelerators_larger_batches_give_the_same_vectors(trained, corpus, monkeypatch):
     model = trained("cnn", precision="float32")
-    texts = [f"{first} {second}" for first in corpus.texts for second in corpus.texts[:2]]
+    texts = [f"{first} {second}" for first in corpus.texts for second in ("unseen", *corpus.texts[:2])]
+    texts += ["", " ".join(map(str, range(100))), " ".join(map(str, range(600)))]
     expected = model.transform(texts)
+    monkeypatch.setattr(space, "SLOTS", 32)  # so that the longest text is solved in parts
+    monkeypatch.setattr(devices, "accelerated", lambda: True)
     monkeypatch.setattr(devices, "batch_factor", lambda: 16)
     np.testing.assert_allclose(model.transform(texts), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize(("weights", "accelerated", "most"), [("idf", False, 0), ("idf", True, 4), ("cnn", False, 24)])
+def test_a_stream_of_texts_of_every_length_stops_compiling(trained, corpus, monkeypatch, weights, accelerated, most):
+    model, rng, words = trained(weights), np.random.default_rng(0), [*corpus.topic_of, *map(str, range(500))]
+    monkeypatch.setattr(devices, "accelerated", lambda: accelerated)
+
+    def programs():
+        return space.solve._cache_size() + substitution_shifts._cache_size()
+
+    def stream(count):
+        for length in rng.permutation(np.arange(1, 600))[:count]:
+            model.transform([" ".join(rng.choice(words, length))] * (1 + length % 20))
+        return programs()
+
+    before = programs()
+    assert stream(599) - before <= most
+    assert programs() == stream(100)
 
 
 def test_the_accelerator_benchmark_runs(capsys, monkeypatch):
