@@ -27,6 +27,9 @@ BY_LENGTH = {
     "epochs": (3, 4),
 }
 
+PRETRAINED = {"context_rate": (0.12, 1.25)}
+"""Short texts have little to teach pretrained vectors, so those are only fine-tuned."""
+
 FROM_GENSIM = {
     "workers": "jaxca uses every core",
     "alpha": "the rates are document_rate and context_rate, and adapt by themselves",
@@ -64,7 +67,7 @@ class EmbedConfig(Settings):
     # Where the context vectors start
     spelling: bool = True
     init_vectors: str | None = None
-    init_share: float = setting(0.7, low=0, high=1)
+    init_share: float = setting(0.85, low=0, high=1)
     start_norm: float | None = setting(None, low=1e-6)
 
     # w-DBOW
@@ -98,12 +101,12 @@ class EmbedConfig(Settings):
     samples: int = setting(10, low=1, high=1000)
 
     # Regressors
-    target_steps: int = setting(30, low=1, high=10_000)
+    target_steps: int = setting(8, low=1, high=10_000)
     passage: int = setting(256, low=8, high=2048)
     regressor_epochs: int = setting(100, low=1, high=100_000)
-    regressor_rate: float = setting(1e-3, low=1e-9)
+    regressor_rate: float = setting(3e-3, low=1e-9)
     regressor_tokens: int = setting(500_000, low=1)
-    regressor_tolerance: float = setting(0.05, low=0, high=1)
+    regressor_tolerance: float = setting(0.12, low=0, high=1)
     precision: Literal["bfloat16", "float32"] = "bfloat16"
     widths: tuple[int, ...] = setting((3, 4, 5, 6, 7, 8), low=1, high=16)
     kernels: int = setting(128, low=1, high=4096)
@@ -131,10 +134,10 @@ class EmbedConfig(Settings):
         along = min(max(math.log(max(typical_length, 1) / SHORT) / math.log(LONG / SHORT), 0), 1)
         values: dict[str, Any] = {
             name: round(short * (long / short) ** along, None if isinstance(short, int) else 4)
-            for name, (short, long) in BY_LENGTH.items()
+            for name, (short, long) in (BY_LENGTH | (PRETRAINED if self.init_vectors else {})).items()
         }
         values["epochs"] = values["epochs"] if tokens < 3_000_000 else 2
-        values["spread"] = 0.1 if self.prior == "idf" else 0.9
+        values["spread"] = 0.1 if self.prior == "idf" else 1.1
         values["batch_size"] = 4096 if platform == "cpu" else 65536
         values = {name: value for name, value in values.items() if getattr(self, name) is None}
         # The model is used from other working folders.

@@ -1,5 +1,6 @@
 """Step 2 of the method: fit a network from word vectors to document vectors."""
 
+import math
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -23,6 +24,8 @@ from jaxca.train import loop
 SLOTS = 1024
 LONGEST_SAMPLED = 16
 """Passages from one document, so that a huge one does not fill the sample."""
+JUDGED_STEPS = 32
+"""Convergence is judged over an epoch, or over enough of a small corpus's epochs to make this many steps."""
 HELD_OUT = 0.05
 LEAST_HELD_OUT = 20
 """With fewer passages than this to spare, convergence is judged on the training passages."""
@@ -110,6 +113,7 @@ def fit_regressor(
         int(passages.corpus.lengths[training].sum()),
         steps_per_call=16 if len(room) == 1 else 1,
         validate=validate,
+        patience=math.ceil(JUDGED_STEPS / len(batches)),
         tolerance=config.regressor_tolerance,
     )
     state, history = loop.train(task, jax.jit(step.initial_state)(np.uint32(config.seed)))
