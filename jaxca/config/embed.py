@@ -16,19 +16,17 @@ BY_LENGTH = {
     # Short texts share few words, so spelling carries most of the signal. Long ones teach a word's topic.
     "start_norm": (4.0, 0.14),
     "document_rate": (2.2, 0.5),
-    "context_rate": (1.2, 1.25),
+    "context_rate": (1.6, 1.25),
     "damping": (250.0, 1800.0),
     "bias": (-4.7, -2.2),
     "negative": (3.5, 5.5),
     "noise_power": (1.0, 1.25),
+    "levelled": (16, 1),
     "idf_knee": (2.5, 8.0),
     "infer_rate": (1.85, 0.85),
     "infer_steps": (3, 2),
     "epochs": (3, 4),
 }
-
-PRETRAINED = {"context_rate": (0.12, 1.25)}
-"""Short texts have little to teach pretrained vectors, so those are only fine-tuned."""
 
 FROM_GENSIM = {
     "workers": "jaxca uses every core",
@@ -84,6 +82,7 @@ class EmbedConfig(Settings):
     word_rate: float = setting(0.5, low=0)
     word_sample: float = setting(1e-4, low=0, high=1)
     damping: float | None = setting(None, low=0)
+    levelled: int | None = setting(None, low=1, high=8192)
     batch_size: int | None = setting(None, low=64, high=2**24)
     shared_negatives: int = setting(128, low=1, high=16384)
 
@@ -134,7 +133,7 @@ class EmbedConfig(Settings):
         along = min(max(math.log(max(typical_length, 1) / SHORT) / math.log(LONG / SHORT), 0), 1)
         values: dict[str, Any] = {
             name: round(short * (long / short) ** along, None if isinstance(short, int) else 4)
-            for name, (short, long) in (BY_LENGTH | (PRETRAINED if self.init_vectors else {})).items()
+            for name, (short, long) in BY_LENGTH.items()
         }
         values["epochs"] = values["epochs"] if tokens < 3_000_000 else 2
         values["spread"] = 0.1 if self.prior == "idf" else 1.1
@@ -157,6 +156,7 @@ class Resolved(EmbedConfig):
     bias: float
     negative: float
     noise_power: float
+    levelled: int
     idf_knee: float
     infer_rate: float
     infer_steps: int

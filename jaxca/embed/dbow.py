@@ -14,6 +14,7 @@ from jaxca.data.corpus import BLOCK_TOKENS, padded
 from jaxca.data.sampling import Sampler
 from jaxca.data.spool import release
 from jaxca.data.vocabulary import Encoded, Vocabulary
+from jaxca.embed import levelling
 from jaxca.embed.space import Space
 from jaxca.train import loop, mesh
 from jaxca.train.skipgram import SkipGramStep, Stream, Streams, train_skipgram
@@ -62,22 +63,28 @@ def train_space(
 ) -> tuple[Space, loop.History]:
     """Fit context vectors from `start()`. Words outside the vocabulary take no part."""
     noise = Sampler(_noise_mass(config, vocabulary, bags) ** config.noise_power)
-    words: np.ndarray | None
     if config.objective == "skipgram":
-        options: dict[str, Any] = {
-            "seed": config.seed,
-            "epochs": config.epochs,
-            "window": config.window,
-            "rate": config.word_rate,
-        }
         first = start()
-        contexts, _, history = train_skipgram(encoded.corpus, first, first * 0, sample=config.word_sample, **options)
+        contexts, _, history = train_skipgram(
+            encoded.corpus,
+            first,
+            first * 0,
+            seed=config.seed,
+            epochs=config.epochs,
+            window=config.window,
+            sample=config.word_sample,
+            rate=config.word_rate,
+        )
         words = None
     else:
-        # No name holds the first tables, so that they are freed once the devices have their copy.
-        tables, history = loop.train(_task(name, config, encoded, bags, noise), _tables(config, bags, start()))
+        # The list is emptied, so that the first tables are freed once the devices have their copy.
+        initial = [_tables(config, bags, start())]
+        commonest = np.array(initial[0].contexts.vectors[: levelling.WORDS])
+        tables, history = loop.train(_task(name, config, encoded, bags, noise), initial.pop())
         contexts = mesh.fetch(tables.contexts.vectors, len(vocabulary))
         words = None if tables.words is None else mesh.fetch(tables.words.vectors, len(vocabulary))
+        del tables  # the documents' rows, which are most of the memory, have done their job
+        contexts = levelling.levelled(commonest, contexts, vocabulary.frequencies, config.levelled)
     return Space(contexts, contexts[noise.draw(loop.random(config.seed, 3), FIXED_NEGATIVES)], words), history
 
 
@@ -100,12 +107,7 @@ def _task(name: str, config: Resolved, encoded: Encoded, bags: Bags, noise: Samp
     shared = negatives_for(config, size * chunks.width)
     streams, skipgram = None, None
     if config.dbow_words:
-        options: dict[str, Any] = {
-            "seed": config.seed,
-            "sample": config.word_sample,
-            "negatives": shared,
-        }
-        streams = Streams(encoded.corpus, encoded.known, **options)
+        streams = Streams(encoded.corpus, encoded.known, seed=config.seed, sample=config.word_sample, negatives=shared)
         skipgram = SkipGramStep(
             Kernel(config.word_rate, config.context_rate, config.negative, config.bias), config.window
         )
