@@ -13,6 +13,7 @@ from typing import Annotated
 
 import benchmark_quality as quality
 import benchmark_speed as speed
+import speed_report
 import typer
 from corpora import Results
 
@@ -37,9 +38,14 @@ def main(
             if again:
                 results.pop(name, None)
             results.once(name, measure)
-    tables = {"speed": speed.table(results), "quality": quality.table(results)}
+    compared = speed.compared(results)
+    tables = {
+        "speed": speed_report.table(compared),
+        "kernels": speed_report.kernels_table(results.get("kernels", {})),
+        "quality": quality.table(results),
+    }
     print(*tables.values(), sep="\n")
-    speed.chart(results, work / "speed.png")
+    speed_report.chart(compared, work / "speed.png")
     if docs:
         page = (DOCS / "benchmarks.md").read_text(encoding="utf-8")
         for name, table in tables.items():

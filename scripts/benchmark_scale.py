@@ -6,31 +6,21 @@ python scripts/benchmark_scale.py batches DATA sts german banking movies [--amon
 """
 
 import json
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 from typing import Annotated
 
 import typer
+from timing import Result, launched
 
 from jaxca.train import store
 
 app = typer.Typer(help=__doc__, add_completion=False)
 
 
-def measured(folder: str, *arguments: object) -> dict[str, float]:
+def measured(folder: str, *arguments: object) -> Result:
     """Peak memory is the resident set, pages of mapped files included."""
-    start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, "-m", "jaxca", *map(str, arguments)], cwd=folder)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"jaxca {arguments[0]} failed")
-    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    seconds, busy = time.perf_counter() - start, usage.ru_utime + usage.ru_stime
-    return {"seconds": round(seconds, 1), "cpu_seconds": round(busy, 1), "peak_gb": round(peak / 1e9, 2)}
+    return launched("-m", "jaxca", *arguments, cwd=folder)[0]
 
 
 def report(**facts: object) -> None:

@@ -1,29 +1,22 @@
-"""Every path timed beside gensim, with quality and peak memory. `benchmark.py` runs it."""
+"""Every feature timed beside gensim, with quality and peak memory. `benchmark.py` runs it."""
 
-import os
+import copy
+import json
 import shutil
-import statistics
-import subprocess
-import sys
-import time
+import tempfile
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 from pathlib import Path
+from typing import Any, NamedTuple
 
-import jax
-import numpy as np
-from corpora import load, markdown
+import pyarrow.parquet as pq
+from corpora import load, log_table
 from gensim.models import Doc2Vec, KeyedVectors, Word2Vec
 from gensim.test.utils import datapath
-from matplotlib.figure import Figure
-from peers import words
+from speed_report import Compared
+from timing import Result, launched, process, timed
 
 import jaxca
-from jaxca.data.corpus import Corpus, offsets_of
-from jaxca.data.read import Documents
-from jaxca.embed import passages, search
-from jaxca.embed.keyed import keyed
-from jaxca.embed.regression import network_for
 
 HERE = Path(__file__).parent
 QUERY = "a man is playing the guitar on a stage"
@@ -32,68 +25,46 @@ CORPORA = {
     "sts": "STS",
     "banking": "Banking77",
     "movies": "movie reviews",
-    "commits": "71,015 commit subjects",
+    "sympy": "SymPy commit subjects",
     "english": "English corpus",
 }
-Result = dict[str, float | None]
-
-# A child inherits its parent's peak memory on Linux, so a small process in between starts it and reports.
-LAUNCHER = """
-import resource, subprocess, sys, time
-start = time.perf_counter()
-subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
-print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
-"""
 
 
-def process(*command: object, compiled: Path | None = None) -> Result:
-    environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": str(compiled or "")}
-    done = subprocess.run(
-        [sys.executable, "-c", LAUNCHER, sys.executable, *map(str, command)],
-        env=environment,
-        capture_output=True,
-        text=True,
-    )
-    if done.returncode:
-        raise SystemExit(done.stderr)
-    seconds, peak = map(float, done.stdout.split())
-    return {"seconds": seconds, "gigabytes": peak / (1e9 if sys.platform == "darwin" else 1e9 / 1024)}
-
-
-def timed(call: Callable[[], object], repeats: int = 1, scale: float = 1.0) -> Result:
-    """The median of `repeats` calls."""
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - start)
-    return {"seconds": statistics.median(times) * scale}
+class Row(NamedTuple):
+    title: str
+    ours: Callable[[], Result]
+    peer: str | None = None
+    theirs: Callable[[], Result] | None = None
 
 
 class Paths:
     """Each method times one side of one row. Models are left in `work` for the later rows."""
 
     def __init__(self, data: Path, work: Path) -> None:
-        self.work, self.corpus = work, cache(partial(load, data))
+        self.data, self.work, self.corpus = data, work, cache(partial(load, data))
 
     def file(self, name: str) -> Path:
         path = self.work / f"{name}.txt"
         return path if path.exists() else self.corpus(name).write(path)
 
-    def command(self, *arguments: object, warm: bool = True) -> Result:
-        """With an empty compilation cache, and then again with the one that this left."""
-        compiled = self.work / "compiled"
-        shutil.rmtree(compiled, ignore_errors=True)
-        result = process("-m", "jaxca", *arguments, compiled=compiled)
-        return result | {"warm": process("-m", "jaxca", *arguments, compiled=compiled)["seconds"] if warm else None}
+    def command(self, *arguments: object, call: Callable[[], object] | None, before: Any = list) -> Result:
+        """With an empty compilation cache, with a filled one, and as a warm `call`. A long one runs just once."""
+        with tempfile.TemporaryDirectory() as compiled:
+            run = partial(process, "-m", "jaxca", *arguments, before=before)
+            before()
+            result = launched("-m", "jaxca", *arguments, compiled=compiled)[0]
+            if result["seconds"] > 60:
+                return result
+            result = (run() if result["seconds"] < 6 else result) | {"warm": run(compiled=compiled)["seconds"]}
+        if call:
+            call()
+            result["python"] = timed(call)["seconds"]
+        return result
 
     def train(self, name: str, weights: str = "idf") -> Result:
         folder, corpus = self.work / f"{name}-{weights}", self.corpus(name)
-        quick = weights == "idf" and name != "english"
-        result = self.command("train", self.file(name), "-o", folder, "--weights", weights, warm=quick)
-        if quick:
-            jaxca.Doc2Vec().fit(corpus.texts)
-            result["python"] = timed(lambda: jaxca.Doc2Vec().fit(corpus.texts))["seconds"]
+        call = partial(jaxca.Doc2Vec(weights=weights).fit, corpus.texts)
+        result = self.command("train", self.file(name), "-o", folder, "--weights", weights, call=call)
         return result | {"quality": corpus.score and corpus.score(jaxca.load(folder).vectors)}
 
     def gensim(self, name: str, recipe: str) -> Result:
@@ -105,149 +76,110 @@ class Paths:
 
     def skipgram(self) -> Result:
         folder, recipe = self.work / "words", HERE.parent / "configs/word-vectors.toml"
-        result = self.command("train", self.file("english"), "-o", folder, "--config", recipe, warm=False)
+        result = self.command("train", self.file("english"), "-o", folder, "--config", recipe, call=None)
         return result | {"quality": word_similarity(jaxca.load(folder).wv)}
 
-    def sentences(self, count: int) -> list[str]:
-        """Texts that the STS models have not seen."""
-        return (self.corpus("banking").texts + self.corpus("commits").texts + self.corpus("english").texts)[:count]
+    def use(self, model: str, verb: str, arguments: list[object], call: Callable[[Any], object] | None) -> Result:
+        """A command on a fresh copy of a trained model, and the same work on one that is loaded."""
+        folder, loaded = self.work / "copy", jaxca.load(self.work / model)
 
-    def transform(self, weights: str, count: int, measured: int | None = None) -> Result:
-        model, texts = jaxca.load(self.work / f"sts-{weights}"), self.sentences(measured or count)
-        model.transform(texts[:5000])
-        return timed(lambda: model.transform(texts), 300 if count == 1 else 1, count / len(texts))
+        def restore() -> None:
+            shutil.rmtree(folder, ignore_errors=True)
+            shutil.copytree(self.work / model, folder)
 
-    def infer(self, count: int) -> Result:
-        model, texts = Doc2Vec.load(str(self.work / "sts-plain.model")), self.sentences(count)
-        return timed(lambda: [model.infer_vector(words(text), epochs=20) for text in texts], 300 if count == 1 else 1)
+        on_copy = call and (lambda: call(copy.copy(loaded)))
+        return self.command(*verb.split(), folder, *arguments, call=on_copy, before=restore)
 
-    def search(self, peer: bool) -> Result:
-        vectors = np.random.default_rng(0).standard_normal((1_000_000, 300), np.float32)
-        if not peer:
-            search.nearest(vectors[:1000], vectors[:10_000], 10)
-            return timed(lambda: search.nearest(vectors[:1000], vectors, 10))
-        table = keyed(list(map(str, range(len(vectors)))), vectors)
-        table.fill_norms()
-        return timed(lambda: [table.most_similar([query]) for query in vectors[:100]], scale=10)
+    def train_topics(self) -> Result:
+        """On all but the log's last 500 rows, which are left for the update."""
+        log = log_table(self.data / "commits-rails/log.tsv", "2008")
+        pq.write_table(log[:-500], self.work / "log.parquet")
+        pq.write_table(log[-500:], self.work / "later.parquet")
+        return self.command("topics", "train", self.work / "log.parquet", "-o", self.work / "topics", call=None)
 
-    def shifts(self, peer: bool) -> Result:
-        """All STS positions. The peer reruns the same jitted network for each substitute, on every 50th sentence."""
-        encoder = jaxca.load(self.work / "sts-cnn")._fitted.encoder
-        texts, shifts = self.corpus("sts").texts, encoder.shifts
-        blocks = list(encoder.blocks(Documents(texts)))
-        if not peer:
-            shifts.measure(blocks[-1], None)
-            return timed(lambda: [shifts.measure(block, None) for block in blocks])
-        (block,), samples = encoder.blocks(Documents(texts[::50])), shifts.samples.words[0]
-        variants = block.corpus.take(block.corpus.owners.repeat(len(samples)))
-        places = (np.arange(len(block.corpus.tokens)) - block.corpus.offsets[block.corpus.owners]).repeat(len(samples))
-        variants = Corpus(variants.tokens.copy(), offsets_of(variants.lengths))
-        variants.tokens[variants.offsets[:-1] + places] = np.tile(samples, len(block.corpus.tokens))
-        plan = passages.plan(variants, np.arange(len(variants)), 1024, recurrent=False)
-        room, params = passages.room_for_words(variants, plan), jax.device_put(shifts.params)
-        network = jax.jit(network_for(encoder.config).apply)
-
-        def rerun(batches: list[tuple[passages.Shape, np.ndarray]]) -> None:
-            packed = (
-                passages.pack(block, shifts.table, variants.take(rows), shape, room[shape]) for shape, rows in batches
-            )
-            jax.block_until_ready([network(params, batch) for batch in packed])
-
-        rerun(plan[:1])
-        return timed(
-            partial(rerun, plan),
-            scale=sum(b.corpus.lengths @ b.corpus.lengths for b in blocks)
-            / (block.corpus.lengths @ block.corpus.lengths),
+    def in_python(self, method: str, *arguments: object) -> Any:
+        result, output = launched(
+            HERE / "benchmark_calls.py", self.data, self.work, method, *map(json.dumps, arguments)
         )
+        return json.loads(output) if method == "kernels" else result | json.loads(output)
 
 
-def rows(paths: Paths) -> Iterator[tuple[str, Callable[[], Result], str | None, Callable[[], Result] | None]]:
-    """A path, how to time it, its peer, and how to time that."""
-    model, work, command = paths.work / "sts-idf", paths.work, paths.command
+def training(paths: Paths) -> Iterator[Row]:
     reference = "gensim, reference settings", partial(paths.gensim, "sts", "reference")
-    yield "train `idf`, STS, against the reference", partial(paths.train, "sts"), *reference
-    yield "train `cnn`, STS", partial(paths.train, "sts", "cnn"), *reference
-    yield "train `gru`, STS", partial(paths.train, "sts", "gru"), *reference
+    yield Row("train `idf`, STS, against the reference", partial(paths.train, "sts"), *reference)
+    yield Row("train `cnn`, STS", partial(paths.train, "sts", "cnn"), *reference)
+    yield Row("train `gru`, STS", partial(paths.train, "sts", "gru"), *reference)
     for name, title in CORPORA.items():
-        yield (
-            f"train `idf`, {title}",
-            partial(paths.train, name),
-            f"gensim DBOW, {title}",
-            partial(paths.gensim, name, "plain"),
+        peer = f"gensim DBOW, {title}", partial(paths.gensim, name, "plain")
+        yield Row(f"train `idf`, {title}", partial(paths.train, name), *peer)
+    peer = "gensim skip-gram", partial(paths.gensim, "english", "skipgram")
+    yield Row("skip-gram, English corpus", paths.skipgram, *peer)
+    yield Row("`topics train`, Rails commits", paths.train_topics)
+
+
+def calls(paths: Paths) -> Iterator[Row]:
+    def call(*arguments: Any) -> Callable[[], Result]:
+        return partial(paths.in_python, *arguments)
+
+    infer = "`infer_vector`, 100,000", call("infer", 100_000)
+    yield Row("`transform`, `idf`, 100,000 sentences", call("transform", "idf", 100_000), *infer)
+    yield Row("`transform`, `cnn`, 100,000 sentences", call("transform", "cnn", 100_000, 20_000), *infer)
+    yield Row("`transform`, one sentence", call("singly", False), "`infer_vector`", call("singly", True))
+    yield Row("CNN shifts, STS", call("shifts", False), "the network rerun", call("shifts", True))
+    yield Row("1,000 queries over 1M vectors", call("search", False), "`most_similar`", call("search", True))
+
+
+def commands(paths: Paths) -> Iterator[Row]:
+    work = paths.work
+    texts, small, later, out = work / "sts.txt", work / "small.txt", work / "later.parquet", work / "out"
+    pairs = next((paths.data / "sts/2014").glob("headlines*"), None)
+
+    def use(verb: str, arguments: list[object], call: Any = None, model: str = "sts-idf") -> Callable[[], Result]:
+        return partial(paths.use, "topics" if verb.startswith("topics") else model, verb, arguments, call)
+
+    def script(verb: str, *arguments: object) -> tuple[str, Callable[[], Result]]:
+        return f"a gensim script, {verb}", partial(
+            process, HERE / "peers.py", verb, work / "sts-plain.model", *arguments
         )
-    yield "skip-gram, English corpus", paths.skipgram, "gensim skip-gram", partial(paths.gensim, "english", "skipgram")
-    infer = "`infer_vector`, 100,000", partial(paths.infer, 100_000)
-    yield "`transform`, `idf`, 100,000 sentences", partial(paths.transform, "idf", 100_000), *infer
-    yield "`transform`, `cnn`, 100,000 sentences", partial(paths.transform, "cnn", 100_000, 20_000), *infer
-    yield "`transform`, one sentence", partial(paths.transform, "idf", 1), "`infer_vector`", partial(paths.infer, 1)
-    yield "CNN shifts, STS", partial(paths.shifts, False), "the network rerun", partial(paths.shifts, True)
-    yield "1,000 queries over 1M vectors", partial(paths.search, False), "`most_similar`", partial(paths.search, True)
-    script = partial(process, HERE / "peers.py", "similar", work / "sts-plain.model", QUERY)
-    yield "`jaxca similar`, STS", partial(command, "similar", model, QUERY), "a gensim script", script
-    for title, arguments in {
-        "`jaxca embed`, STS": ("embed", model, work / "sts.txt", "-o", work / "out.npy"),
-        "`jaxca weights`, STS": ("weights", model, work / "sts.txt", "-o", work / "out.jsonl"),
-        "`jaxca export`, STS": ("export", model, "-o", work / "out.parquet"),
-        "`jaxca add`, 100 sentences": ("add", work / "banking-idf", work / "small.txt"),
-        "`jaxca --help`": ("--help",),
-    }.items():
-        yield title, partial(command, *arguments), None, None
-    duplicates = partial(command, "duplicates", work / "english-idf", "-o", work / "out.jsonl", warm=False)
-    yield "`jaxca duplicates`, English corpus", duplicates, None, None
+
+    yield Row("`similar`, STS", use("similar", [QUERY], lambda m: m.similar([QUERY])), *script("similar", QUERY))
+    embed = use("embed", [texts, "-o", f"{out}.npy"], lambda m: m.transform(texts))
+    yield Row("`embed`, STS", embed, *script("embed", texts, f"{out}.npy"))
+    export = use("export", ["-o", f"{out}.bin"], lambda m: m.export(f"{out}.bin"))
+    yield Row("`export`, STS, as word2vec", export, *script("export", f"{out}.bin"))
+    yield Row("`weights`, STS", use("weights", [texts, "-o", f"{out}.jsonl"], lambda m: m.word_weights(texts)))
+    yield Row("`evaluate`, 750 pairs", use("evaluate", [pairs], lambda m: m.evaluate(pairs)))
+    yield Row("`add`, 100 sentences", use("add", [small], lambda m: m.add(small)))
+    yield Row("`remove`, one document", use("remove", ["7"], lambda m: m.remove(["7"])))
+    yield Row("`info`", use("info", []))
+    yield Row("`plot`, 1,000 documents", use("plot", ["-o", f"{out}.png", "--most", 1000]))
+    yield Row("`duplicates`, STS", use("duplicates", ["-o", f"{out}.jsonl"], lambda m: m.duplicates()))
+    yield Row("`duplicates`, English corpus", use("duplicates", ["-o", f"{out}.jsonl"], model="english-idf"))
+    yield Row("`topics predict`, one user", use("topics predict", ["--user", "u0001"], lambda m: m.predict("u0001")))
+    everyone = use("topics predict", ["--all", "-o", f"{out}.jsonl"], lambda m: list(m.predict_all()))
+    yield Row("`topics predict --all`", everyone)
+    yield Row("`topics update`, 500 rows", use("topics update", [later], lambda m: m.update(later)))
+    yield Row("`topics show`", use("topics show", [], lambda m: m.describe()))
+    yield Row("`jaxca --help`", partial(process, "-m", "jaxca", "--help"))
 
 
-def measurements(data: Path, work: Path) -> Iterator[tuple[str, Callable[[], Result]]]:
-    for title, ours, peer, theirs in rows(Paths(data, work)):
-        yield f"speed|{title}", ours
-        if peer:
-            yield f"peer|{peer}", theirs
+def rows(paths: Paths) -> list[Row]:
+    return [*training(paths), *calls(paths), *commands(paths)]
+
+
+def measurements(data: Path, work: Path) -> Iterator[tuple[str, Callable[[], Any]]]:
+    paths = Paths(data, work)
+    for row in rows(paths):
+        yield f"speed|{row.title}", row.ours
+        if row.theirs:
+            yield f"peer|{row.peer}", row.theirs
+    yield "kernels", partial(paths.in_python, "kernels")
+
+
+def compared(results: dict[str, Result]) -> Compared:
+    found = ((row, results.get(f"speed|{row.title}")) for row in rows(Paths(Path(), Path())))
+    return [(row.title, ours, row.peer, results.get(f"peer|{row.peer}", {})) for row, ours in found if ours]
 
 
 def word_similarity(vectors: KeyedVectors) -> float:
     return float(vectors.evaluate_word_pairs(datapath("wordsim353.tsv"))[1].statistic)
-
-
-def compared(results: dict[str, Result]) -> list[tuple[str, Result, str | None, Result]]:
-    found = ((title, results.get(f"speed|{title}"), peer) for title, _, peer, _ in rows(Paths(Path(), Path())))
-    return [(title, ours, peer, results.get(f"peer|{peer}", {})) for title, ours, peer in found if ours]
-
-
-def table(results: dict[str, Result]) -> str:
-    def seconds(value: float | None) -> str:
-        return "" if value is None else f"{value * 1000:.2g} ms" if value < 0.01 else f"{value:.3g} s"
-
-    def both(key: str, ours: Result, theirs: Result, digits: int) -> str:
-        return " / ".join(f"{side[key]:.{digits}f}" for side in (ours, theirs) if side.get(key) is not None)
-
-    lines = [
-        [
-            title,
-            *(seconds(ours.get(key)) for key in ("seconds", "warm", "python")),
-            f"{peer.split(',')[0]}: {seconds(theirs['seconds'])}" if theirs else "",
-            f"{theirs['seconds'] / ours['seconds']:.3g}×" if theirs else "",
-            both("quality", ours, theirs, 3),
-            both("gigabytes", ours, theirs, 2),
-        ]
-        for title, ours, peer, theirs in compared(results)
-    ]
-    return markdown(
-        ["Path", "jaxca", "warm cache", "warm, in Python", "Peer", "Ratio", "Quality, ours / peer's", "Peak GB"], lines
-    )
-
-
-def chart(results: dict[str, Result], path: Path) -> None:
-    ratios = {
-        title.replace("`", ""): theirs["seconds"] / ours["seconds"]
-        for title, ours, _, theirs in compared(results)
-        if theirs
-    }
-    figure = Figure((8, 0.8 + 0.3 * len(ratios)), layout="constrained")
-    axes, values = figure.subplots(), np.array(list(ratios.values()))
-    bars = axes.barh(list(ratios), values - 1, left=1, color=np.where(values >= 1, "#d9530f", "#888888"))
-    axes.bar_label(bars, [f"{value:.{0 if value >= 10 else 1}f}×" for value in values], padding=3)
-    axes.set(
-        xscale="log", xlabel="times as fast as the peer", xlim=(min(values, default=1) / 2, max(values, default=1) * 2)
-    )
-    axes.invert_yaxis()
-    axes.spines[["top", "right"]].set_visible(False)
-    figure.savefig(path, dpi=100)

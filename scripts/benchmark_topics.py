@@ -1,7 +1,6 @@
 """The measurements of docs/topics.md. Each command prints JSON.
 
     python scripts/benchmark_topics.py ablate LOG FOLDER [VARIANT...]
-    python scripts/benchmark_topics.py speed LOG
     python scripts/benchmark_topics.py updates LOG
     python scripts/benchmark_topics.py scale FOLDER
 
@@ -9,12 +8,7 @@
 """
 
 import json
-import os
-import subprocess
-import sys
-import tempfile
 import time
-from datetime import datetime, timedelta, timezone
 from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any
@@ -23,8 +17,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import typer
+from corpora import log_table
+from timing import launched
 
-from jaxca.data.read import read_log
 from jaxca.topics.evaluation import Bootstrap, ranks
 from jaxca.topics.predictor import NextTopicPredictor
 from jaxca.topics.synthetic import synthetic_log
@@ -43,28 +38,6 @@ VARIANTS: dict[str, dict[str, Any]] = {
 app = typer.Typer(help=__doc__, add_completion=False)
 
 
-def table_of(log: Path, since: str) -> pa.Table:
-    """The log in time order, its times as text so that each keeps its own offset."""
-    rows = read_log(log)
-    order = np.argsort(rows.instants, kind="stable")
-    order = order[rows.instants[order] >= np.datetime64(since, "us").astype(np.int64)]
-    zones = (timezone(timedelta(seconds=offset)) for offset in rows.offsets.tolist())
-    times = [datetime.fromtimestamp(at / 1e6, zone).isoformat() for at, zone in zip(rows.instants, zones, strict=True)]
-    return pa.table({"user": rows.users, "time": times, "text": rows.texts}).take(order)
-
-
-def timed(*arguments: object) -> dict[str, float]:
-    """One whole `jaxca topics` process, with nothing compiled beforehand."""
-    with tempfile.TemporaryDirectory() as cache:
-        command = [sys.executable, "-c", "from jaxca.cli.main import main; main()", "topics", *map(str, arguments)]
-        start = time.perf_counter()
-        process = subprocess.Popen(command, stdout=sys.stderr, env=os.environ | {"JAX_COMPILATION_CACHE_DIR": cache})
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{arguments[0]} failed")
-    return {"seconds": round(time.perf_counter() - start, 1), "peak_gb": round(usage.ru_maxrss * 1024 / 1e9, 2)}
-
-
 @app.command()
 def ablate(
     log: Path,
@@ -78,7 +51,7 @@ def ablate(
     for name in dict.fromkeys(["default", *(variants or VARIANTS)]):
         file = folder / f"{name}-{units}.npz"
         if not file.exists():
-            result = NextTopicPredictor(units=units, **VARIANTS[name]).evaluate(table_of(log, since))
+            result = NextTopicPredictor(units=units, **VARIANTS[name]).evaluate(log_table(log, since))
             rows = result.queries.take(result.scored)
             reciprocal, report = 1 / ranks(result.ranked, rows.topic), json.dumps(result.report)
             np.savez(file, reciprocal=reciprocal, users=rows.users, instants=rows.instants, report=report)
@@ -88,26 +61,9 @@ def ablate(
 
 
 @app.command()
-def speed(log: Path, since: str = "1970") -> None:
-    """Training as a whole process, then single predictions from the loaded model."""
-    with tempfile.TemporaryDirectory() as name:
-        folder, table = Path(name), table_of(log, since)
-        pq.write_table(table, folder / "log.parquet")
-        training = timed("train", folder / "log.parquet", "-o", folder / "model")
-        predictor = NextTopicPredictor.load(folder / "model")
-    milliseconds = []
-    for user in np.random.default_rng(0).choice(table["user"].to_pylist(), 301):
-        start = time.perf_counter()
-        predictor.predict(user)
-        milliseconds.append(1000 * (time.perf_counter() - start))
-    median, p99 = np.quantile(milliseconds[1:], [0.5, 0.99])
-    print(json.dumps({"train": training, "predict_ms": {"first": milliseconds[0], "median": median, "p99": p99}}))
-
-
-@app.command()
 def updates(log: Path, strategy: str = "both", since: str = "1970") -> None:
     """Take in the rows from 80% to 90% by thirty updates, or by retraining, and score the last 10%."""
-    table = table_of(log, since)
+    table = log_table(log, since)
     edges = np.linspace(0.8 * len(table), 0.9 * len(table), 31).astype(int)
 
     def score(name: str, predictor: NextTopicPredictor, start: float) -> None:
@@ -140,7 +96,7 @@ def scale(folder: Path, rows: int = 5_000_000, users: int = 250_000) -> None:
         ("update", model, day),
         ("predict", model, "--all", "-o", folder / "forecasts.parquet"),
     ):
-        print(json.dumps({arguments[0]: timed(*arguments)}), flush=True)
+        print(json.dumps({arguments[0]: launched("-m", "jaxca", "topics", *arguments)[0]}), flush=True)
 
 
 if __name__ == "__main__":

@@ -3,15 +3,17 @@
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import normalize
 
-from jaxca.data.read import Pairs, read_documents, read_pairs
+from jaxca.data.read import Pairs, read_documents, read_log, read_pairs
 
 
 @dataclass(frozen=True)
@@ -54,14 +56,14 @@ class Rated:
         return Benchmark(self.texts, lambda vectors: float(np.mean(list(self.pearson(vectors, prefix).values()))))
 
 
-def labelled(files: list[Path], classifier: object) -> Benchmark:
-    documents = read_documents(files, keep_columns=["label"])
-    folds = StratifiedKFold(3, shuffle=True, random_state=0)
+def labelled(files: list[Path], classifier: object, column: str = "label") -> Benchmark:
+    """Labels that are too rare to be in every fold are not scored."""
+    documents, folds = read_documents(files, keep_columns=[column]), StratifiedKFold(3, shuffle=True, random_state=0)
+    _, labels, counts = np.unique(documents.columns[column], return_inverse=True, return_counts=True)
+    rows = counts[labels] >= 3
     return Benchmark(
         documents.texts,
-        lambda vectors: float(
-            cross_val_score(classifier, normalize(vectors), documents.columns["label"], cv=folds).mean()
-        ),
+        lambda vectors: float(cross_val_score(classifier, normalize(vectors[rows]), labels[rows], cv=folds).mean()),
     )
 
 
@@ -77,8 +79,20 @@ def load(data: Path, name: str) -> Benchmark:
         return labelled(files, KNeighborsClassifier(10, metric="cosine"))
     if name == "movies":
         return labelled([data / "movie-reviews/reviews.jsonl"], LogisticRegression(C=30, max_iter=1000))
+    if name == "sympy":
+        return labelled([data / "commits-sympy/log.tsv"], KNeighborsClassifier(10, metric="cosine"), "user")
     files = {"english": "english-corpus/corpus.txt.xz", "commits": "commits-rails/log.tsv"}
     return Benchmark(read_documents(data / files[name]).texts)
+
+
+def log_table(log: Path, since: str) -> pa.Table:
+    """The log in time order, its times as text so that each keeps its own offset."""
+    rows = read_log(log)
+    order = np.argsort(rows.instants, kind="stable")
+    order = order[rows.instants[order] >= np.datetime64(since, "us").astype(np.int64)]
+    zones = (timezone(timedelta(seconds=offset)) for offset in rows.offsets.tolist())
+    times = [datetime.fromtimestamp(at / 1e6, zone).isoformat() for at, zone in zip(rows.instants, zones, strict=True)]
+    return pa.table({"user": rows.users, "time": times, "text": rows.texts}).take(order)
 
 
 class Results(dict):

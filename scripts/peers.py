@@ -5,6 +5,7 @@ import re
 import sys
 from pathlib import Path
 
+import numpy as np
 from gensim.models import Doc2Vec, Word2Vec
 
 WORKERS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
@@ -41,5 +42,15 @@ def similar(model: str, text: str) -> None:
     print(loaded.dv.most_similar([loaded.infer_vector(words(text), epochs=20)]))
 
 
+def embed(model: str, corpus: str, output: str) -> None:
+    loaded = Doc2Vec.load(model)
+    with Path(corpus).open(encoding="utf-8") as lines:
+        np.save(output, [loaded.infer_vector(words(line), epochs=20) for line in lines])
+
+
+def export(model: str, output: str) -> None:
+    Doc2Vec.load(model).dv.save_word2vec_format(output, binary=True)
+
+
 if __name__ == "__main__":
-    {"train": train, "similar": similar}[sys.argv[1]](*sys.argv[2:])
+    {"train": train, "similar": similar, "embed": embed, "export": export}[sys.argv[1]](*sys.argv[2:])

@@ -100,10 +100,11 @@ def test_a_stream_of_texts_of_every_length_stops_compiling(trained, corpus, monk
 
 def test_the_accelerator_benchmark_runs(capsys, monkeypatch):
     monkeypatch.setattr(jaxca, "Doc2Vec", functools.partial(jaxca.Doc2Vec, widths=(2,), kernels=8, regressor_epochs=1))
-    main = runpy.run_path(str(Path(__file__).parents[2] / "scripts/benchmark_accelerator.py"))["main"]
-    main(documents=50, words=100, sentences=50, vector_size=8)
+    monkeypatch.syspath_prepend(scripts := Path(__file__).parents[2] / "scripts")
+    runpy.run_path(str(scripts / "benchmark_accelerator.py"))["main"](50, words=100, sentences=50, vector_size=8)
     lines = [json.loads(line) for line in capsys.readouterr().out.splitlines()]
-    assert {line.get("kernel") or line.get("stage") for line in lines} >= {"w-DBOW", "CNN shifts", "shifts", "all"}
+    assert {line.get("kernel") or line.get("stage") for line in lines} >= {"w-DBOW step", "CNN shifts", "shifts", "all"}
+    assert all(0 < line["share"] < 1 for line in lines if "kernel" in line)
 
 
 def test_a_job_too_large_for_memory_is_refused_with_the_estimate_and_remedies(corpus, monkeypatch):

@@ -1,0 +1,115 @@
+"""How near the compiled programs come to the device's own limits, which are measured in the same run."""
+
+import math
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+from unittest import mock
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.extend.core import Jaxpr, jaxprs_in_params
+
+from jaxca.embed import dbow, shifts
+from jaxca.models.cnn import CNN
+from jaxca.train import devices, loop
+
+Kernels = dict[str, dict[str, Any]]
+
+
+def seconds(call: Callable[[], Any]) -> float:
+    """The best of five rounds, after a call that compiles. A round is long enough to hide the cost of a call."""
+
+    def timed(calls: int) -> float:
+        start = time.perf_counter()
+        for _ in range(calls):
+            result = call()
+        jax.block_until_ready(result)
+        return (time.perf_counter() - start) / calls
+
+    timed(1)
+    calls = int(0.1 / timed(1)) + 1
+    return min(timed(calls) for _ in range(5))
+
+
+def peaks() -> dict[str, float]:
+    """For all devices: bytes a second of a pass that reads and writes an array, and FLOP/s of square products."""
+    side, add = 1024 if devices.platform() == "cpu" else 8192, jax.jit(lambda x: x + 1, donate_argnums=0)
+    state = [jnp.zeros(max(1 << 26, 4 * side**2))]
+    product = jax.jit(lambda x: jnp.dot(x, x, preferred_element_type=jnp.float32))
+
+    def sweep() -> jax.Array:
+        state[0] = add(state[0])
+        return state[0]
+
+    rates = {"bandwidth": 2 * state[0].nbytes / seconds(sweep)}
+    for precision in ("bfloat16", "float32"):
+        rates[precision] = 2 * side**3 / seconds(partial(product, jnp.ones((side, side), precision)))
+    return {name: rate * len(devices.local()) for name, rate in rates.items()}
+
+
+def product_flops(jaxpr: Jaxpr) -> int:
+    """Of the matrix products alone."""
+    total = 0
+    for equation in jaxpr.eqns:
+        if equation.primitive.name == "dot_general":
+            (summed, _), _ = equation.params["dimension_numbers"]
+            total += 2 * equation.outvars[0].aval.size * math.prod(equation.invars[0].aval.shape[i] for i in summed)
+        total += equation.params.get("length", 1) * sum(map(product_flops, jaxprs_in_params(equation.params)))
+    return total
+
+
+@contextmanager
+def metered() -> Iterator[Kernels]:
+    """Time every training call and CNN shift inside the block, apart from those that compile. Fills in on exit."""
+    totals: dict[tuple[str, str, str], np.ndarray] = defaultdict(lambda: np.zeros(3))
+    flops: dict[Any, int] = {}
+    run_steps, substitution_shifts = loop.run_steps, shifts.substitution_shifts
+
+    def counted(owner: Any, function: Callable[..., Any], *arguments: Any) -> int:
+        key = owner, str(jax.tree.map(np.shape, arguments))
+        if key not in flops:
+            flops[key] = product_flops(jax.make_jaxpr(function)(*arguments).jaxpr)
+        return flops[key]
+
+    def meter(kernel: tuple[str, str, str], work: float, units: float, function: Any, *arguments: Any) -> Any:
+        arguments = jax.block_until_ready(arguments)
+        programs, start = function._cache_size(), time.perf_counter()
+        result = jax.block_until_ready(function(*arguments))
+        if function._cache_size() == programs:
+            totals[kernel] += time.perf_counter() - start, work, units
+        return result
+
+    def training(step: Any, params: Any, batches: Any, count: int, fixed: Any) -> Any:
+        call = run_steps, step, params, batches, count, fixed
+        if isinstance(step, dbow.DbowStep):
+            # The least traffic: each row is read for the loss, then read and written for its update.
+            rows = sum(ids[:count].size for ids in (batches[0].rows, batches[0].words, batches[0].negatives))
+            traffic = 3 * 4 * params.contexts.vectors.shape[1] * rows
+            return meter(("w-DBOW step", "bandwidth", "slots"), traffic, batches[0].words[:count].size, *call)
+        if not hasattr(step, "network"):
+            return run_steps(*call[1:])
+        name = type(step.network).__name__.replace("NextQuery", "BiLSTM")
+        work = count * counted(step, step, params, jax.tree.map(lambda x: x[0], batches), fixed)
+        return meter((f"{name} training", str(getattr(step.network, "dtype", "float32")), "steps"), work, count, *call)
+
+    def shifting(network: Any, *arguments: Any, activity: bool) -> Any:
+        if activity or not isinstance(network, CNN):  # the GRU's loops have no fixed length to count
+            return substitution_shifts(network, *arguments, activity=activity)
+        work = counted(network, partial(substitution_shifts, network), *arguments)
+        made = int(arguments[1].lengths.sum()) * arguments[2].vectors.shape[1]
+        return meter(
+            ("CNN shifts", str(network.dtype), "substitutions"), work, made, substitution_shifts, network, *arguments
+        )
+
+    kernels: Kernels = {}
+    with mock.patch.object(loop, "run_steps", training), mock.patch.object(shifts, "substitution_shifts", shifting):
+        yield kernels
+    limits = peaks()
+    for (name, limit, unit), (spent, work, units) in totals.items():
+        kernels[name] = {"rate": units / spent, "unit": unit, "reached": work / spent, "limit": limit}
+        kernels[name] |= {"peak": limits[limit], "share": work / spent / limits[limit]}
