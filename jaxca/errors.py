@@ -23,5 +23,5 @@ def import_extra(module: str, extra: str) -> ModuleType:
         return importlib.import_module(module)
     except ImportError as error:
         raise JaxcaError(
-            f'this needs {module}, which is not installed. In your jaxca checkout, run: pip install ".[{extra}]"'
+            f'cannot import {module} ({error}). In your jaxca checkout, run: pip install ".[{extra}]"'
         ) from error

@@ -18,7 +18,8 @@ class Stage:
     name: str
     total: int
     unit: str
-    device: str = "cpu"
+    device: Callable[[], str]
+    """Names the device. It is asked only for what is shown, since asking starts JAX."""
     done: int = 0
     epoch: int | None = None
     loss: float | None = None
@@ -57,7 +58,7 @@ def listening(listener: Callable[[Stage], None]) -> Iterator[None]:
 
 
 @contextmanager
-def stage(name: str, total: int, unit: str = "tokens", device: str = "cpu") -> Iterator[Stage]:
+def stage(name: str, total: int, unit: str = "tokens", device: Callable[[], str] = lambda: "cpu") -> Iterator[Stage]:
     """Report a stage of at most `total` units; one that converges may finish sooner."""
     current = Stage(name, total, unit, device)
     current.advance(0)

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 import typer
-from kernels import metered
+from metering import metered
 
 import jaxca
 from jaxca import progress

@@ -12,7 +12,7 @@ import jax
 import numpy as np
 from corpora import load
 from gensim.models import Doc2Vec
-from kernels import Kernels, metered
+from metering import Kernels, metered
 from peers import words
 from timing import Result, timed
 
@@ -66,7 +66,7 @@ class Calls:
     def shifts(self, peer: bool) -> Result:
         """All STS positions. The peer reruns the same jitted network for each substitute, on every 50th sentence."""
         encoder = jaxca.load(self.work / "sts-cnn")._fitted.encoder
-        texts, shifts = load(self.data, "sts").texts, encoder.shifts
+        texts, shifts = load(self.data, "sts").texts, encoder.shift_model
         blocks = list(encoder.blocks(Documents(texts)))
         if not peer:
             shifts.measure(blocks[-1], None)

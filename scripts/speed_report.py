@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 from corpora import markdown
-from kernels import Kernels
 from matplotlib.figure import Figure
+from metering import Kernels
 from timing import Result
 
 Compared = list[tuple[str, Result, str | None, Result]]

@@ -1,6 +1,5 @@
 """Commands that look inside a document model: word weights, and a map."""
 
-import json
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -8,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from rich.text import Text
 from typer import Argument, Option
 
-from jaxca.cli.console import out, output_file, plain, print_json
+from jaxca.cli.console import out, output_file, plain, print_json, write_lines
 from jaxca.cli.models import opened
 from jaxca.cli.options import Device, IdColumn, Json, Model, Seed, TextColumns, columns
 from jaxca.errors import JaxcaError, suggestion
@@ -63,8 +62,7 @@ def weights(
         return
     with output_file(output, [model, *(corpus or ())], WEIGHT_FILES) as file:
         if file.suffix == ".jsonl":
-            with file.open("w", encoding="utf-8") as stream:
-                stream.writelines(json.dumps(_record(document)) + "\n" for document in documents())
+            write_lines(file, map(_record, documents()))
         else:
             (pictures.write_page if file.suffix == ".html" else pictures.draw_weights)(file, documents())
     print_json({"output": str(output)}) if as_json else log.info(f"Wrote {output}")

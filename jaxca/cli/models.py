@@ -35,9 +35,6 @@ if TYPE_CHECKING:
 
 
 def opened(model: Path, device: str | None = None) -> "Doc2Vec":
-    from jaxca.train import store
-
-    store.manifest(model)  # a wrong path is reported before JAX loads
     from jaxca.embed.estimator import Doc2Vec
 
     return Doc2Vec.load(model).set_params(device=device or "auto")

@@ -15,7 +15,7 @@ from jaxca.cli.console import err, plain
 
 def _summary(stage: progress.Stage) -> str:
     loss = "" if stage.loss is None else f"loss {stage.loss:.4f}, "
-    return f"{loss}{stage.rate:,.0f} {stage.unit}/s on {stage.device}"
+    return f"{loss}{stage.rate:,.0f} {stage.unit}/s on {stage.device()}"
 
 
 EPOCH_LINES: ContextVar[bool] = ContextVar("epoch_lines", default=True)
@@ -90,7 +90,7 @@ def metrics(path: Path | None) -> Iterator[None]:
                 written.add((stage, stage.epoch))
                 record = {"stage": stage.name, "epoch": stage.epoch, "loss": stage.loss, "seconds": stage.seconds}
                 stream.write(
-                    json.dumps(record | {"rate": stage.rate, "unit": stage.unit, "device": stage.device}) + "\n"
+                    json.dumps(record | {"rate": stage.rate, "unit": stage.unit, "device": stage.device()}) + "\n"
                 )
 
         with progress.listening(write):

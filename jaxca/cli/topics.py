@@ -1,18 +1,15 @@
 """`jaxca topics`: the topic and time of day of a user's next query."""
 
-import csv
-import json
 import sys
-from collections.abc import Iterable, Iterator
-from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TextIO
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
 
 from jaxca.cli import jobs
-from jaxca.cli.console import cell, check_output, out, output_file, plain, print_json, print_table
+from jaxca.cli.console import check_output, out, output_file, plain, print_json, print_table, write_lines
+from jaxca.cli.forecasts import FORECAST_FILES, print_evaluation, print_forecast, write_forecasts, write_json
 from jaxca.cli.options import (
     CHECKPOINTS,
     Assignments,
@@ -32,7 +29,7 @@ from jaxca.errors import JaxcaError
 from jaxca.progress import log as notices
 
 if TYPE_CHECKING:
-    from jaxca.topics.predictor import Forecast, NextTopicPredictor
+    from jaxca.topics.predictor import NextTopicPredictor
 
 app = typer.Typer(help="Predict the topic and time of day of a user's next query.", no_args_is_help=True)
 
@@ -45,9 +42,6 @@ DateOrder = Annotated[str | None, Option(help="dmy or mdy, for dates such as 01/
 Topics = Annotated[int | None, Option(help="How many topics. [default: 50]")]
 SliceDays = Annotated[float | None, Option(help="The width of a time slice. [default: from the log's span]")]
 Epochs = Annotated[int | None, Option(help="Of the network.")]
-
-FORECAST_FILES = (".jsonl", ".json", ".csv", ".tsv", ".parquet")
-FORECAST_COLUMNS = ("user", "known", "rank", "topic", "words", "probability", "hours", "hours_probability")
 
 
 @app.command()
@@ -119,15 +113,15 @@ def predict(
     forecasts = result if everyone else [result]
     if output:
         with output_file(output, inputs, endings) as path:
-            _write_forecasts(path, result, forecasts)
+            write_forecasts(path, result, forecasts)
     elif as_json:
-        _write_json(sys.stdout, result)
+        write_json(sys.stdout, result)
     elif continuing:
         rows = ((o["topic"], o["outlook"], o["share"], o["next_share"], " ".join(o["words"])) for o in result)
         print_table(("topic", "outlook", "share", "next share", "words"), rows)
     else:
         for forecast in forecasts:
-            _print_forecast(forecast)
+            print_forecast(forecast)
 
 
 @app.command()
@@ -162,8 +156,8 @@ def evaluate(
         result = predictor.evaluate_later(log) if model else predictor.evaluate(log)
     if predictions:
         with output_file(predictions, inputs) as path:
-            _write_lines(path, result.predictions())
-    (print_json if as_json else _print_evaluation)(result.report)
+            write_lines(path, result.predictions())
+    (print_json if as_json else print_evaluation)(result.report)
 
 
 @app.command()
@@ -246,9 +240,9 @@ def demo() -> None:
     out.print("Next-query topics, on a SYNTHETIC log of 4,000 queries and with a small network", style="bold")
     small = {"topics": 8, "slice_days": 14, "vector_size": 32, "units": 32, "timezone": "UTC"}
     predictor = _predictor(None, small).fit({name: column[:3500] for name, column in log.items()})
-    _print_evaluation(predictor.evaluate_later(log).report)
+    print_evaluation(predictor.evaluate_later(log).report)
     out.print()
-    _print_forecast(next(predictor.predict_all(3)))
+    print_forecast(next(predictor.predict_all(3)))
 
 
 def _settings(
@@ -281,73 +275,3 @@ def _report(values: dict[str, Any], as_json: bool) -> None:
     for name, value in values.items():
         text = f"{value:.1%}" if isinstance(value, float) else f"{value:,}" if isinstance(value, int) else value
         out.print(plain(f"{name.replace('_', ' ')}: {text}"), soft_wrap=True)
-
-
-def _print_forecast(forecast: "Forecast") -> None:
-    """Written directly: laying out a table for each of many users would take longer than forecasting."""
-    who = "this history" if forecast["user"] is None else forecast["user"]
-    mark = "" if forecast["known"] else " is unknown, so this is the population's forecast"
-    lines = [
-        f"{who}{mark}: likeliest at {forecast['time']['hours']} local time ({forecast['time']['probability']:.0%})"
-    ]
-    lines += [f"  {t['probability']:6.1%}  topic {t['topic']:<3} {' '.join(t['words'])}" for t in forecast["topics"]]
-    sys.stdout.writelines(plain(line) + "\n" for line in lines)
-
-
-def _print_evaluation(report: dict[str, Any]) -> None:
-    def figure(interval: dict[str, float] | None) -> str:
-        return "-" if interval is None else "{value:.3f} {low:.3f}-{high:.3f}".format(**interval).replace("0.", ".")
-
-    title = f"{report['scored']:,} of {report['rows']['test']:,} test queries scored, with 95% intervals"
-    rows = ((name, *map(figure, metrics.values())) for name, metrics in report["topic"].items())
-    print_table(("next topic", "top-1", "top-5", "MRR"), rows, title)
-    out.print(f"MRR over the best baseline's: {figure(report['mrr_ratio'])}\n")
-    print_table(("time of day", "accuracy"), ((name, figure(hits)) for name, hits in report["time_accuracy"].items()))
-    out.print(f"Accuracy over the baseline's: {figure(report['time_ratio'])}\n")
-    slices, methods = report["continuation"]["slices"], report["continuation"]["methods"]
-    rows = ((name, *scores.values()) for name, scores in methods.items())
-    print_table((f"topic continuation (slices: {slices})", "accuracy", "share error"), rows)
-
-
-def _write_json(stream: TextIO, value: Any) -> None:
-    """An iterator becomes a list without being held as one."""
-    if not isinstance(value, Iterator):
-        stream.write(json.dumps(value) + "\n")
-        return
-    stream.write("[")
-    stream.writelines((",\n" if index else "") + json.dumps(item) for index, item in enumerate(value))
-    stream.write("]\n")
-
-
-def _write_lines(path: Path, records: Iterable[Any]) -> None:
-    with path.open("w", encoding="utf-8") as stream:
-        stream.writelines(json.dumps(record) + "\n" for record in records)
-
-
-def _write_forecasts(path: Path, result: Any, forecasts: Iterable["Forecast"]) -> None:
-    """JSON keeps a forecast whole. Tables get a row for each user and topic."""
-    rows = (
-        (f["user"] or "", f["known"], rank, t["topic"], " ".join(t["words"]), t["probability"], *when)
-        for f in forecasts
-        for when in [(f["time"]["hours"], f["time"]["probability"])]
-        for rank, t in enumerate(f["topics"], 1)
-    )
-    if path.suffix == ".jsonl":
-        _write_lines(path, forecasts)
-    elif path.suffix == ".json":
-        with path.open("w", encoding="utf-8") as stream:
-            _write_json(stream, result)
-    elif path.suffix == ".parquet":
-        import pyarrow as pa
-        import pyarrow.parquet as pq
-
-        kinds = "string bool int32 int32 string float32 string float32"
-        schema = pa.schema(zip(FORECAST_COLUMNS, kinds.split(), strict=True))
-        with pq.ParquetWriter(path, schema) as parquet:
-            while block := list(islice(rows, 1 << 16)):
-                parquet.write_table(pa.table(list(zip(*block, strict=True)), schema=schema))
-    else:
-        with path.open("w", encoding="utf-8", errors="replace", newline="") as stream:
-            writer = csv.writer(stream, "excel" if path.suffix == ".csv" else "excel-tab")
-            writer.writerow(FORECAST_COLUMNS)
-            writer.writerows([cell(value) if isinstance(value, str) else value for value in row] for row in rows)

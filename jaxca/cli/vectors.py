@@ -1,13 +1,12 @@
 """Commands that write or search a document model's vectors."""
 
-import json
 import os
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from jaxca.cli.console import out, output_file, print_json, print_table
+from jaxca.cli.console import out, output_file, print_json, print_table, write_lines
 from jaxca.cli.models import opened
 from jaxca.cli.options import Corpus, Device, IdColumn, Json, Model, TextColumns, columns
 from jaxca.errors import JaxcaError
@@ -99,9 +98,9 @@ def duplicates(
     if output is None:
         groups = opened(model, device).duplicates(threshold)
     else:
-        with output_file(output, [model], (".jsonl",)) as file, file.open("w", encoding="utf-8") as stream:
+        with output_file(output, [model], (".jsonl",)) as file:
             groups = opened(model, device).duplicates(threshold)
-            stream.writelines(json.dumps(_group(group)) + "\n" for group in groups)
+            write_lines(file, map(_group, groups))
     if as_json:
         print_json([_group(group) for group in groups])
     for number, group in enumerate(() if as_json or output else groups, 1):

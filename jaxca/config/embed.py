@@ -23,6 +23,7 @@ BY_LENGTH = {
     "noise_power": (1.0, 1.25),
     "levelled": (16, 1),
     "idf_knee": (2.5, 8.0),
+    "idf_fade": (1.0, 0.1),
     "infer_rate": (1.85, 0.85),
     "infer_steps": (3, 2),
     "epochs": (3, 4),
@@ -93,6 +94,7 @@ class EmbedConfig(Settings):
 
     # Weights
     idf_knee: float | None = setting(None, low=1e-6)
+    idf_fade: float | None = setting(None, low=0, high=10)
     temperature: float | None = setting(None, low=1e-30)
     spread: float | None = setting(None, low=1e-6)
     prior: Literal["idf", "none"] = "idf"
@@ -101,6 +103,7 @@ class EmbedConfig(Settings):
 
     # Regressors
     target_steps: int = setting(8, low=1, high=10_000)
+    target_negative: float = setting(40.0, low=0)
     passage: int = setting(256, low=8, high=2048)
     regressor_epochs: int = setting(100, low=1, high=100_000)
     regressor_rate: float = setting(3e-3, low=1e-9)
@@ -136,7 +139,7 @@ class EmbedConfig(Settings):
             for name, (short, long) in BY_LENGTH.items()
         }
         values["epochs"] = values["epochs"] if tokens < 3_000_000 else 2
-        values["spread"] = 0.1 if self.prior == "idf" else 1.1
+        values["spread"] = 0.1 if self.prior == "idf" else 1.0
         values["batch_size"] = 4096 if platform == "cpu" else 65536
         values = {name: value for name, value in values.items() if getattr(self, name) is None}
         # The model is used from other working folders.
@@ -158,6 +161,12 @@ class Resolved(EmbedConfig):
     noise_power: float
     levelled: int
     idf_knee: float
+    idf_fade: float
     infer_rate: float
     infer_steps: int
     spread: float
+
+    @property
+    def first_round(self) -> Self:
+        """Plain DBOW, solved further and against louder negatives: shifts from its vectors tell words apart better."""
+        return dataclasses.replace(self, levelled=1, infer_steps=self.target_steps, infer_negative=self.target_negative)

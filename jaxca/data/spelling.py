@@ -15,8 +15,8 @@ from jaxca.data.vectors import unit
 LONGEST = 4
 FADING = 0.8
 """An n-gram counts by this power of `1 / position`, because a word's start says more than its ending."""
-WHITENING_WORDS = 10
-"""Words for each dimension, below which their spread says more about them than about the space."""
+WHITENED_WORDS = 40
+"""Of the commonest words, for each dimension."""
 _WIDEST_WHITENED = 1024
 _BLOCK_CHARACTERS = 1 << 12
 _ODD = np.uint64(0x9E3779B97F4A7C15)
@@ -36,14 +36,15 @@ class Spelling:
     @classmethod
     def fit(cls, words: Sequence[str], frequencies: Int[np.ndarray, " words"], size: int, seed: int) -> "Spelling":
         """Spread the commonest `words` evenly over the space, so that common n-grams and chance overlaps count less."""
-        if len(words) < WHITENING_WORDS * size or size > _WIDEST_WHITENED:
+        if size > _WIDEST_WHITENED:
             return cls(size, seed)
-        codes = cls(size, seed).vectors(words[: 4 * WHITENING_WORDS * size])
+        codes = cls(size, seed).vectors(words[: WHITENED_WORDS * size])
         shares = (frequencies[: len(codes)] / frequencies[: len(codes)].sum()).astype(np.float32)
-        mean = shares @ codes
+        # The spread of few words says more about them than about the space, so both estimates are shrunk.
+        mean, ridge = shares @ codes * (len(words) / (len(words) + size)), 0.01 / size + 5 / len(words)
         scaled = (codes - mean) * np.sqrt(shares)[:, None]
         variances, directions = np.linalg.eigh((scaled.T @ scaled).astype(np.float64))
-        matrix = directions / np.sqrt(variances.clip(0.01 * variances.mean())) @ directions.T
+        matrix = directions / np.sqrt(variances + ridge) @ directions.T
         return cls(size, seed, np.vstack([mean, matrix]).astype(np.float32))
 
     def vectors(self, words: Sequence[str]) -> Float32[np.ndarray, "words size"]:

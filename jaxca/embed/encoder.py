@@ -1,6 +1,5 @@
 """A trained model's path from new text to weights and vectors, and its stored form."""
 
-import dataclasses
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -28,7 +27,7 @@ class Encoder:
     space: Space
     tagger: bool = False
     """Whether new text is tagged by stanza, as the corpus was."""
-    shifts: "ShiftModel | None" = None
+    shift_model: "ShiftModel | None" = None
     first_round: "Encoder | None" = None
     """The model whose vectors the regressor learnt."""
 
@@ -44,12 +43,14 @@ class Encoder:
     def blocks(self, documents: Documents) -> Iterator[Block]:
         return self.lexicon.blocks(self.encode(documents))
 
-    def raw(self, block: Block) -> Float32[np.ndarray, " occurrences"] | None:
+    def shifts(self, block: Block) -> Float32[np.ndarray, " occurrences"] | None:
         """The substitution shifts, if the model has a regressor."""
-        return self.shifts.measure(block, self.first_round.embed(block)) if self.shifts and self.first_round else None
+        if self.shift_model and self.first_round:
+            return self.shift_model.measure(block, self.first_round.embed(block))
+        return None
 
     def psi(self, block: Block) -> Float32[np.ndarray, " occurrences"]:
-        return self.weighting.psi(block, self.raw(block))
+        return self.weighting.psi(block, self.shifts(block))
 
     def embed(self, block: Block, psi: Float32[np.ndarray, " n"] | None = None) -> Float32[np.ndarray, "documents dim"]:
         bags = self.weighting.bags(block, self.psi(block) if psi is None else psi)
@@ -59,9 +60,9 @@ class Encoder:
         """Constants and arrays. The lexicon, which both rounds share, is stored apart."""
         constants = {"weighting": self.weighting.constants(), "tagger": self.tagger}
         arrays = self.space.tables()
-        if self.shifts and self.first_round:
+        if self.shift_model and self.first_round:
             constants["first_round"], arrays["first_round"] = self.first_round.stored()
-            arrays |= {"regressor": self.shifts.params, "substitutes": self.shifts.samples._asdict()}
+            arrays |= {"regressor": self.shift_model.params, "substitutes": self.shift_model.samples._asdict()}
         return constants, arrays
 
     @classmethod
@@ -74,14 +75,9 @@ class Encoder:
             return cls(config, weighting, space, constants["tagger"])
         from jaxca.embed.shifts import Samples, ShiftModel
 
-        first = cls.restore(for_targets(config), lexicon, constants["first_round"], arrays["first_round"])
+        first = cls.restore(config.first_round, lexicon, constants["first_round"], arrays["first_round"])
         shifts = ShiftModel(config, first.space.word_vectors, arrays["regressor"], Samples(**arrays["substitutes"]))
         return cls(config, weighting, space, constants["tagger"], shifts, first)
-
-
-def for_targets(config: Resolved) -> Resolved:
-    """The first round's vectors are solved further than usual: shifts from them then tell words apart better."""
-    return dataclasses.replace(config, infer_steps=config.target_steps, infer_negative=config.negative)
 
 
 def solver_for(config: Resolved) -> Solver:

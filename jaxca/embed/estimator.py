@@ -14,7 +14,7 @@ from jaxca.config.embed import EmbedConfig
 from jaxca.config.settings import Configured
 from jaxca.data.read import Documents, Pairs, iter_documents, read_pairs
 from jaxca.data.spool import Parked, Spool
-from jaxca.embed import pipeline, search
+from jaxca.embed import search
 from jaxca.embed.collection import Collection, Labels
 from jaxca.embed.encoder import Encoder
 from jaxca.embed.export import write_vectors
@@ -22,7 +22,6 @@ from jaxca.embed.fitted import KIND, Fitted
 from jaxca.embed.ingest import spelled_out
 from jaxca.embed.lexicon import Block
 from jaxca.embed.scores import correlations
-from jaxca.embed.training_set import TrainingSet
 from jaxca.embed.weights import given_weights
 from jaxca.errors import JaxcaError, suggestion
 from jaxca.train import devices, store
@@ -70,6 +69,10 @@ class Doc2Vec(Configured):
         `occurrence_weights` give each text a weight for each of its tokens, in place of the model's own.
         `dev` holds rated pairs that choose the temperature. `cache_dir` keeps finished stages for other runs.
         """
+        # Imported here, because using a trained model needs no JAX.
+        from jaxca.embed import pipeline
+        from jaxca.embed.training_set import TrainingSet
+
         config = EmbedConfig.of(self.get_params())
         if occurrence_weights is not None and (config.contextual or dev is not None):
             raise JaxcaError("occurrence_weights replace the model's own: use weights='none' or 'idf', and no dev.")
@@ -106,7 +109,7 @@ class Doc2Vec(Configured):
     def transform_blocks(self, blocks: Iterable[Documents]) -> Vectors:
         """`transform` over the blocks of `jaxca.data.read.iter_documents`. A large result is backed by a file."""
         encoder, vectors, empty = self._fitted.encoder, Spool(np.float32, self.vectors.shape[1]), 0
-        with devices.using(self.device), progress.stage("embedding", 0, "texts", devices.name()) as stage:
+        with devices.using(self.device), progress.stage("embedding", 0, "texts", devices.name) as stage:
             for block in itertools.chain.from_iterable(map(encoder.blocks, blocks)):
                 vectors.append(encoder.embed(block))
                 empty += len(block.corpus) - int(np.count_nonzero(block.corpus.lengths))
@@ -265,12 +268,12 @@ def _measured(encoder: Encoder, block: Block, measure: Measure) -> Float32[np.nd
             f"there is no measure '{measure}'. {suggestion(measure, ['weights', 'raw', 'idf', 'activity'])}"
         )
     if measure == "activity":
-        if encoder.shifts is None:
+        if encoder.shift_model is None:
             raise JaxcaError(
                 "only a model trained with --weights cnn or gru has a regressor whose activity can be shown."
             )
-        return encoder.shifts.measure(block, None, activity=True)
-    return encoder.weighting.raw(block, encoder.raw(block) if measure == "raw" else None)
+        return encoder.shift_model.measure(block, None, activity=True)
+    return encoder.weighting.raw(block, encoder.shifts(block) if measure == "raw" else None)
 
 
 def _note_empty(count: int) -> None:

@@ -9,7 +9,7 @@ from jaxca.config.embed import EmbedConfig, Resolved
 from jaxca.embed.collection import Collection, Labels
 from jaxca.embed.encoder import Encoder
 from jaxca.embed.lexicon import Lexicon
-from jaxca.train import loop, store
+from jaxca.train import store
 
 if TYPE_CHECKING:  # gensim takes as long to import as JAX
     from gensim.models import KeyedVectors
@@ -23,7 +23,7 @@ class Fitted:
     """The settings as given, before the corpus filled in the open ones."""
     encoder: Encoder
     collection: Collection
-    history: loop.History
+    history: list[dict[str, Any]]
     fingerprint: str
     columns: dict[str, Any]
     """Which columns of its tables the model read."""

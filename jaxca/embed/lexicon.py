@@ -82,7 +82,7 @@ class Lexicon:
         return np.log(self.vocabulary.documents / self._frequencies.take(tokens, mode="clip"))
 
     def log_rarity(self, tokens: Int[np.ndarray, " n"]) -> Float64[np.ndarray, " n"]:
-        """The log of `(1 + df / knee) ** -0.5`: words rarer than the knee weigh much the same."""
+        """The log of the default IDF weight. It levels off for rare words, and vanishes for those in every document."""
         return self._log_rarity.take(tokens, mode="clip")
 
     def subsampled(
@@ -100,7 +100,8 @@ class Lexicon:
     def _log_rarity(self) -> Float64[np.ndarray, " words+1"]:
         vocabulary = self.vocabulary
         knee = self.config.idf_knee * max(vocabulary.frequencies.mean(), LEAST_MEAN_SHARE * vocabulary.documents)
-        return -0.5 * np.log1p(self._frequencies.astype(np.float64) / knee)
+        df = self._frequencies.astype(np.float64)
+        return self.config.idf_fade * np.log1p(-df / (vocabulary.documents + 1)) - 0.5 * np.log1p(df / knee)
 
     @cached_property
     def _keep(self) -> Float32[np.ndarray, " words+1"]:

@@ -7,6 +7,7 @@ import numpy as np
 from jaxtyping import Float32, Int64
 
 from jaxca.data.corpus import Corpus, bucket, offsets_of, padded, ranges, split
+from jaxca.data.vectors import unit
 from jaxca.embed.lexicon import Block
 from jaxca.models.regressor import Texts
 
@@ -60,7 +61,7 @@ def pack(block: Block, table: Float32[np.ndarray, "words dim"], texts: Corpus, s
 
 def scaled(vectors: Float32[np.ndarray, "*words dim"]) -> Float32[np.ndarray, "*words dim"]:
     """Word vectors as the regressors read them: all of one length, whatever the scale of the table."""
-    return vectors * (INPUT_NORM / np.sqrt(np.einsum("...d,...d->...", vectors, vectors)).clip(1e-12))[..., None]
+    return INPUT_NORM * unit(vectors)
 
 
 def room_for_words(corpus: Corpus, batches: list[tuple[Shape, np.ndarray]]) -> dict[Shape, int]:

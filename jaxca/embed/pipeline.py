@@ -10,12 +10,12 @@ import numpy as np
 from jaxtyping import Float32
 
 from jaxca import progress
-from jaxca.config.embed import EmbedConfig
+from jaxca.config.embed import EmbedConfig, Resolved
 from jaxca.data.bags import Bags
 from jaxca.data.read import Documents, Pairs
 from jaxca.data.spool import release
 from jaxca.embed.dbow import train_space
-from jaxca.embed.encoder import Encoder, for_targets
+from jaxca.embed.encoder import Encoder
 from jaxca.embed.lexicon import Block, Lexicon
 from jaxca.embed.scores import correlations
 from jaxca.embed.space import Space
@@ -29,9 +29,19 @@ SPREADS = (0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 1.1, 1.6)
 DOCUMENT_BYTES = 120
 """What every process holds for a document besides its text: an id, offsets, and a place in the epoch's order."""
 
-_WEIGHTED_ROUND = {"temperature", "spread", "prior", "idf_knee", "keep_texts", "device"}
+_WEIGHTED_ROUND = {"temperature", "spread", "prior", "idf_knee", "idf_fade", "levelled", "keep_texts", "device"}
 _SHIFTS = _WEIGHTED_ROUND | {"substitutes", "samples", "horizon", "language", "stanza_dir", "stanza_download"}
-_REGRESSOR = _SHIFTS | {"weights", "target_steps", "passage", "precision", "widths", "kernels", "units", "dropout"}
+_REGRESSOR = _SHIFTS | {
+    "weights",
+    "target_steps",
+    "target_negative",
+    "passage",
+    "precision",
+    "widths",
+    "kernels",
+    "units",
+    "dropout",
+}
 
 
 class Trained(NamedTuple):
@@ -98,7 +108,7 @@ class Pipeline:
 
         def weighted(temperature: float | None, name: str = "weighted dbow" if base else "dbow") -> Encoder:
             weighting = Weighting.fit(config, self.lexicon, temperature, measured)
-            space = Space(**stages.remembered(name, lambda: self._tables(name, weighting, psi), self.history))
+            space = Space(**stages.remembered(name, lambda: self._tables(name, config, weighting, psi), self.history))
             encoder = base or Encoder(self.config, weighting, space, self.data.tagger)
             return dataclasses.replace(encoder, weighting=weighting, space=space)
 
@@ -119,15 +129,15 @@ class Pipeline:
                 stage.advance(len(block.corpus.tokens))
 
     def _streamed(self, name: str, compute: Callable[[Block], Any], *row_shape: int) -> np.ndarray:
-        with progress.stage(name, len(self.data.encoded.corpus.tokens), device=devices.name()) as stage:
+        with progress.stage(name, len(self.data.encoded.corpus.tokens), device=devices.name) as stage:
             return stages.streamed(name, compute, self._blocks(stage), *row_shape)
 
     def _tables(
-        self, name: str, weighting: Weighting, psi: Callable[[Weighting, Block], Occurrences]
+        self, name: str, config: Resolved, weighting: Weighting, psi: Callable[[Weighting, Block], Occurrences]
     ) -> dict[str, Any]:
         """Train w-DBOW from the same start as every other round."""
         bags = Bags.join(weighting.bags(block, psi(weighting, block)) for block in self._blocks())
-        space, history = train_space(name, self.config, self.data.vocabulary, self.data.encoded, bags, self._start)
+        space, history = train_space(name, config, self.data.vocabulary, self.data.encoded, bags, self._start)
         self.history += history
         return space.tables()
 
@@ -140,7 +150,7 @@ class Pipeline:
         weighting = Weighting(self.lexicon)
 
         def first_round() -> dict[str, Any]:
-            return self._tables("dbow", weighting, Weighting.psi)
+            return self._tables("dbow", config.first_round, weighting, Weighting.psi)
 
         def regressor() -> dict[str, Any]:
             sample = sample_for(config, encoded)
@@ -150,9 +160,9 @@ class Pipeline:
             return params
 
         def shifts() -> dict[str, Any]:
-            return {"raw": self._streamed("shifts", base.raw)}
+            return {"raw": self._streamed("shifts", base.shifts)}
 
-        first = Encoder(for_targets(config), weighting, Space(**self._stage("dbow", _REGRESSOR, first_round)))
+        first = Encoder(config.first_round, weighting, Space(**self._stage("dbow", _REGRESSOR, first_round)))
         params = self._stage("regressor", _SHIFTS, regressor)
         model = ShiftModel(config, first.space.word_vectors, params, Samples.draw(config, encoded))
         base = Encoder(config, weighting, first.space, self.data.tagger, model, first)
@@ -172,12 +182,12 @@ class Pipeline:
     def _search(self, weighted: Callable[..., Encoder], dev: Pairs, deviation: float) -> Encoder:
         """Train at each candidate temperature, and keep the model whose cosines best match the ratings."""
         best: tuple[float, Encoder] | None = None
-        measured, self._start = None, functools.cache(self._start)
+        pairs, self._start = None, functools.cache(self._start)
         for temperature in (self.config.temperature, *(deviation / spread for spread in SPREADS)):
             label = "default" if temperature is None else f"{temperature:.4g}"
             encoder = weighted(temperature, f"dbow at T={label}")
-            measured = measured or [(b, encoder.raw(b)) for b in encoder.blocks(Documents([*dev.first, *dev.second]))]
-            vectors = np.concatenate([encoder.embed(b, encoder.weighting.psi(b, raw)) for b, raw in measured])
+            pairs = pairs or [(b, encoder.shifts(b)) for b in encoder.blocks(Documents([*dev.first, *dev.second]))]
+            vectors = np.concatenate([encoder.embed(b, encoder.weighting.psi(b, shifts)) for b, shifts in pairs])
             pearson = correlations(vectors, dev.scores)["pearson"] or 0.0
             self.history.append({"stage": "search", "temperature": temperature, "pearson": pearson})
             progress.log.info(f"Temperature {label}: Pearson {pearson:.4f} on the development pairs")

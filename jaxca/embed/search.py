@@ -1,45 +1,20 @@
 """Exact cosine search in blocks: nearest neighbours, and groups of near duplicates."""
 
 from collections.abc import Iterator
-from typing import Any
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Float32, Int64
+from jaxtyping import Float32, Int64
 
 from jaxca import progress
-from jaxca.data.corpus import padded
-from jaxca.train import devices, loop
+from jaxca.data.vectors import cosines, inverse_norms
+from jaxca.train import devices
 
 Vectors = Float32[np.ndarray, "n dim"]
 
 QUERIES, ROWS = 1024, 4096
 """One tile of cosines."""
-LEAST_SCREENED = 1 << 26
-"""Pairs, below which compiling the screen would take longer than it saves."""
-ROUNDING = 2**-7 + 2**-12
-"""The most that a cosine can be off by, when both unit vectors are rounded to bfloat16."""
-
-
-def cosines(queries: Float[Any, "q dim"], rows: Float[Any, "n dim"]) -> Float[Any, "q n"]:
-    """With unit queries, in NumPy or JAX. NaN for a zero vector, which therefore passes no comparison."""
-    return queries @ rows.T * _inverse_norms(rows)[None]
-
-
-@jax.jit
-def screen(queries: Float[Array, "dim q"], rows: Float[Array, "n dim"], floors: Float[Array, " q"]) -> Bool[Array, "n"]:
-    """The rows whose cosine with some unit query may reach that query's floor, by a fast, rounded product."""
-    rows = rows * _inverse_norms(rows)[:, None]
-    # The barrier keeps XLA from folding the rounding into the product, which would cost it the fast kernel.
-    rows, queries = jax.lax.optimization_barrier((rows.astype(jnp.bfloat16), queries.astype(jnp.bfloat16)))
-    return (jnp.dot(rows, queries, preferred_element_type=jnp.float32) >= floors[None] - ROUNDING).any(1)
-
-
-@jax.jit
-def exact(queries: Float[Array, "dim q"], rows: Float[Array, "n dim"]) -> Float[Array, "q n"]:
-    with jax.default_matmul_precision("highest"):
-        return cosines(queries.T, rows)
+LEAST_SCREENED = 1 << 28
+"""Pairs, below which starting JAX and compiling the screen would take longer than it saves."""
 
 
 def nearest(queries: Vectors, vectors: Vectors, k: int) -> list[list[tuple[int, float]]]:
@@ -77,7 +52,7 @@ def duplicate_groups(vectors: Vectors, threshold: float) -> list[Int64[np.ndarra
     distinct, copies = np.unique(originals, return_inverse=True)
     vectors, count = vectors[distinct], len(distinct)
     labels = np.arange(count)
-    with progress.stage("comparing", count * (count + 1) // 2, "pairs", devices.name()) as stage:
+    with progress.stage("comparing", count * (count + 1) // 2, "pairs", devices.name) as stage:
         for first in range(0, count, QUERIES):
             batch = vectors[first : first + QUERIES]
             floors = np.full(len(batch), threshold - 1e-6, np.float32)
@@ -101,22 +76,11 @@ def _tiles(
     queries: Vectors, vectors: Vectors, floors: Float32[np.ndarray, " q"], pairs: int
 ) -> Iterator[tuple[Int64[np.ndarray, " n"], Float32[np.ndarray, "q n"]]]:
     """Runs of rows with their exact cosines, less some that reach no query's floor. `floors` may rise meanwhile."""
-    queries, starts = queries * _inverse_norms(queries)[:, None], range(0, len(vectors), ROWS)
-    if pairs < LEAST_SCREENED or len(queries) < QUERIES // 8:
-        for start in starts:
-            yield np.arange(start, min(start + ROWS, len(vectors))), cosines(queries, vectors[start : start + ROWS])
+    queries = queries * inverse_norms(queries)
+    if pairs >= LEAST_SCREENED and len(queries) >= QUERIES // 8:
+        from jaxca.embed.screen import screened_tiles
+
+        yield from screened_tiles(queries, vectors, floors, (QUERIES, ROWS))
         return
-    columns = devices.Resident(padded(queries, QUERIES, np.nan).T.copy())
-    screened = (screen(columns(), padded(vectors[i : i + ROWS], ROWS), padded(floors.copy(), QUERIES)) for i in starts)
-    waiting = np.empty(0, np.int64)
-    for start, passed in zip(starts, loop.ahead(screened), strict=True):
-        waiting = np.append(waiting, start + np.flatnonzero(passed))
-        while len(waiting) >= QUERIES or (start == starts[-1] and len(waiting)):
-            rows, waiting = waiting[:QUERIES], waiting[QUERIES:]
-            yield rows, np.asarray(exact(columns(), padded(vectors[rows], QUERIES)))[: len(queries), : len(rows)]
-
-
-def _inverse_norms(vectors: Float[Any, "n dim"]) -> Float[Any, " n"]:
-    xp = vectors.__array_namespace__()
-    squares = xp.vecdot(vectors, vectors)
-    return 1 / xp.sqrt(xp.where(squares > 0, squares, xp.nan))
+    for start in range(0, len(vectors), ROWS):
+        yield np.arange(start, min(start + ROWS, len(vectors))), cosines(queries, vectors[start : start + ROWS])

@@ -2,23 +2,23 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Float32, Int, Int32
+from jaxtyping import Float32, Int32
 
 from jaxca.data.bags import Bags
 from jaxca.data.corpus import bucket, padded
 from jaxca.embed.lexicon import Block
 from jaxca.errors import JaxcaError
 from jaxca.models.solver import Noise, Part, Solver, infer
-from jaxca.train import devices, loop
+from jaxca.train import devices
 
 SLOTS = 4096
 """Words in a batch on a CPU. A document with more distinct words is solved in parts."""
+LEAST_ACCELERATED = 1 << 14
+"""Fewer words take the host a few milliseconds, and are not worth a device."""
 
 Words = Int32[np.ndarray, "documents width"]
 Shares = Float32[np.ndarray, "documents width"]
@@ -41,8 +41,8 @@ class Space:
 
     def embed(self, block: Block, bags: Bags, solver: Solver) -> Float32[np.ndarray, "documents dim"]:
         vectors = np.zeros((len(bags.corpus), self.contexts.shape[1]), np.float32)
-        if len(bags.weights) > SLOTS and devices.accelerated():
-            results = loop.ahead(self._on_devices(block, bags, solver))
+        if len(bags.weights) >= LEAST_ACCELERATED and devices.accelerated():
+            results = self._on_devices(block, bags, solver)
         else:
             results = ((rows, self._on_host(block, w, s, solver)) for rows, w, s in bags.by_length(SLOTS))
         with np.errstate(all="ignore"):  # reported below
@@ -63,14 +63,19 @@ class Space:
 
     def _on_devices(self, block: Block, bags: Bags, solver: Solver) -> Iterator[tuple[np.ndarray, Any]]:
         """Batches have one size and few widths, so that no stream of texts keeps compiling."""
+        from jaxca.models.dbow import embed_rows
+        from jaxca.train.loop import ahead
+
         slots = SLOTS * devices.batch_factor()
         unseen = devices.Resident(padded(block.unseen, bucket(len(block.unseen), slots // 4, 8)))
-        for rows, words, shares in bags.by_length(slots, coarse=True):
+
+        def start(rows: np.ndarray, words: Words, shares: Shares) -> tuple[np.ndarray, Any]:
             if words.shape[1] > slots:
-                yield rows, self._on_host(block, words, shares, solver)
-            else:
-                batch = (padded(x, slots // words.shape[1]) for x in (words, shares))
-                yield rows, solve(*self._resident(), unseen(), *batch, solver)
+                return rows, self._on_host(block, words, shares, solver)
+            batch = (padded(x, slots // words.shape[1]) for x in (words, shares))
+            return rows, embed_rows(*self._resident(), unseen(), *batch, solver)
+
+        return ahead(start(*batch) for batch in bags.by_length(slots, coarse=True))
 
     @cached_property
     def _noise(self) -> Noise:
@@ -79,17 +84,3 @@ class Space:
     @cached_property
     def _resident(self) -> devices.Resident:
         return devices.Resident((self.contexts, self._noise))
-
-
-@partial(jax.jit, static_argnums=5)
-def solve(
-    known: Float[Array, "words dim"],
-    noise: Noise,
-    unseen: Float[Array, "unseen dim"],
-    words: Int[Array, "documents width"],
-    shares: Float[Array, "documents width"],
-    solver: Solver,
-) -> Float[Array, "documents dim"]:
-    """`infer` on a device, which gathers the rows from its own copy of the table."""
-    contexts = jnp.where(words[..., None] < len(known), known[words], unseen[jnp.maximum(words - len(known), 0)])
-    return infer(lambda: [(contexts, shares)], noise, solver)

@@ -6,11 +6,13 @@ from jaxtyping import Float32
 from jaxca import progress
 from jaxca.config.embed import Resolved
 from jaxca.data.pretrained import pretrained_vectors
-from jaxca.data.spelling import WHITENING_WORDS
 from jaxca.data.vectors import unit
 from jaxca.embed.lexicon import Lexicon
 from jaxca.errors import JaxcaError
 from jaxca.train import loop
+
+WHITENING_WORDS = 10
+"""Words for each dimension, below which their spread says more about them than about the space."""
 
 
 def starting_vectors(config: Resolved, lexicon: Lexicon) -> Float32[np.ndarray, "words dim"]:

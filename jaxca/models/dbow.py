@@ -1,7 +1,12 @@
-"""The w-DBOW loss, which skip-gram shares."""
+"""The w-DBOW loss, which skip-gram shares, and the compiled form of its solver."""
+
+from functools import partial
 
 import jax
-from jaxtyping import Array, Float
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int
+
+from jaxca.models.solver import Noise, Solver, infer
 
 
 def normalize_weights(raw: Float[Array, " occurrences"], temperature: float) -> Float[Array, " occurrences"]:
@@ -40,3 +45,17 @@ def dbow_loss(
         return attraction(d, c, psi, bias) + psi.sum(-1) * negative * repulsion(d, negatives, bias)
 
     return jax.vmap(one)(documents, contexts, weights)
+
+
+@partial(jax.jit, static_argnums=5)
+def embed_rows(
+    known: Float[Array, "words dim"],
+    noise: Noise,
+    unseen: Float[Array, "unseen dim"],
+    words: Int[Array, "documents width"],
+    shares: Float[Array, "documents width"],
+    solver: Solver,
+) -> Float[Array, "documents dim"]:
+    """`infer` on a device, which gathers the rows from its own copy of the table."""
+    contexts = jnp.where(words[..., None] < len(known), known[words], unseen[jnp.maximum(words - len(known), 0)])
+    return infer(lambda: [(contexts, shares)], noise, solver)

@@ -18,10 +18,12 @@ from jaxca.topics.lda import Topics, fit_topics
 from jaxca.topics.memory import Memory, Slice
 from jaxca.topics.queries import DAY, USER, Queries, Rows, Vocabulary, encode, merged, unseen
 from jaxca.topics.timeline import Timeline
-from jaxca.train import stages
+from jaxca.train import devices, stages
 from jaxca.train.loop import History
 
 FEWEST_ROWS, FEWEST_TARGETS = 50, 20
+MEMORY_COPIES, ROW_BYTES = 3, 300
+"""What training holds at its peak: tables the size of the memory, and bytes for each row of the log."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,12 @@ def prepare(log: Log, config: TopicSettings) -> Model:
         )
     queries, vocabulary = encode(log, Vocabulary.of_times(config.buckets))
     _warn_of_future(queries)
+    devices.require_memory(
+        0,
+        f"{len(queries):,} rows with {len(vocabulary):,} words and users, at {config.vector_size} dimensions,",
+        "Lower vector_size, or train on the log's recent rows",
+        on_host=MEMORY_COPIES * 4 * config.vector_size * len(vocabulary) + ROW_BYTES * len(queries),
+    )
     config = dataclasses.replace(
         config,
         slice_days=config.slice_days or slices.slice_days(queries.instants),

@@ -80,7 +80,7 @@ class NextTopicPredictor(Configured):
     def predict_all(self, k: int = 5) -> Iterator[Forecast]:
         """A forecast for every user that the model holds, computed a batch at a time."""
         fitted, latest = self._model, self._model.timeline.latest
-        with progress.stage("forecasts", len(latest), "users", devices.name()) as stage:
+        with progress.stage("forecasts", len(latest), "users", devices.name) as stage:
             for last in np.array_split(latest, len(latest) // 8192 + 1):
                 names = [fitted.vocabulary.user(token) for token in fitted.queries.users[last]]
                 yield from self._forecasts(names, self._after(fitted.timeline, last), k)

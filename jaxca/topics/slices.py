@@ -55,7 +55,7 @@ def learn_slices(
     most = max(np.count_nonzero(np.bincount(queries.sentences(rows, config.buckets).tokens)) for rows in groups)
     settled, history = queries.settled.copy(), History()
     settled[pending[: -len(groups[-1])]] = True
-    with progress.stage("memory", len(pending), "queries", devices.name()) as stage:
+    with progress.stage("memory", len(pending), "queries", devices.name) as stage:
 
         def learn(memory: Memory, rows: Rows) -> Slice:
             fitted, records = _fit_slice(memory, queries, rows, vocabulary, config, bucket(int(most), 1024))

@@ -1,4 +1,4 @@
-"""Where the work runs."""
+"""Where the work runs. JAX loads on the first question about it, which a small job with a trained model never asks."""
 
 import os
 from collections.abc import Iterator
@@ -6,7 +6,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-import jax
 import psutil
 
 from jaxca import progress
@@ -22,6 +21,7 @@ def using(device: Device) -> Iterator[None]:
     if device == "auto":
         yield
         return
+    jax = _jax()
     try:
         first = jax.local_devices(backend=device)[0]
     except RuntimeError as error:
@@ -36,7 +36,7 @@ def using(device: Device) -> Iterator[None]:
 
 def name() -> str:
     """The devices in use, in words."""
-    kind, count = str(_current().device_kind), jax.device_count(platform())
+    kind, count = str(_current().device_kind), _jax().device_count(platform())
     return kind if count == 1 else f"{count} × {kind}"
 
 
@@ -56,7 +56,7 @@ def batch_factor() -> int:
 
 def local() -> list[Any]:
     """This process's devices of the kind in use."""
-    return jax.local_devices(backend=platform())
+    return _jax().local_devices(backend=platform())
 
 
 class Resident:
@@ -67,7 +67,7 @@ class Resident:
 
     def __call__(self) -> Any:
         if (device := _current()) not in self._copies:
-            self._copies[device] = jax.device_put(self._arrays, device)
+            self._copies[device] = _jax().device_put(self._arrays, device)
         return self._copies[device]
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -87,9 +87,9 @@ def require_memory(sharded: int, what: str, remedies: str, on_host: int = 0) -> 
     """Refuse at the start a job that cannot fit. The devices share `sharded` bytes; each process holds `on_host`."""
     limit = (_current().memory_stats() or {}).get("bytes_limit")
     if limit:
-        needs = [(sharded / jax.device_count(platform()), limit, f"each {_current().device_kind}")]
+        needs = [(sharded / _jax().device_count(platform()), limit, f"each {_current().device_kind}")]
     else:  # CPU devices have no memory of their own
-        needs, on_host = [], on_host + sharded // jax.process_count()
+        needs, on_host = [], on_host + sharded // _jax().process_count()
     for needed, available, where in [*needs, (on_host, _host_memory(), "this machine")]:
         if needed > 0.9 * available:
             raise JaxcaError(
@@ -105,5 +105,11 @@ def _host_memory() -> int:
     return int(total)
 
 
-def _current() -> jax.Device:
-    return jax.config.jax_default_device or jax.local_devices()[0]  # type: ignore[attr-defined]
+def _current() -> Any:
+    return _jax().config.jax_default_device or _jax().local_devices()[0]
+
+
+def _jax() -> Any:
+    import jax
+
+    return jax

@@ -121,7 +121,7 @@ def train(task: Task, params: PyTree[Any]) -> tuple[PyTree[Any], History]:
         def write() -> None:
             snapshots.save((state.params, state.best), [state.epoch, state.step, state.losses.tolist()])
 
-        with progress.stage(task.name, (task.epochs - state.epoch) * task.size, task.unit, devices.name()) as stage:
+        with progress.stage(task.name, (task.epochs - state.epoch) * task.size, task.unit, devices.name) as stage:
             for state in _states(task, state, fixed, grid, stage):  # noqa: B020
                 # A finished loop is kept by the stage around it, which knows what is still needed.
                 if slot and slot.outermost and _finished(task, state) and slot.worth_keeping:

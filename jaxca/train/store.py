@@ -9,7 +9,6 @@ A save writes a new `data-*` folder and then replaces `model.json`, so a reader 
 """
 
 import json
-import logging
 import os
 import platform
 import re
@@ -19,18 +18,15 @@ import uuid
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import reduce
 from importlib import metadata
-from operator import getitem
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import filelock
-import numpy as np
 import psutil
 
-from jaxca.data import spool
 from jaxca.errors import JaxcaError
+from jaxca.train import arrays
 
 FORMAT_VERSION = 1
 MANIFEST = "model.json"
@@ -43,7 +39,7 @@ class Stored(NamedTuple):
     about: dict[str, Any]
     """Small and JSON-ready: settings, history, counts."""
     arrays: dict[str, Any]
-    """Nested dictionaries of arrays, none of them empty."""
+    """Nested dictionaries of arrays, none of them empty, with no dot or slash in a key."""
     lists: Mapping[str, Any]
     """Large and JSON-ready: each entry gets a file of its own."""
 
@@ -173,10 +169,7 @@ def _is_model(path: Path) -> bool:
 def _write(staging: Path, data: str, model: Stored) -> None:
     folder = staging / data
     folder.mkdir(parents=True)
-    with _checkpointer() as checkpointer:
-        checkpointer.save(folder / "arrays", _small(model.arrays, folder / "large"))
-    for marker in folder.glob("arrays/commit_success.txt"):
-        marker.write_text("")  # Orbax notes the absolute path there, which should not travel with the model
+    arrays.write(folder, model.arrays)
     for name, values in model.lists.items():
         (folder / f"{name}.json").write_text(json.dumps(values), encoding="ascii")
     files = sorted(file for file in folder.rglob("*") if file.is_file())
@@ -205,47 +198,10 @@ def _checked_folder(path: PathLike, content: dict[str, Any]) -> Path:
 
 
 def _read(folder: Path, content: dict[str, Any]) -> Stored:
-    with _checkpointer() as checkpointer:
-        arrays = checkpointer.restore(folder / "arrays")
-    for name in (name for name in content["files"] if name.startswith("large/")):
-        *parents, leaf = name.removesuffix(".npy").split("/")[1:]
-        # A user may change a model's arrays in place; that must not reach the file.
-        mapped = np.load(folder / name, "r" if content["kind"] == "stage" else "c")
-        reduce(getitem, parents, arrays)[leaf] = np.asarray(mapped)
+    # A user may change a model's mapped arrays in place; that must not reach the file.
+    tables = arrays.read(folder, content["files"], "r" if content["kind"] == "stage" else "c")
     lists = {Path(name).stem: json.loads((folder / name).read_bytes()) for name in content["files"] if "/" not in name}
-    return Stored(content["kind"], content["about"], arrays, lists)
-
-
-@contextmanager
-def _checkpointer() -> Iterator[Any]:
-    """Orbax for this process alone. Imported here, because `jaxca info` needs no JAX."""
-    import jax
-
-    # Orbax logs through absl, which would configure the user's root logger if it found no handler there.
-    logging.root.addHandler(placeholder := logging.NullHandler())
-    try:
-        import orbax.checkpoint as ocp
-
-        here = jax.process_index()
-        alone = ocp.options.MultiprocessingOptions(primary_host=here, active_processes={here})
-        # Trained floats do not compress, and trying takes longer than writing them.
-        handler = ocp.PyTreeCheckpointHandler(use_compression=False, multiprocessing_options=alone)
-        with ocp.Checkpointer(handler, multiprocessing_options=alone) as checkpointer:
-            yield checkpointer
-    finally:
-        logging.root.removeHandler(placeholder)
-
-
-def _small(arrays: Any, place: Path) -> Any:
-    """The arrays for Orbax, which holds whole copies of them. A large one is written under `place` instead."""
-    if isinstance(arrays, Mapping):
-        return {key: _small(value, place / key) for key, value in arrays.items()}
-    array = np.asarray(arrays)
-    if array.nbytes <= spool.IN_MEMORY_BYTES:
-        return array
-    place.parent.mkdir(parents=True, exist_ok=True)
-    spool.write_npy(place.with_name(f"{place.name}.npy"), array)
-    return np.zeros(1)
+    return Stored(content["kind"], content["about"], tables, lists)
 
 
 def _signature(content: dict[str, Any]) -> int:

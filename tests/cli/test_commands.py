@@ -275,3 +275,14 @@ jax.config.update("jax_num_cpu_devices", 2)  # refused if an import has started 
     result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     assert "similar" in result.stdout
+
+
+def test_a_query_to_a_stored_model_loads_no_jax(trained, tmp_path):
+    trained().save(tmp_path / "model")
+    program = """
+import sys
+from jaxca.cli.main import run
+assert run(["similar", sys.argv[1], "the text"]) == run(["weights", sys.argv[1], "--text", "the text"]) == 0
+assert not {"jax", "orbax", "gensim"} & sys.modules.keys()
+"""
+    subprocess.run([sys.executable, "-c", program, tmp_path / "model"], check=True)

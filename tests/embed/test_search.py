@@ -4,6 +4,7 @@ from numpy.testing import assert_allclose
 
 from jaxca import JaxcaError
 from jaxca.embed import search
+from jaxca.embed.screen import screen
 
 
 def cosines(a, b):
@@ -49,7 +50,7 @@ def test_the_screen_passes_every_row_that_reaches_a_floor_and_few_others():
     queries, rows = rng.standard_normal((2, 500, 24), np.float32)
     queries /= np.linalg.norm(queries, axis=1, keepdims=True)
     for query, row, cosine in zip(queries, rows, cosines(queries, rows).diagonal(), strict=True):
-        passed = (search.screen(query[:, None], row[None], np.float32([cosine + more])) for more in (0, 0.02))
+        passed = (screen(query[:, None], row[None], np.float32([cosine + more])) for more in (0, 0.02))
         assert [bool(flags[0]) for flags in passed] == [True, False]
 
 

@@ -43,8 +43,15 @@ def test_weights_have_mean_one_over_the_corpus(any_model, corpus):
 def test_the_default_weights_fall_with_document_frequency_and_are_shared_by_repeats(trained, corpus):
     model, df = trained("idf"), Counter(word for words in corpus.tokens for word in set(words))
     knee = model.settings["idf_knee"] * np.mean(list(df.values()))
-    expected = np.array([(1 + df[w] / knee) ** -0.5 / words.count(w) for words in corpus.tokens for w in words])
+    weight = {word: (1 + df[word] / knee) ** -0.5 * (1 - df[word] / (len(corpus.tokens) + 1)) for word in df}
+    expected = np.array([weight[word] / words.count(word) for words in corpus.tokens for word in words])
     assert_allclose(flat(model, corpus.texts), expected / expected.mean(), rtol=1e-5)
+
+
+def test_a_signature_under_every_text_changes_no_neighbourhood(corpus):
+    signature = " kind regards from the whole team at our office, and do not print this message unless you must"
+    plain, signed = (Doc2Vec(vector_size=64).fit([text + end for text in corpus.texts]) for end in ("", signature))
+    assert np.corrcoef(*(np.corrcoef(model.vectors).ravel() for model in (plain, signed)))[0, 1] > 0.8
 
 
 def test_idf_with_a_temperature_is_the_papers_softmax(trained, corpus):

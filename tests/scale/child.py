@@ -11,9 +11,10 @@ from jaxca import progress
 from jaxca.cli.main import main
 from jaxca.data import corpus
 from jaxca.data.read import limits
+from jaxca.embed import space
 from jaxca.train import snapshots, store
 
-corpus.BLOCK_TOKENS, limits.BLOCK_CHARS = 1000, 5000
+corpus.BLOCK_TOKENS, limits.BLOCK_CHARS, space.LEAST_ACCELERATED = 1000, 5000, 0
 mishap = json.loads(os.environ.get("MISHAP", "{}"))
 if mishap.get("process", "0") != os.environ.get("JAX_PROCESS_ID", "0"):
     mishap = {}

@@ -18,7 +18,7 @@ from jaxca.train import store
 
 HERE = Path(__file__).parent
 FORKS = multiprocessing.get_context("forkserver")
-FORKS.set_forkserver_preload(["jaxca.cli.main", "jaxca.embed.estimator", "jaxca.embed.shifts", "orbax.checkpoint"])
+FORKS.set_forkserver_preload(["jaxca.cli.main", "jaxca.embed.pipeline", "jaxca.embed.shifts", "orbax.checkpoint"])
 
 
 @pytest.fixture(scope="session")

@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 import jaxca
-from jaxca.embed import regression, search, space
+from jaxca.embed import regression, screen, space
+from jaxca.models.dbow import embed_rows
 from jaxca.models.regressor import Substitutes, substitution_shifts
 from jaxca.models.solver import Noise, Solver
 from jaxca.topics import network
@@ -49,9 +50,9 @@ def test_regressors_and_their_shifts_lower_for_accelerators(name):
 def test_embedding_and_search_lower_for_accelerators():
     rows = np.ones((8, 16, 4), np.float32)
     words = np.zeros((8, 16), np.int32)
-    lowers(space.solve, rows[0], Noise.of(rows[1]), rows[2], words, rows[..., 0], Solver(3, 1.0, 2.0, -4.0))
-    lowers(search.screen, rows[0].T, rows[1], rows[0, :, 0])
-    lowers(search.exact, rows[0].T, rows[1])
+    lowers(embed_rows, rows[0], Noise.of(rows[1]), rows[2], words, rows[..., 0], Solver(3, 1.0, 2.0, -4.0))
+    lowers(screen.screen, rows[0].T, rows[1], rows[0, :, 0])
+    lowers(screen.exact, rows[0].T, rows[1])
 
 
 def test_the_next_query_network_lowers_for_accelerators(monkeypatch, commands):
@@ -75,6 +76,7 @@ def test_an_accelerators_larger_batches_give_the_same_vectors(trained, corpus, m
     texts += ["", " ".join(map(str, range(100))), " ".join(map(str, range(600)))]
     expected = model.transform(texts)
     monkeypatch.setattr(space, "SLOTS", 32)  # so that the longest text is solved in parts
+    monkeypatch.setattr(space, "LEAST_ACCELERATED", 0)
     monkeypatch.setattr(devices, "accelerated", lambda: True)
     monkeypatch.setattr(devices, "batch_factor", lambda: 16)
     np.testing.assert_allclose(model.transform(texts), expected, atol=1e-4)
@@ -83,10 +85,11 @@ def test_an_accelerators_larger_batches_give_the_same_vectors(trained, corpus, m
 @pytest.mark.parametrize(("weights", "accelerated", "most"), [("idf", False, 0), ("idf", True, 4), ("cnn", False, 24)])
 def test_a_stream_of_texts_of_every_length_stops_compiling(trained, corpus, monkeypatch, weights, accelerated, most):
     model, rng, words = trained(weights), np.random.default_rng(0), [*corpus.topic_of, *map(str, range(500))]
+    monkeypatch.setattr(space, "LEAST_ACCELERATED", 0)
     monkeypatch.setattr(devices, "accelerated", lambda: accelerated)
 
     def programs():
-        return space.solve._cache_size() + substitution_shifts._cache_size()
+        return embed_rows._cache_size() + substitution_shifts._cache_size()
 
     def stream(count):
         for length in rng.permutation(np.arange(1, 600))[:count]:
@@ -120,3 +123,9 @@ def test_accelerators_share_the_tables_between_them(monkeypatch):
     devices.require_memory(200 * 10**9, "tables", "Use more")
     with pytest.raises(jaxca.JaxcaError, match=r"100.0 GB on each card, which has 80.0 GB"):
         devices.require_memory(400 * 10**9, "tables", "Use more")
+
+
+def test_a_log_too_large_for_memory_is_refused_before_any_training(commands, monkeypatch):
+    monkeypatch.setattr(devices, "_host_memory", lambda: 10**5)
+    with pytest.raises(jaxca.JaxcaError, match=r"600 rows .* need about .* vector_size"):
+        jaxca.NextTopicPredictor(topics=4).fit(commands["topics"][2])

@@ -144,3 +144,18 @@ def test_a_model_of_another_kind_is_refused(folder):
 def test_a_missing_folder_is_named(tmp_path):
     with pytest.raises(JaxcaError, match=r"absent.*no such folder"):
         jaxca.load(tmp_path / "absent")
+
+
+def test_what_is_read_without_orbax_is_what_orbax_reads(tmp_path):
+    import jax
+    import orbax.checkpoint as ocp
+
+    tree = {
+        "a b": {"c": {"d": np.arange(6, dtype=np.int16).reshape(2, 3)}, "e": np.zeros(3, bool)},
+        "n": np.array(7),
+    }
+    store.save(tmp_path / "a #%20? folder", store.Stored("stage", {}, tree, {}))
+    found = store.load(tmp_path / "a #%20? folder").arrays
+    (checkpoint,) = (tmp_path / "a #%20? folder").rename(tmp_path / "model").glob("data-*/arrays")
+    for expected in (tree, ocp.PyTreeCheckpointer().restore(checkpoint)):
+        jax.tree.map(lambda a, b: np.testing.assert_array_equal(a, b, strict=True), found, expected)
