@@ -5,17 +5,15 @@ import itertools
 import unicodedata
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import regex
 
 from jaxca.data.corpus import Corpus
+from jaxca.data.read.documents import Text
 from jaxca.errors import JaxcaError
-
-Text = str | Sequence[str]
-"""A raw text, or one that is already cut into words."""
 
 MAX_TOKEN_LENGTH = 100_000
 _MOST_PIECES = 1_000_000

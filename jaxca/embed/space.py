@@ -59,7 +59,8 @@ class Space:
             for start in range(0, words.shape[1], SLOTS):
                 yield block.rows(self.contexts, words[:, start : start + SLOTS]), shares[:, start : start + SLOTS]
 
-        return infer(parts if words.shape[1] > SLOTS else list(parts()).copy, self._noise, solver)
+        gathered = list(parts()) if words.shape[1] <= SLOTS else None
+        return infer(lambda: gathered or parts(), self._noise, solver)
 
     def _on_devices(self, block: Block, bags: Bags, solver: Solver) -> Iterator[tuple[np.ndarray, Any]]:
         """Batches have one size and few widths, so that no stream of texts keeps compiling."""

@@ -58,4 +58,5 @@ def embed_rows(
 ) -> Float[Array, "documents dim"]:
     """`infer` on a device, which gathers the rows from its own copy of the table."""
     contexts = jnp.where(words[..., None] < len(known), known[words], unseen[jnp.maximum(words - len(known), 0)])
-    return infer(lambda: [(contexts, shares)], noise, solver)
+    with jax.default_matmul_precision("highest"):  # so that a text gets the vector that NumPy gives it
+        return infer(lambda: [(contexts, shares)], noise, solver)

@@ -9,9 +9,10 @@ from jaxtyping import Float32, Int, Int64
 from scipy import sparse
 
 from jaxca.config.topics import TopicSettings
+from jaxca.data.vectors import unit
 from jaxca.models.histories import DEPTH, WORDED, Histories
 from jaxca.topics.lda import Topics
-from jaxca.topics.memory import Vectors, unit
+from jaxca.topics.memory import Vectors
 from jaxca.topics.queries import HOUR, Queries, Rows
 
 BLOCK = 256

@@ -7,7 +7,8 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy import sparse
 
-from jaxca.topics.memory import Vectors, unit
+from jaxca.data.vectors import unit
+from jaxca.topics.memory import Vectors
 
 
 def associations(bags: sparse.csr_array) -> sparse.csr_array:

@@ -1,14 +1,13 @@
 """Query logs: who wrote what, and when."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
+
+import numpy as np
+from jaxtyping import Int32, Int64
 
 from jaxca.data.read.columns import Column
 from jaxca.data.read.tables import read_table
-
-if TYPE_CHECKING:
-    from jaxtyping import Int32, Int64
-    from numpy import ndarray
 
 
 @dataclass
@@ -17,9 +16,9 @@ class Log:
 
     users: list[str]
     """Empty where the row names no user."""
-    instants: "Int64[ndarray, ' rows']"
+    instants: Int64[np.ndarray, " rows"]
     """Microseconds since 1970 in UTC."""
-    offsets: "Int32[ndarray, ' rows']"
+    offsets: Int32[np.ndarray, " rows"]
     """Seconds east of UTC of each row's own local time."""
     texts: list[str]
 

@@ -6,7 +6,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+import numpy as np
+from jaxtyping import Float64
 
 from jaxca.data.read.columns import Column, fold
 from jaxca.data.read.files import File, opened
@@ -14,10 +16,6 @@ from jaxca.data.read.grids import Row, grid_rows
 from jaxca.data.read.tables import PARQUET, column_names, is_json, read_table_file
 from jaxca.errors import JaxcaError
 from jaxca.progress import log
-
-if TYPE_CHECKING:
-    from jaxtyping import Float64
-    from numpy import ndarray
 
 _SHAPE = (
     "Each row needs two texts and a score, with the score first or last; "
@@ -32,13 +30,11 @@ _UNRATED = {"", "na", "n/a", "nan", "null"}
 class Pairs:
     first: list[str]
     second: list[str]
-    scores: "Float64[ndarray, ' pairs']"
+    scores: Float64[np.ndarray, " pairs"]
 
 
 def read_pairs(path: str | os.PathLike[str]) -> Pairs:
     """The rated pairs of a file, in order. Unrated ones are skipped, and counted in a notice."""
-    import numpy as np
-
     with opened(Path(path)) as file:
         rows = _named_rows(file) if file.suffix in PARQUET or is_json(file) else grid_rows(file, _count_rated)
         table = [(line, cells) for line, cells in rows if "".join(cells).strip()]
