@@ -75,7 +75,10 @@ def output_file(path: Path, inputs: Iterable[Path], suffixes: Sequence[str] = ()
     target = path.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
     partial = target.with_name(f".{uuid.uuid4().hex[:8]}-{path.name.lower()}")
-    partial.touch()
+    try:
+        partial.touch()
+    except OSError as error:
+        raise JaxcaError(f"cannot write {path}: {error.strerror}.") from error
     try:
         yield partial
         partial.replace(target)

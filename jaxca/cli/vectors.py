@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from jaxca.cli.console import out, output_file, print_json, print_table, write_lines
+from jaxca.cli.console import out, output_file, plain, print_json, print_table, write_lines
 from jaxca.cli.models import opened
 from jaxca.cli.options import Corpus, Device, IdColumn, Json, Model, TextColumns, columns
 from jaxca.errors import JaxcaError
@@ -130,7 +130,7 @@ def print_documents(records: list[dict[str, Any]], title: str | None = None) -> 
     if records:
         print_table(list(records[0]), ([_short(value) for value in record.values()] for record in records), title)
     else:
-        out.print("No matches.")
+        out.print(f"{plain(title)}\nNo matches." if title else "No matches.")
 
 
 def _short(value: Any) -> Any:

@@ -2,6 +2,8 @@
 
 import dataclasses
 import itertools
+import numbers
+import threading
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
@@ -11,7 +13,6 @@ from jaxtyping import Float32
 
 from jaxca import progress
 from jaxca.config.embed import EmbedConfig
-from jaxca.config.settings import Configured
 from jaxca.data.read import Documents, Pairs, iter_documents, read_pairs
 from jaxca.data.spool import Parked, Spool
 from jaxca.embed import search
@@ -22,6 +23,7 @@ from jaxca.embed.fitted import KIND, Fitted
 from jaxca.embed.ingest import spelled_out
 from jaxca.embed.lexicon import Block
 from jaxca.embed.scores import correlations
+from jaxca.embed.transformer import Transformer
 from jaxca.embed.weights import given_weights
 from jaxca.errors import JaxcaError, suggestion
 from jaxca.train import devices, store
@@ -38,7 +40,7 @@ class WordWeights(NamedTuple):
     weights: Float32[np.ndarray, " tokens"]
 
 
-class Doc2Vec(Configured):
+class Doc2Vec(Transformer):
     """Document vectors from w-DBOW. Takes any setting of `docs/settings.md` as a keyword.
 
     Wherever a method takes `texts`, it accepts strings or token lists in any iterable, pandas and Arrow data,
@@ -47,6 +49,8 @@ class Doc2Vec(Configured):
 
     schema = EmbedConfig
     _model: Fitted | None = None
+    _changing = threading.RLock()
+    """Keeps threads that add or remove documents from undoing each other's work."""
 
     def __init__(self, *texts: Any, **settings: Any) -> None:
         if texts:
@@ -100,11 +104,11 @@ class Doc2Vec(Configured):
         return self
 
     def fit_transform(self, texts: Any, y: Any = None, **options: Any) -> Vectors:
-        return np.array(self.fit(texts, **options).vectors)
+        return self._output(np.array(self.fit(texts, **options).vectors), texts)
 
     def transform(self, texts: Any, **columns: Any) -> Vectors:
         """Row `i` is the vector of text `i`, whatever else is in the batch. A text with no words gets zeros."""
-        return self.transform_blocks(self._texts(texts, columns))
+        return self._output(self._embed(texts, **columns), texts)
 
     def transform_blocks(self, blocks: Iterable[Documents]) -> Vectors:
         """`transform` over the blocks of `jaxca.data.read.iter_documents`. A large result is backed by a file."""
@@ -119,7 +123,7 @@ class Doc2Vec(Configured):
 
     def infer_vector(self, doc_words: str | Sequence[str], **_: Any) -> Float32[np.ndarray, " dim"]:
         """gensim's name for the vector of one text. It is repeatable, so `epochs` and `alpha` are not needed."""
-        return self.transform([doc_words])[0]
+        return self._embed([doc_words])[0]
 
     def word_weights(self, texts: Any, measure: Measure = "weights", **columns: Any) -> list[WordWeights]:
         """Each text's tokens with their ψ, or with their `raw` weights, `idf` or the regressor's `activity`."""
@@ -134,11 +138,13 @@ class Doc2Vec(Configured):
 
     def similar(self, texts: Any = None, k: int = 10, *, ids: Any = None, **columns: Any) -> list[list[dict[str, Any]]]:
         """For each text, or each stored id, the `k` nearest stored documents, best first."""
-        if (texts is None) == (ids is None) or isinstance(ids, str) or k < 1:
-            raise JaxcaError("give either a list of texts or a list of ids, and a k of at least 1.")
+        if (texts is None) == (ids is None) or isinstance(ids, str):
+            raise JaxcaError("give either a list of texts or a list of ids.")
+        if not isinstance(k, numbers.Integral) or k < 1:
+            raise JaxcaError(f"k must be a whole number from 1, not {k!r}.")
         collection = self._fitted.collection
         own = [] if ids is None else [collection.row(label) for label in ids]
-        queries = self.transform(texts, **columns) if ids is None else collection.vectors[own]
+        queries = self._embed(texts, **columns) if ids is None else collection.vectors[own]
         with devices.using(self.device):
             found = search.nearest(queries, collection.vectors, k + bool(own))
         return [
@@ -158,22 +164,24 @@ class Doc2Vec(Configured):
     def evaluate(self, pairs: store.PathLike | Pairs) -> dict[str, float | None]:
         """Pearson's and Spearman's correlation between cosines and the ratings of sentence pairs."""
         pairs = pairs if isinstance(pairs, Pairs) else read_pairs(Path(pairs))
-        return correlations(self.transform([*pairs.first, *pairs.second]), pairs.scores)
+        return correlations(self._embed([*pairs.first, *pairs.second]), pairs.scores)
 
     def add(self, texts: Any, *, ids: Iterable[Any] | None = None, **columns: Any) -> Self:
         """Embed more documents and keep them. Nothing is retrained, so the others stay as they are."""
-        old = self._fitted.collection
-        labels = old.labels.take(range(len(old.vectors)))
-        vectors = self.transform_blocks(labels.noting(iter_documents(texts, **columns, usual=self.columns), ids))
-        collection = Collection(labels, np.concatenate([old.vectors, vectors]))
-        self._model = dataclasses.replace(self._fitted, collection=collection)
+        with self._changing:
+            old = self._fitted.collection
+            labels = old.labels.take(range(len(old.vectors)))
+            vectors = self.transform_blocks(labels.noting(iter_documents(texts, **columns, usual=self.columns), ids))
+            collection = Collection(labels, np.concatenate([old.vectors, vectors]))
+            self._model = dataclasses.replace(self._fitted, collection=collection)
         return self
 
     def remove(self, ids: Iterable[Any]) -> Self:
         """Drop documents with their texts. What their words taught the vocabulary remains."""
         if isinstance(ids, str):
             raise JaxcaError(f"ids must be a list, such as [{ids!r}].")
-        self._model = dataclasses.replace(self._fitted, collection=self._fitted.collection.without(ids))
+        with self._changing:
+            self._model = dataclasses.replace(self._fitted, collection=self._fitted.collection.without(ids))
         return self
 
     def export(self, path: store.PathLike, words: bool = False) -> tuple[int, ...]:
@@ -232,17 +240,8 @@ class Doc2Vec(Configured):
         """Skip-gram's word vectors where it was trained, and otherwise the context vectors."""
         return self._fitted.wv
 
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        return np.array([f"doc2vec{i}" for i in range(self.vectors.shape[1])], object)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return self._model is not None
-
-    def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import InputTags, Tags, TargetTags, TransformerTags
-
-        inputs = InputTags(two_d_array=False, string=True)
-        return Tags(None, TargetTags(required=False), TransformerTags(preserves_dtype=[]), input_tags=inputs)
+    def _embed(self, texts: Any, **columns: Any) -> Vectors:
+        return self.transform_blocks(self._texts(texts, columns))
 
     def _texts(self, texts: Any, columns: dict[str, Any]) -> Iterable[Documents]:
         if isinstance(texts, Documents):

@@ -13,6 +13,7 @@ Vectors = Float32[np.ndarray, "n dim"]
 
 QUERIES, ROWS = 1024, 4096
 """One tile of cosines."""
+TILE_ROUNDING = 1e-5
 LEAST_SCREENED = 1 << 28
 """Pairs, below which starting JAX and compiling the screen would take longer than it saves."""
 
@@ -21,17 +22,19 @@ def nearest(queries: Vectors, vectors: Vectors, k: int) -> list[list[tuple[int, 
     """For each query, the rows and cosines of its `k` nearest vectors, best first. Ties go to the earlier row."""
     results, k = [], min(k, len(vectors))
     for first in range(0, len(queries), QUERIES):
-        batch = queries[first : first + QUERIES]
+        batch = _unit(queries[first : first + QUERIES])
         rows, scores = np.zeros((len(batch), k), np.int64), np.full((len(batch), k), -np.inf, np.float32)
         for candidates, tile in _tiles(batch, vectors, scores[:, -1], len(queries) * len(vectors)):
             floors = scores[:, -1:]
             if k < tile.shape[1] and (floors == -np.inf).all():
-                floors = np.nextafter(-np.partition(-tile, k - 1)[:, k - 1 : k], -np.inf)
-            query, column = np.divmod(np.flatnonzero(tile > np.fmax(floors, -np.inf)), tile.shape[1])
+                floors = np.fmax(-np.partition(-tile, k - 1)[:, k - 1 : k], -np.inf)
+            query, column = np.divmod(np.flatnonzero(tile >= floors - TILE_ROUNDING), tile.shape[1])
+            cosine = _paired(batch, query, vectors, candidates[column])
+            query, column, cosine = (x[cosine > scores[query, -1]] for x in (query, column, cosine))
             changed = np.unique(query)
             owners = np.concatenate([changed.repeat(k), query])
             all_rows = np.append(rows[changed], candidates[column])
-            all_scores = np.append(scores[changed], tile[query, column])
+            all_scores = np.append(scores[changed], cosine)
             order = np.lexsort((-all_scores, owners))
             best = order[owners[order].searchsorted(changed)[:, None] + np.arange(k)]
             rows[changed], scores[changed] = all_rows[best], all_scores[best]
@@ -54,7 +57,7 @@ def duplicate_groups(vectors: Vectors, threshold: float) -> list[Int64[np.ndarra
     labels = np.arange(count)
     with progress.stage("comparing", count * (count + 1) // 2, "pairs", devices.name) as stage:
         for first in range(0, count, QUERIES):
-            batch = vectors[first : first + QUERIES]
+            batch = _unit(vectors[first : first + QUERIES])
             floors = np.full(len(batch), threshold - 1e-6, np.float32)
             for candidates, tile in _tiles(batch, vectors[first:], floors, stage.total):
                 a, b = np.divmod(np.flatnonzero(tile >= floors[0]), tile.shape[1])
@@ -75,8 +78,7 @@ def duplicate_groups(vectors: Vectors, threshold: float) -> list[Int64[np.ndarra
 def _tiles(
     queries: Vectors, vectors: Vectors, floors: Float32[np.ndarray, " q"], pairs: int
 ) -> Iterator[tuple[Int64[np.ndarray, " n"], Float32[np.ndarray, "q n"]]]:
-    """Runs of rows with their exact cosines, less some that reach no query's floor. `floors` may rise meanwhile."""
-    queries = queries * inverse_norms(queries)
+    """Runs of rows with their cosines to unit queries, less some that reach no floor. `floors` may rise meanwhile."""
     if pairs >= LEAST_SCREENED and len(queries) >= QUERIES // 8:
         from jaxca.embed.screen import screened_tiles
 
@@ -84,3 +86,17 @@ def _tiles(
         return
     for start in range(0, len(vectors), ROWS):
         yield np.arange(start, min(start + ROWS, len(vectors))), cosines(queries, vectors[start : start + ROWS])
+
+
+def _paired(
+    queries: Vectors, query: Int64[np.ndarray, " n"], vectors: Vectors, row: Int64[np.ndarray, " n"]
+) -> Float32[np.ndarray, " n"]:
+    """The cosine of each pair by itself. A tile's rounding varies with the place in it, and would break ties."""
+    result = np.empty(len(query), np.float32)
+    for run in (slice(start, start + ROWS) for start in range(0, len(query), ROWS)):
+        result[run] = np.vecdot(queries[query[run]], _unit(vectors[row[run]]))
+    return result
+
+
+def _unit(vectors: Vectors) -> Vectors:
+    return vectors * inverse_norms(vectors)

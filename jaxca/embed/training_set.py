@@ -53,7 +53,7 @@ class TrainingSet:
         words, all_tags = list(numbering.ids), tags.finish()
         corpus = Corpus(tokens.finish(), offsets_of(lengths.finish()))
         if not len(corpus.tokens):
-            raise JaxcaError(f"the corpus is empty: its {len(corpus):,} documents hold no words.")
+            raise JaxcaError(f"the corpus is empty: no document holds a word (documents read: {len(corpus):,}).")
         vocabulary, encoded = Vocabulary.build(
             words, corpus, all_tags if len(all_tags) else None, config.min_count, config.max_vocab_size
         )

@@ -40,12 +40,17 @@ def given_weights(
     weights: Iterable[Sequence[float]], lengths: Int64[np.ndarray, " documents"]
 ) -> Float32[np.ndarray, " occurrences"]:
     """A user's own weights, end to end and scaled to mean 1."""
-    rows = [np.asarray(row, np.float64) for row in weights]
+    try:
+        rows = [np.asarray(row, np.float64) for row in weights]
+    except (TypeError, ValueError) as error:
+        raise JaxcaError(f"occurrence_weights must hold a list of numbers for each text: {error}.") from error
     if len(rows) != len(lengths):
         raise JaxcaError(f"there are {len(rows):,} lists of weights for {len(lengths):,} texts.")
     for number, (row, length) in enumerate(zip(rows, lengths, strict=True)):
         if row.shape != (length,):
-            raise JaxcaError(f"text {number} has {length} tokens but {row.size} weights. Pass texts as token lists.")
+            raise JaxcaError(
+                f"text {number} has {length} tokens but {row.size} weights. Pass texts as lists of tokens, none blank."
+            )
     flat = np.concatenate(rows)
     if not (np.isfinite(flat).all() and flat.min() >= 0 and flat.max() > 0):
         raise JaxcaError("occurrence weights must be finite and not negative, and some must be above 0.")

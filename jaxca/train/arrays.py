@@ -1,6 +1,7 @@
 """Nested dictionaries of arrays in a folder: an Orbax checkpoint, and a .npy file for each very large array."""
 
 import logging
+import re
 from collections.abc import Iterable, Mapping
 from functools import reduce
 from pathlib import Path
@@ -9,6 +10,13 @@ from typing import Any, Literal
 import numpy as np
 
 from jaxca.data import spool
+from jaxca.errors import JaxcaError
+
+
+def check_path(path: Path) -> None:
+    """TensorStore reads a backslash as a separator, and so would silently use another folder."""
+    if odd := re.search(r"\\|[\ud800-\udfff]|\.__lock(?=/|$)", path.resolve().as_posix()):
+        raise JaxcaError(f"arrays cannot be kept under {str(path.resolve())!r}: it has {odd[0]!r}. Rename the folder.")
 
 
 def write(folder: Path, arrays: Mapping[str, Any]) -> None:

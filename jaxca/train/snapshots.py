@@ -10,6 +10,7 @@ from jaxtyping import PyTree
 
 from jaxca.errors import JaxcaError
 from jaxca.train import devices, processes
+from jaxca.train.arrays import check_path
 from jaxca.train.checkpoints import Slot
 
 CHUNK_BYTES = 1 << 26
@@ -26,6 +27,7 @@ class Snapshots:
     def save(self, arrays: PyTree[Any], position: list[Any]) -> None:
         import orbax.checkpoint as ocp
 
+        check_path(self._folder)
         leaves = _numbered(arrays)
         chunks = {name: ocp.SaveArgs(chunk_byte_size=CHUNK_BYTES) for name in leaves}
         assert self._slot is not None

@@ -17,7 +17,7 @@ import tempfile
 import uuid
 import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib import metadata
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -46,7 +46,7 @@ class Stored(NamedTuple):
 
 def check_target(path: PathLike, kind: str | None = None) -> None:
     """Refuse, before any work is done, a place where a model cannot or must not be written."""
-    path = Path(path)
+    arrays.check_path(path := Path(path))
     if path.exists() and not (path.is_dir() and (_is_model(path) or not any(path.iterdir()))):
         raise JaxcaError(f"{path} exists and is not a jaxca model, so it will not be replaced. Choose another path.")
     if kind and path.exists() and _is_model(path):
@@ -128,6 +128,7 @@ def load(path: PathLike, kind: str | None = None) -> Stored:
         content = manifest(path)
         if kind not in (None, content["kind"]):
             raise JaxcaError(f"{path} holds a {content['kind']} model, and this needs a {kind} model.")
+        arrays.check_path(Path(path))
         with _unless_replaced(path, content):
             return _read(_checked_folder(path, content), content)
 
@@ -143,6 +144,8 @@ def _unless_replaced(path: PathLike, content: dict[str, Any]) -> Iterator[None]:
     """A failure to read is damage, unless a writer has replaced the model meanwhile."""
     try:
         yield
+    except PermissionError:
+        raise
     except (OSError, ValueError, KeyError) as error:
         if manifest(path) == content:
             raise JaxcaError(f"the model {path} is damaged: {error}. Restore it or train it again.") from error
@@ -191,6 +194,8 @@ def _checked_folder(path: PathLike, content: dict[str, Any]) -> Path:
     present = {file.relative_to(folder).as_posix() for file in folder.rglob("*")}
     for name, checksum in content["files"].items():
         if name not in present:
+            with suppress(FileNotFoundError, NotADirectoryError):
+                (folder / name).stat()  # a folder that may not be entered is no damage, and says so here
             raise ValueError(f"{folder.name}/{name} is missing")
         if _checksum(folder / name) != checksum:
             raise ValueError(f"{folder.name}/{name} is truncated or altered")

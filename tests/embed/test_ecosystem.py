@@ -1,6 +1,7 @@
 """scikit-learn, and each export with the library that reads it."""
 
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import jax
 import numpy as np
@@ -70,3 +71,24 @@ def test_an_export_reads_back_exactly(trained, tmp_path, ending, words):
 def test_an_unknown_format_is_refused(trained, tmp_path):
     with pytest.raises(JaxcaError, match=r"\.npy"):
         trained().export(tmp_path / "vectors.xyz")
+
+
+def test_a_pipeline_can_ask_for_data_frames(corpus):
+    texts = pd.Series(corpus.texts, corpus.ids)
+    model = clone(make_pipeline(Doc2Vec(vector_size=32)).set_output(transform="pandas"))
+    frame = model.fit_transform(texts)
+    assert list(frame.index) == corpus.ids and frame.columns[1] == "doc2vec1"
+    pd.testing.assert_frame_equal(model.transform(texts), frame)
+    assert model[0].similar(corpus.texts[:1], k=1)[0][0]["id"] == "0"
+
+
+def test_threads_that_add_documents_lose_none(trained, corpus):
+    model = trained()
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda i: model.add([corpus.texts[i]], ids=[f"new-{i}"]), range(80)))
+    assert set(model.labels.ids) == {*corpus.ids, *(f"new-{i}" for i in range(80))}
+
+
+def test_blank_tokens_are_no_words(trained, corpus):
+    assert not trained().transform([[""], [" ", "\n"]]).any()
+    assert_array_equal(*trained().transform([corpus.tokens[0], ["", *corpus.tokens[0]]]))

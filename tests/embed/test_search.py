@@ -82,3 +82,11 @@ def test_a_model_groups_its_copies_but_not_its_empty_texts(trained, corpus):
 def test_a_threshold_that_is_no_cosine_is_refused(trained, threshold):
     with pytest.raises(JaxcaError, match="threshold"):
         trained().duplicates(threshold)
+
+
+def test_copies_of_a_vector_come_in_their_stored_order_in_any_batch():
+    distinct = np.random.default_rng(0).standard_normal((301, 300), np.float32)
+    vectors = np.tile(distinct, (17, 1))
+    together = search.nearest(distinct, vectors, 3)
+    assert [[row for row, _ in found] for found in together] == [[i, i + 301, i + 602] for i in range(301)]
+    assert together[::50] == [search.nearest(query[None], vectors, 3)[0] for query in distinct[::50]]

@@ -159,3 +159,15 @@ def test_what_is_read_without_orbax_is_what_orbax_reads(tmp_path):
     (checkpoint,) = (tmp_path / "a #%20? folder").rename(tmp_path / "model").glob("data-*/arrays")
     for expected in (tree, ocp.PyTreeCheckpointer().restore(checkpoint)):
         jax.tree.map(lambda a, b: np.testing.assert_array_equal(a, b, strict=True), found, expected)
+
+
+@pytest.mark.parametrize("name", ["a\\b", "a\\b/model", "model.__lock"])
+def test_a_path_that_the_storage_layer_would_misread_is_refused(tmp_path, name):
+    model = store.Stored("stage", {}, {"a": np.ones(2)}, {})
+    with pytest.raises(JaxcaError, match="Rename the folder"):
+        store.save(tmp_path / name, model)
+    assert not any(tmp_path.iterdir())
+    store.save(tmp_path / "fine", model)
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    with pytest.raises(JaxcaError, match="Rename the folder"):
+        store.load((tmp_path / "fine").rename(tmp_path / name))

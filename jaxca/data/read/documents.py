@@ -69,7 +69,7 @@ def as_text(value: Any, where: str) -> Text:
     if isinstance(value, list | tuple) and all(isinstance(token, str) for token in value):
         if len(value) > limits.MAX_DOCUMENT_TOKENS:
             raise limits.too_long(where)
-        return list(value)
+        return list(filter(str.strip, value))  # "a  b".split(" ") has a blank token, which is no word
     raise JaxcaError(
         f"{where} is not text, but {type(value).__name__}: {value!r:.60}. Give a string or a list of string tokens."
     )
