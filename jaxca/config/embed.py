@@ -91,6 +91,7 @@ class EmbedConfig(Settings):
     infer_steps: int | None = setting(None, low=1, high=10_000)
     infer_rate: float | None = setting(None, low=1e-9)
     infer_negative: float = setting(1.6, low=0)
+    stored_negatives: int = setting(64, low=1, high=16384)
 
     # Weights
     idf_knee: float | None = setting(None, low=1e-6)

@@ -20,7 +20,6 @@ from jaxca.train import loop, mesh
 from jaxca.train.skipgram import SkipGramStep, Stream, Streams, train_skipgram
 from jaxca.train.sparse import Kernel, Table
 
-FIXED_NEGATIVES = 64
 LEAST_STEPS = 32
 """Batches shrink, down to a floor, until an epoch has this many: a small corpus needs its share of updates."""
 
@@ -85,7 +84,8 @@ def train_space(
         words = None if tables.words is None else mesh.fetch(tables.words.vectors, len(vocabulary))
         del tables  # the documents' rows, which are most of the memory, have done their job
         contexts = levelling.levelled(commonest, contexts, vocabulary.frequencies, config.levelled)
-    return Space(contexts, contexts[noise.draw(loop.random(config.seed, 3), FIXED_NEGATIVES)], words), history
+    negatives = noise.draw(loop.random(config.seed, 3), config.stored_negatives)
+    return Space(contexts, contexts[negatives], words), history
 
 
 def negatives_for(config: Resolved, slots: int) -> int:
