@@ -24,7 +24,7 @@ def measured(folder: str, *arguments: object) -> Result:
 
 
 def report(**facts: object) -> None:
-    print(json.dumps(facts), flush=True)
+    print(json.dumps({name: round(v, 4) if isinstance(v, float) else v for name, v in facts.items()}), flush=True)
 
 
 @app.command()
