@@ -130,7 +130,10 @@ def load(path: PathLike, kind: str | None = None) -> Stored:
             raise JaxcaError(f"{path} holds a {content['kind']} model, and this needs a {kind} model.")
         arrays.check_path(Path(path))
         with _unless_replaced(path, content):
-            return _read(_checked_folder(path, content), content)
+            stored = _read(_checked_folder(path, content), content)
+            # To TensorStore, files that a writer has removed are an empty store and no error.
+            if manifest(path) == content:
+                return stored
 
 
 def verify(path: PathLike, content: dict[str, Any]) -> None:

@@ -83,6 +83,23 @@ def test_two_writers_lose_no_update_and_a_reader_always_gets_a_whole_version(fol
     assert number_of(folder) == 7
 
 
+def test_a_model_that_is_replaced_between_its_check_and_its_reading_is_read_again(folder, monkeypatch):
+    checked = store._checked_folder
+
+    def replace_after_checking(*arguments):
+        monkeypatch.undo()
+        result = checked(*arguments)
+        saved = {file: file.read_bytes() for file in result.glob("*.json")}
+        store.save(folder, version(2))
+        result.mkdir()  # as if the writer had removed the arrays, and not yet the lists
+        for file, content in saved.items():
+            file.write_bytes(content)
+        return result
+
+    monkeypatch.setattr(store, "_checked_folder", replace_after_checking)
+    assert number_of(folder) == 2
+
+
 def test_of_two_writers_of_a_new_model_one_wins_whole(tmp_path):
     together = threading.Barrier(2)
 
