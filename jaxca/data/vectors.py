@@ -18,5 +18,9 @@ def inverse_norms(vectors: Float[Any, "n dim"]) -> Float[Any, "n 1"]:
     return 1 / xp.sqrt(xp.where(squares > 0, squares, xp.nan))
 
 
+def unit_or_nan(vectors: Float[Any, "n dim"]) -> Float[Any, "n dim"]:
+    return vectors * inverse_norms(vectors)
+
+
 def cosines(unit_queries: Float[Any, "q dim"], rows: Float[Any, "n dim"]) -> Float[Any, "q n"]:
     return unit_queries @ rows.T * inverse_norms(rows).T

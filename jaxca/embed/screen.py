@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Float32, Int64
 
 from jaxca.data.corpus import padded
-from jaxca.data.vectors import cosines, inverse_norms
+from jaxca.data.vectors import cosines, unit_or_nan
 from jaxca.train import devices, loop
 
 ROUNDING = 2**-7 + 2**-12
@@ -18,7 +18,7 @@ ROUNDING = 2**-7 + 2**-12
 @jax.jit
 def screen(queries: Float[Array, "dim q"], rows: Float[Array, "n dim"], floors: Float[Array, " q"]) -> Bool[Array, "n"]:
     """The rows whose cosine with some unit query may reach that query's floor."""
-    rows = rows * inverse_norms(rows)
+    rows = unit_or_nan(rows)
     # The barrier keeps XLA from folding the rounding into the product, which would cost it the fast kernel.
     rows, queries = jax.lax.optimization_barrier((rows.astype(jnp.bfloat16), queries.astype(jnp.bfloat16)))
     return (jnp.dot(rows, queries, preferred_element_type=jnp.float32) >= floors[None] - ROUNDING).any(1)

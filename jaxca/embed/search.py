@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Float32, Int64
 
 from jaxca import progress
-from jaxca.data.vectors import cosines, inverse_norms
+from jaxca.data.vectors import cosines, unit_or_nan
 from jaxca.train import devices
 
 Vectors = Float32[np.ndarray, "n dim"]
@@ -22,7 +22,7 @@ def nearest(queries: Vectors, vectors: Vectors, k: int) -> list[list[tuple[int, 
     """For each query, the rows and cosines of its `k` nearest vectors, best first. Ties go to the earlier row."""
     results, k = [], min(k, len(vectors))
     for first in range(0, len(queries), QUERIES):
-        batch = _unit(queries[first : first + QUERIES])
+        batch = unit_or_nan(queries[first : first + QUERIES])
         rows, scores = np.zeros((len(batch), k), np.int64), np.full((len(batch), k), -np.inf, np.float32)
         for candidates, tile in _tiles(batch, vectors, scores[:, -1], len(queries) * len(vectors)):
             floors = scores[:, -1:]
@@ -57,7 +57,7 @@ def duplicate_groups(vectors: Vectors, threshold: float) -> list[Int64[np.ndarra
     labels = np.arange(count)
     with progress.stage("comparing", count * (count + 1) // 2, "pairs", devices.name) as stage:
         for first in range(0, count, QUERIES):
-            batch = _unit(vectors[first : first + QUERIES])
+            batch = unit_or_nan(vectors[first : first + QUERIES])
             floors = np.full(len(batch), threshold - 1e-6, np.float32)
             for candidates, tile in _tiles(batch, vectors[first:], floors, stage.total):
                 a, b = np.divmod(np.flatnonzero(tile >= floors[0]), tile.shape[1])
@@ -94,9 +94,5 @@ def _paired(
     """The cosine of each pair by itself. A tile's rounding varies with the place in it, and would break ties."""
     result = np.empty(len(query), np.float32)
     for run in (slice(start, start + ROWS) for start in range(0, len(query), ROWS)):
-        result[run] = np.vecdot(queries[query[run]], _unit(vectors[row[run]]))
+        result[run] = np.vecdot(queries[query[run]], unit_or_nan(vectors[row[run]]))
     return result
-
-
-def _unit(vectors: Vectors) -> Vectors:
-    return vectors * inverse_norms(vectors)
