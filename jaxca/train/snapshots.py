@@ -99,7 +99,10 @@ class Snapshots:
     def _manager(self) -> Any:
         import orbax.checkpoint as ocp
 
-        options = ocp.CheckpointManagerOptions(max_to_keep=1, cleanup_tmp_directories=True)
+        # Orbax's background creation of folders pairs the processes by a count of their saves. The leader also saves
+        # finished stages alone, so its count runs ahead, and the others would wait for the wrong save's signal.
+        waiting = ocp.AsyncOptions(create_directories_asynchronously=False)
+        options = ocp.CheckpointManagerOptions(max_to_keep=1, cleanup_tmp_directories=True, async_options=waiting)
         # Trained floats do not compress.
         handlers = {
             "arrays": ocp.PyTreeCheckpointHandler(use_compression=False),
