@@ -1,8 +1,23 @@
-"""One reader behind corpora, pairs and logs. A format's library is imported when that format is first met."""
+"""Readers for corpora, pairs, queries, judgements and logs. A format's library is imported when it is first met."""
 
+from jaxca.data.read.copying import copy_rows
 from jaxca.data.read.corpus import iter_documents, read_documents
 from jaxca.data.read.documents import Documents, check_ids
+from jaxca.data.read.judgements import read_judgements
 from jaxca.data.read.logs import Log, read_log
 from jaxca.data.read.pairs import Pairs, read_pairs
+from jaxca.data.read.queries import read_queries
 
-__all__ = ["Documents", "Log", "Pairs", "check_ids", "iter_documents", "read_documents", "read_log", "read_pairs"]
+__all__ = [
+    "Documents",
+    "Log",
+    "Pairs",
+    "check_ids",
+    "copy_rows",
+    "iter_documents",
+    "read_documents",
+    "read_judgements",
+    "read_log",
+    "read_pairs",
+    "read_queries",
+]

@@ -1,4 +1,4 @@
-"""Finding named columns, and the block of rows that every table format yields."""
+"""Finding named columns, and the run of rows that every table format yields."""
 
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -10,18 +10,20 @@ from jaxca.errors import JaxcaError
 
 
 class Column(NamedTuple):
-    """A column to read, and the option that chooses it."""
+    """A column to read, and the keyword that chooses it."""
 
     name: str
-    option: str
+    keyword: str
 
 
 class MissingColumnError(JaxcaError):
+    """A table lacks a wanted column."""
+
     column: Column
 
 
 @dataclass
-class Block:
+class TableRows:
     """Consecutive rows of the wanted columns. A column is a list, or an Arrow array of timestamps."""
 
     columns: list[Any]
@@ -33,26 +35,29 @@ class Block:
         return f"{self.place} {self.numbers[row]}"
 
     def labels(self, column: int) -> list[str]:
+        """Return a column as ids, users or kept cells."""
         values = self.columns[column]
         return list(map(as_label, values if isinstance(values, list) else values.to_pylist()))
 
     def texts(self, column: int) -> list[Text]:
+        """Return a column as documents, each a string or a list of tokens."""
         values = self.columns[column]
         if are_texts(values):
             return values
         return [as_text(value, f"the text in {self.where(row)}") for row, value in enumerate(values)]
 
     def strings(self, column: int) -> list[str]:
+        """Return a column as documents, with any tokens joined by spaces."""
         return [text if isinstance(text, str) else " ".join(text) for text in self.texts(column)]
 
 
 def fold(name: Any) -> str:
-    """A name without its case, spacing or choice of composed accents. A long cell is no name, and is cut."""
+    """Return a name without its case, spacing or choice of composed accents. A long cell is no name, and is cut."""
     return " ".join(unicodedata.normalize("NFKC", str(name)[:500]).casefold().replace("_", " ").split())
 
 
 def find_column(header: Sequence[Any], name: str, source: str) -> int | None:
-    """The position of the column with exactly this name, or else with another spelling of it."""
+    """Return the position of the column with exactly this name, or else with another spelling of it."""
     found = [i for i, cell in enumerate(header) if cell == name]
     found = found or [i for i, cell in enumerate(header) if fold(cell) == fold(name)]
     if len(found) > 1:
@@ -60,7 +65,14 @@ def find_column(header: Sequence[Any], name: str, source: str) -> int | None:
     return found[0] if found else None
 
 
+def first_named(header: Sequence[Any], names: Sequence[str]) -> int | None:
+    """Return the position of the first of `names` that the header has, ignoring hyphens and spaces."""
+    squeezed = [fold(cell).replace(" ", "").replace("-", "") for cell in header]
+    return next((squeezed.index(name) for name in names if name in squeezed), None)
+
+
 def locate(header: Sequence[Any], wanted: Sequence[Column], source: str) -> list[int]:
+    """Return the position of each wanted column, or refuse a header that lacks one."""
     positions = []
     for column in wanted:
         position = find_column(header, column.name, source)
@@ -73,7 +85,7 @@ def locate(header: Sequence[Any], wanted: Sequence[Column], source: str) -> list
 def no_column(header: Iterable[Any], column: Column, source: str) -> JaxcaError:
     found = ", ".join(f"{cell!s:.40}" for cell in list(header)[:30])
     error = MissingColumnError(
-        f"{source} has no column '{column.name}' (found: {found}). Choose one with {column.option}."
+        f"{source} has no column '{column.name}' (found: {found}). Choose one with {column.keyword}=."
     )
     error.column = column
     return error

@@ -9,12 +9,14 @@ from jaxca.data.read.files import File
 from jaxca.data.read.limits import in_blocks
 from jaxca.errors import JaxcaError
 
+CONLLU = ".conllu"
+
 _SENT_ID = re.compile(r"#\s*sent_id\s*=(.*)")
 _NOT_A_WORD = re.compile(r"\d+[-.]\d+")  # a contraction's range, whose words follow, or an empty node
 
 
 def read_conllu(file: File, start: int) -> Iterator[Documents]:
-    """Sentences without a `sent_id`, among others that have one, are numbered from `start`."""
+    """Yield a file's sentences. Those without a `sent_id`, among others that have one, are numbered from `start`."""
     for block in in_blocks(_sentences(file), lambda sentence: text_size(sentence[1])):
         labels, words, tags = zip(*block, strict=True)
         ids = [label or str(position) for position, label in enumerate(labels, start)] if any(labels) else None

@@ -37,7 +37,7 @@ def check_ids(ids: Iterable[str]) -> None:
 
 
 def is_missing(value: Any) -> bool:
-    """None, NaN, or one of pandas' markers, known by name so that pandas need not be imported."""
+    """Tell whether a value is None, NaN or one of pandas' markers, without importing pandas."""
     return value is None or type(value).__name__ in ("NAType", "NaTType") or (_is_float(value) and value != value)
 
 
@@ -46,7 +46,7 @@ def _is_float(value: Any) -> bool:
 
 
 def as_label(value: Any) -> str:
-    """An id, a user or a kept cell. Spreadsheets and pandas turn the id 7 into 7.0, which is undone."""
+    """Return an id, a user or a kept cell as a string. Spreadsheets and pandas turn 7 into 7.0, which is undone."""
     if type(value) is str:
         return value
     if is_missing(value):
@@ -57,7 +57,7 @@ def as_label(value: Any) -> str:
 
 
 def as_text(value: Any, where: str) -> Text:
-    """One document from Python data or a table's cell."""
+    """Return Python data or a table's cell as one document, or refuse it, naming `where`."""
     if hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, str):
@@ -76,7 +76,7 @@ def as_text(value: Any, where: str) -> Text:
 
 
 def are_texts(values: Iterable[Any]) -> bool:
-    """Whether all values are strings that `as_text` would leave as they are."""
+    """Tell whether all values are strings that `as_text` would leave as they are."""
     limit = limits.MAX_DOCUMENT_CHARS
     for value in values:  # noqa: SIM110 (twice as fast as all() on one sentence)
         if type(value) is not str or len(value) > limit:
@@ -85,4 +85,5 @@ def are_texts(values: Iterable[Any]) -> bool:
 
 
 def text_size(text: Text) -> int:
+    """Return a document's length in characters."""
     return len(text) if isinstance(text, str) else sum(map(len, text)) + len(text)

@@ -4,23 +4,20 @@ import csv
 import io
 import re
 from collections.abc import Callable, Iterator, Sequence
-from datetime import date
 from itertools import chain, islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from jaxca.data.read import limits
-from jaxca.data.read.columns import Block, Column, fold, locate
-from jaxca.data.read.documents import as_label
+from jaxca.data.read.columns import Column, TableRows, fold, locate
 from jaxca.data.read.files import File
+from jaxca.data.read.limits import HEAD_ROWS
+from jaxca.data.read.workbooks import SPREADSHEETS, refuse_error_cells, sheet_rows
 from jaxca.errors import JaxcaError
 from jaxca.progress import log
 
-SPREADSHEETS = {".xlsx", ".xlsm", ".xls", ".ods"}
 UNDELIMITED = "\x1f"
 """Stands in for the delimiter of a one-column file, whose commas and tabs are text."""
 DELIMITERS = UNDELIMITED + "\t;,|"
-HEAD_ROWS = 50
-"""How far down the header may be."""
 
 Row = tuple[int, list[Any]]
 """The line on which a row starts, and its cells."""
@@ -29,8 +26,37 @@ _CELL = r'(?:"(?:[^"]|"")*+"|[^"\t\n]*+)'
 _QUOTED_TSV_ROW = re.compile(rf"{_CELL}(?:\t{_CELL})*+")
 
 
-def read_grid(file: File, wanted: Sequence[Column]) -> Iterator[Block]:
-    """The wanted columns, under the first row that names them all."""
+class Dialect(NamedTuple):
+    """How a delimited file is written, in the terms of the `csv` module."""
+
+    delimiter: str
+    quoting: Any
+    skipinitialspace: bool
+
+
+class Grid(NamedTuple):
+    """A table whose header has been found."""
+
+    header: list[str]
+    positions: list[int]
+    """Where the wanted columns are."""
+    rows: Iterator[Row]
+    """All that follows the header."""
+    dialect: Dialect | None
+    """None for a spreadsheet."""
+
+
+def read_grid(file: File, wanted: Sequence[Column]) -> Iterator[TableRows]:
+    """Yield the wanted columns of a delimited file or a spreadsheet."""
+    grid = open_grid(file, wanted)
+    for rows in grid_columns(file, grid, grid.positions):
+        if grid.dialect is None:
+            refuse_error_cells(chain.from_iterable(rows.columns))
+        yield rows
+
+
+def open_grid(file: File, wanted: Sequence[Column], keep_line_ends: bool = False) -> Grid:
+    """Find the header, which is the first row that names all the wanted columns."""
     names = {fold(column.name) for column in wanted}
 
     def likeness(row: Row) -> tuple[int, int]:
@@ -43,7 +69,8 @@ def read_grid(file: File, wanted: Sequence[Column]) -> Iterator[Block]:
     def fit(head: list[Row]) -> tuple[int, int]:
         return likeness(best(head))
 
-    rows = grid_rows(file, fit)
+    dialect = None if file.suffix in SPREADSHEETS else _dialect(file, fit)
+    rows = _delimited_rows(file, dialect, keep_line_ends) if dialect else sheet_rows(file, fit)
     head = list(islice(rows, HEAD_ROWS))
     line, header = best(head)
     if not any(header):
@@ -54,21 +81,22 @@ def read_grid(file: File, wanted: Sequence[Column]) -> Iterator[Block]:
     positions = locate(header, wanted, file.name)
     if above := sum(any(cells) for number, cells in head if number < line):
         log.warning(f"{file.name}: the header is on line {line}; skipped {above} line(s) above it")
-    yield from _blocks(file, chain((row for row in head if row[0] > line), rows), header, positions)
+    return Grid(header, positions, chain((row for row in head if row[0] > line), rows), dialect)
 
 
-def _blocks(file: File, rows: Iterator[Row], header: list[Any], positions: list[int]) -> Iterator[Block]:
-    width, empty, ragged = len(header), 0, []
-    needed = max(positions) + 1
+def grid_columns(file: File, grid: Grid, positions: Sequence[int]) -> Iterator[TableRows]:
+    """Yield the columns at `positions` in blocks, skipping empty rows and refusing those that do not fit the header."""
+    width, empty, ragged = len(grid.header), 0, []
+    needed = max(grid.positions) + 1
     # One flat list, not a list for each row: millions of those would keep the garbage collector busy.
     flat: list[Any] = []
     numbers: list[int] = []
-    size, sized = 0, positions[-1]
+    size, sized = 0, grid.positions[-1]
 
-    def block() -> Block:
-        return Block([flat[position::width] for position in positions], f"{file.name}, line", numbers)
+    def block() -> TableRows:
+        return TableRows([flat[position::width] for position in positions], f"{file.name}, line", numbers)
 
-    for line, cells in rows:
+    for line, cells in grid.rows:
         if len(cells) != width or not cells[0] or cells[0].isspace():
             # In a table of one column, `""` is how an empty text is written.
             if not "".join(cells).strip() and (width > 1 or not cells):
@@ -97,12 +125,14 @@ def _blocks(file: File, rows: Iterator[Row], header: list[Any], positions: list[
 
 
 def grid_rows(file: File, fit: Callable[[list[Row]], Any]) -> Iterator[Row]:
-    """Every row, from the sheet or with the delimiter whose first rows `fit` scores highest.
+    """Return every row, from the sheet or with the delimiter whose first rows `fit` scores highest.
 
     The caller knows what it is looking for, which is surer than sniffing: prose is full of commas.
     """
-    if file.suffix in SPREADSHEETS:
-        return _sheet_rows(file, fit)
+    return sheet_rows(file, fit) if file.suffix in SPREADSHEETS else _delimited_rows(file, _dialect(file, fit))
+
+
+def _dialect(file: File, fit: Callable[[list[Row]], Any]) -> Dialect:
     csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_DOCUMENT_CHARS))
     top = [text[:100_000] for text in islice(file.lines(), 4 * HEAD_ROWS)]
 
@@ -112,14 +142,15 @@ def grid_rows(file: File, fit: Callable[[list[Row]], Any]) -> Iterator[Row]:
     delimiter = max(DELIMITERS, key=lambda delimiter: fit(head(delimiter)))
     most = max((text.count(delimiter) for text in top), default=0)
     quoted = delimiter not in (UNDELIMITED, "\t") or _quotes_are_syntax(file, most)
-    spaced = all(text.count(delimiter) == text.count(delimiter + " ") for text in top)
-    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
-    return _delimited_rows(file, delimiter=delimiter, quoting=quoting, skipinitialspace=spaced and most > 0)
+    # People who type a space after each separator often leave it out before a quote.
+    spaced = not any(re.search(f'{re.escape(delimiter)}(?![ "])', text) for text in top)
+    return Dialect(delimiter, csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE, spaced and most > 0)
 
 
-def _delimited_rows(file: File, **dialect: Any) -> Iterator[Row]:
-    lines = chain.from_iterable(map(io.StringIO, file.chunks()))
-    reader = csv.reader(lines, strict=True, **dialect)
+def _delimited_rows(file: File, dialect: Dialect, keep_line_ends: bool = False) -> Iterator[Row]:
+    newline = "" if keep_line_ends else "\n"
+    lines = chain.from_iterable(io.StringIO(chunk, newline) for chunk in file.chunks(keep_line_ends))
+    reader = csv.reader(lines, strict=True, **dialect._asdict())
     line = 1
     try:
         for cells in reader:
@@ -132,7 +163,7 @@ def _delimited_rows(file: File, **dialect: Any) -> Iterator[Row]:
 
 
 def _quotes_are_syntax(file: File, tabs: int) -> bool:
-    """Whether a TSV file was written with CSV quoting. Most are not, and their quotes belong to the text.
+    """Tell whether a TSV file was written with CSV quoting. Most are not, and their quotes belong to the text.
 
     It was if every quote is where a CSV writer would put one, and some quoting was called for.
     """
@@ -151,23 +182,3 @@ def _quotes_are_syntax(file: File, tabs: int) -> bool:
         inside = "".join(row.split('"')[1::2])
         called_for |= number == 0 or tabs == 0 or '""' in row or "\t" in inside or "\n" in inside
     return called_for
-
-
-def _sheet_rows(file: File, fit: Callable[[list[Row]], Any]) -> Iterator[Row]:
-    from python_calamine import CalamineWorkbook
-
-    def cell(value: Any) -> str:
-        return value.isoformat() if isinstance(value, date) else as_label(value)
-
-    with file.binary() as stream:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(stream.read()))
-        loaded = (book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names)
-        sheets = {sheet.name: sheet.to_python(skip_empty_area=False) for sheet in loaded}
-
-    def rows(name: str) -> Iterator[Row]:
-        return ((line, list(map(cell, cells))) for line, cells in enumerate(sheets[name], 1))
-
-    chosen = max(sheets, key=lambda name: fit(list(islice(rows(name), HEAD_ROWS))))
-    if sum(map(bool, sheets.values())) > 1:
-        log.warning(f"{file.name} has several sheets; reading only '{chosen}'")
-    return rows(chosen)

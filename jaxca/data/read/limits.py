@@ -14,6 +14,9 @@ MAX_DOCUMENT_TOKENS = 16_000_000
 BLOCK_CHARS = 2_000_000
 """A block of a stream ends with the row that takes it to this size."""
 
+HEAD_ROWS = 50
+"""How far down a table's header may be."""
+
 T = TypeVar("T")
 
 

@@ -1,12 +1,14 @@
 """Query logs: who wrote what, and when."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from jaxtyping import Int32, Int64
 
 from jaxca.data.read.columns import Column
+from jaxca.data.read.dates import DateOrder
+from jaxca.data.read.keywords import checks_keywords
 from jaxca.data.read.tables import read_table
 
 
@@ -21,8 +23,11 @@ class Log:
     offsets: Int32[np.ndarray, " rows"]
     """Seconds east of UTC of each row's own local time."""
     texts: list[str]
+    date_order: DateOrder | None = None
+    """The order of day, month and year that was given, or that the log's dates prove."""
 
 
+@checks_keywords
 def read_log(
     source: Any,
     *,
@@ -30,23 +35,30 @@ def read_log(
     time_column: str = "time",
     text_column: str = "text",
     timezone: str | None = None,
-    date_order: Literal["dmy", "mdy"] | None = None,
+    date_order: DateOrder | None = None,
+    usual_date_order: DateOrder | None = None,
+    encoding: str | None = None,
 ) -> Log:
-    """Read a path, a data frame, an Arrow table or a list of dicts. Times without an offset are in `timezone`."""
+    """Read a log from a path, a URL, a data frame, an Arrow table or a list of dicts.
+
+    `timezone` gives the local time of rows that have none of their own. `date_order` holds for every date, whereas
+    `usual_date_order`, which an earlier log proved, settles only what this log leaves open.
+    """
     from jaxca.data.read.times import TimeReader
 
     wanted = [
-        Column(time_column, "--time-column"),
-        Column(user_column, "--user-column"),
-        Column(text_column, "--text-column"),
+        Column(time_column, "time_column"),
+        Column(user_column, "user_column"),
+        Column(text_column, "text_column"),
     ]
-    times = TimeReader(timezone, date_order)
+    times = TimeReader(timezone, date_order, usual_date_order)
     known: dict[str, str] = {}  # one string for each user, not for each row
     users: list[str] = []
     texts: list[str] = []
-    for block in read_table(source, wanted):
+    for block in read_table(source, wanted, encoding):
         times.add(block.columns[0], block.place, block.numbers)
         names = list(map(str.strip, block.labels(1)))
         users += map(known.setdefault, names, names)
         texts += block.strings(2)
-    return Log(users, *times.finish(), texts)
+    instants, offsets, order = times.finish()
+    return Log(users, instants, offsets, texts, order)

@@ -14,6 +14,7 @@ _ONE_TAG_EACH = (
 
 
 def read_objects(items: Iterable[Any]) -> Iterator[Documents]:
+    """Yield the items in blocks, with any tags as their ids."""
     tags: dict[int, str] = {}
     start = 0
     for texts in limits.in_blocks(_texts(items, tags), text_size):
@@ -22,7 +23,7 @@ def read_objects(items: Iterable[Any]) -> Iterator[Documents]:
 
 
 def _texts(items: Iterable[Any], tags: dict[int, str]) -> Iterator[Text]:
-    """Each item's text. Its tag, if it has one, goes into `tags` under its position."""
+    """Yield each item's text. Its tag, if it has one, goes into `tags` under its position."""
     seen: set[str] = set()
     for position, item in enumerate(items):
         if type(item) is str and len(item) <= limits.MAX_DOCUMENT_CHARS:

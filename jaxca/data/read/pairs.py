@@ -1,19 +1,20 @@
 """Rated pairs of texts: two texts and a score, which comes first or last, with or without a header."""
 
 import math
-import os
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from jaxtyping import Float64
 
-from jaxca.data.read.columns import Column, fold
-from jaxca.data.read.files import File, opened
-from jaxca.data.read.grids import Row, grid_rows
-from jaxca.data.read.tables import PARQUET, column_names, is_json, read_table_file
+from jaxca.data.read.columns import fold
+from jaxca.data.read.files import opened
+from jaxca.data.read.grids import Row
+from jaxca.data.read.judgements import are_judgements
+from jaxca.data.read.keywords import checks_keywords
+from jaxca.data.read.tables import all_rows
+from jaxca.data.read.workbooks import refuse_error_cells
+from jaxca.data.urls import Location
 from jaxca.errors import JaxcaError
 from jaxca.progress import log
 
@@ -23,21 +24,28 @@ _SHAPE = (
 )
 _HEADING = re.compile(r"(?!-?inf)[^\W\d]\D*([(\[].*|\d-\d)?")  # "Score (0-5)", but no damaged score like "about 4"
 _SCORE_NAMES = {"score", "similarity", "similarity score", "label", "rating", "gold"}
-_UNRATED = {"", "na", "n/a", "nan", "null"}
+_UNRATED = {"", "na", "n/a", "#n/a", "nan", "null"}
 
 
 @dataclass
 class Pairs:
+    """Pairs of texts, and how similar each pair was rated."""
+
     first: list[str]
     second: list[str]
     scores: Float64[np.ndarray, " pairs"]
 
 
-def read_pairs(path: str | os.PathLike[str]) -> Pairs:
-    """The rated pairs of a file, in order. Unrated ones are skipped, and counted in a notice."""
-    with opened(Path(path)) as file:
-        rows = _named_rows(file) if file.suffix in PARQUET or is_json(file) else grid_rows(file, _count_rated)
-        table = [(line, cells) for line, cells in rows if "".join(cells).strip()]
+@checks_keywords
+def read_pairs(path: Location, *, encoding: str | None = None) -> Pairs:
+    """Read the rated pairs of a file, in order. Unrated ones are skipped, and counted in a notice."""
+    with opened(path, encoding) as file:
+        table = [(line, cells) for line, cells in all_rows(file, _count_rated) if "".join(cells).strip()]
+    if are_judgements(table):
+        raise JaxcaError(
+            f"{file.name} holds relevance judgements, which rate ids, not pairs of texts. "
+            "Give it to `jaxca evaluate` as --qrels, with the queries as --queries."
+        )
     start, (score, first, second), width = _layout(table, file.name)
     firsts, seconds, scores, blank = [], [], [], []
     for line, cells in table[start:]:
@@ -45,6 +53,7 @@ def read_pairs(path: str | os.PathLike[str]) -> Pairs:
             raise JaxcaError(f"{file.name}, line {line} has {len(cells)} cell(s), not {width}. {_SHAPE}")
         if score >= len(cells) or fold(cells[score]) in _UNRATED:
             continue
+        refuse_error_cells([cells[first], cells[second], cells[score]])
         if (value := _number(cells[score])) is None:
             raise JaxcaError(f"{file.name}, line {line}: the score {cells[score]!r:.40} is not a number. {_SHAPE}")
         if not (cells[first].strip() and cells[second].strip()):
@@ -60,7 +69,7 @@ def read_pairs(path: str | os.PathLike[str]) -> Pairs:
 
 
 def _layout(table: list[Row], source: str) -> tuple[int, tuple[int, int, int], int]:
-    """The first row of data; the columns of the score and of both texts; and the number of columns."""
+    """Return the first row of data, the columns of the score and of both texts, and the number of columns."""
     used = sorted({column for _, cells in table for column, cell in enumerate(cells) if cell.strip()})
     for row, (_, cells) in enumerate(table):
         if any(_number(cell) is not None for cell in cells) and sum(map(bool, cells)) > 1:
@@ -93,16 +102,9 @@ def _layout(table: list[Row], source: str) -> tuple[int, tuple[int, int, int], i
 
 
 def _count_rated(head: list[Row]) -> tuple[int, int]:
-    """How well a delimiter fits: by rows that it splits into three or more with a score, then into three or more."""
+    """Score a delimiter by the rows that it splits into three or more cells, first counting those with a number."""
     wide = [cells for _, cells in head if len(cells) >= 3]
     return sum(any(_number(cell) is not None for cell in cells) for cells in wide), len(wide)
-
-
-def _named_rows(file: File) -> Iterator[Row]:
-    names = column_names(file)
-    yield 0, names
-    for block in read_table_file(file, [Column(name, "a column of that name") for name in names]):
-        yield from zip(block.numbers, map(list, zip(*map(block.labels, range(len(names))), strict=True)), strict=True)
 
 
 def _number(cell: str) -> float | None:

@@ -1,42 +1,44 @@
 """JSON Lines, and Python's dicts: rows that each name their own columns."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any
 
-from jaxca.data.read.columns import Block, Column, find_column, no_column
+from jaxca.data.read.columns import Column, TableRows, find_column, no_column
 from jaxca.data.read.files import File
 from jaxca.data.read.limits import in_blocks
 from jaxca.errors import JaxcaError
 from jaxca.progress import log
 
 # Numbers stay as written, so that the id 1.10 does not become 1.1.
-_decode = json.JSONDecoder(parse_int=str, parse_float=str, strict=False).decode
+_DECODER = json.JSONDecoder(parse_int=str, parse_float=str, strict=False)
+_BREAKS = re.compile(r'"(?:[^"\\]|\\.)*+"|\n\s*')
 
 
 def json_records(file: File) -> tuple[Iterator[tuple[int, Any]], str]:
-    """The numbered objects of a file with one on each line, or with one array of them; and what the numbers count."""
+    """Return the numbered objects of JSON Lines or of a JSON array, and the word for what the numbers count."""
 
     def parse(text: str, line: int) -> Any:
         try:
-            return _decode(text)
+            return _DECODER.decode(text)
         except json.JSONDecodeError as error:
             raise JaxcaError(
                 f"{file.name}, line {line + error.lineno - 1} is not JSON ({error.msg}, column {error.colno}). "
                 "Write one whole object on each line."
             ) from error
 
-    if next(file.chunks(), "").lstrip().startswith("["):
+    if file.starts_with("["):
         return enumerate(parse("".join(file.chunks()), 1), 1), "item"
     return ((line, parse(text, line)) for line, text in enumerate(file.lines(), 1) if text.strip()), "line"
 
 
 def read_records(
     records: Iterable[tuple[int, Any]], wanted: Sequence[Column], source: str, unit: str
-) -> Iterator[Block]:
-    """The wanted values of numbered mappings. Many writers leave out null values, so a key may be absent in some."""
+) -> Iterator[TableRows]:
+    """Yield the wanted values of numbered mappings. Many writers leave out nulls, so a key may be absent in some."""
     absent: Counter[Column] = Counter()
     seen: dict[Any, None] = {}
     total = 0
@@ -66,6 +68,22 @@ def read_records(
             if absent[column] >= total:
                 raise no_column(seen, column, source)
         numbers, *columns = map(list, zip(*block, strict=True))
-        yield Block(columns, f"{source}, {unit}", numbers)
+        yield TableRows(columns, f"{source}, {unit}", numbers)
     for column, count in (+absent).items():
         log.warning(f"{source}: {count:,} row(s) have no '{column.name}', which is read as empty")
+
+
+def json_texts(file: File) -> Iterator[str]:
+    """Yield the objects of `json_records` as they are written, each on one line."""
+    for number, record in json_records(file)[0]:
+        if not isinstance(record, dict):
+            raise JaxcaError(f"{file.name}: record {number} is {record!r:.60}. Give an object with named values.")
+    if not file.starts_with("["):
+        yield from filter(str.strip, file.lines())
+        return
+    content, stop = "".join(file.chunks()), 0
+    while (start := content.find("{", stop)) >= 0:
+        stop = _DECODER.raw_decode(content, start)[1]
+        text = content[start:stop]
+        # A line break is layout, unless it stands inside a string, where strict JSON would escape it.
+        yield _BREAKS.sub(lambda match: match[0].replace("\n", "\\n") if match[0][0] == '"' else " ", text)

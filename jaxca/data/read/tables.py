@@ -1,15 +1,15 @@
 """Named columns from any table: a file, a data frame, an Arrow table or dicts."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from jaxca.data.read import limits
-from jaxca.data.read.columns import Block, Column, locate
+from jaxca.data.read.columns import Column, TableRows, locate
 from jaxca.data.read.files import File, opened
-from jaxca.data.read.grids import SPREADSHEETS, read_grid
+from jaxca.data.read.grids import Row, grid_rows, read_grid
 from jaxca.data.read.records import json_records, read_records
+from jaxca.data.read.workbooks import SPREADSHEETS
 from jaxca.errors import JaxcaError
 
 JSON = {".jsonl", ".ndjson", ".json"}
@@ -20,13 +20,19 @@ BATCH_ROWS = 4096
 
 
 def is_frame(source: Any) -> bool:
+    """Tell whether `source` is a table in memory: a data frame, an Arrow table or a dict of columns."""
     return hasattr(source, "columns") or isinstance(source, Mapping)
 
 
-def read_table(source: Any, wanted: Sequence[Column]) -> Iterator[Block]:
-    """Blocks of the wanted columns. The last of them is the text, which sets the size of a block."""
+def frame_columns(frame: Any) -> list[Any]:
+    """Return the column names of a table in memory."""
+    return list(frame if isinstance(frame, Mapping) else getattr(frame, "column_names", frame.columns))
+
+
+def read_table(source: Any, wanted: Sequence[Column], encoding: str | None = None) -> Iterator[TableRows]:
+    """Yield the wanted columns in blocks. The last of them is the text, which sets the size of a block."""
     if isinstance(source, str | os.PathLike):
-        with opened(Path(source)) as file:
+        with opened(source, encoding) as file:
             yield from read_table_file(file, wanted)
     elif is_frame(source):
         yield from _read_frame(source, wanted)
@@ -36,7 +42,8 @@ def read_table(source: Any, wanted: Sequence[Column]) -> Iterator[Block]:
         raise JaxcaError(f"cannot read {type(source).__name__} as a table. Give a path, a data frame or dicts.")
 
 
-def read_table_file(file: File, wanted: Sequence[Column]) -> Iterator[Block]:
+def read_table_file(file: File, wanted: Sequence[Column]) -> Iterator[TableRows]:
+    """Yield the wanted columns of a file, in the format that its suffix tells."""
     if file.suffix in PARQUET:
         return _read_parquet(file, wanted)
     if is_json(file):
@@ -45,11 +52,26 @@ def read_table_file(file: File, wanted: Sequence[Column]) -> Iterator[Block]:
     return read_grid(file, wanted)
 
 
+def all_rows(file: File, fit: Callable[[list[Row]], Any]) -> Iterator[Row]:
+    """Yield every row of any table as strings, for a caller that finds the columns by itself. See `grid_rows`.
+
+    Parquet and JSON give their column names as row 0.
+    """
+    if file.suffix not in PARQUET and not is_json(file):
+        yield from grid_rows(file, fit)
+    elif names := _column_names(file):
+        yield 0, names
+        for rows in read_table_file(file, [Column(name, "text_columns") for name in names]):
+            cells = zip(*map(rows.labels, range(len(names))), strict=True)
+            yield from zip(rows.numbers, map(list, cells), strict=True)
+
+
 def is_json(file: File) -> bool:
-    return file.suffix in JSON or (file.suffix not in TABLES and next(file.chunks(), "").lstrip().startswith("{"))
+    """Tell whether a file is JSON, by its suffix or, where that is no table's, by its first character."""
+    return file.suffix in JSON or (file.suffix not in TABLES and file.starts_with("{"))
 
 
-def _read_parquet(file: File, wanted: Sequence[Column]) -> Iterator[Block]:
+def _read_parquet(file: File, wanted: Sequence[Column]) -> Iterator[TableRows]:
     import pyarrow.parquet as pq
 
     with file.binary() as stream:
@@ -59,23 +81,23 @@ def _read_parquet(file: File, wanted: Sequence[Column]) -> Iterator[Block]:
         first = 1
         for batch in parquet.iter_batches(BATCH_ROWS, columns=list(dict.fromkeys(names))):
             columns = [_values(batch[name]) for name in names]
-            yield Block(columns, f"{file.name}, row", range(first, first + len(batch)))
+            yield TableRows(columns, f"{file.name}, row", range(first, first + len(batch)))
             first += len(batch)
 
 
-def _read_frame(frame: Any, wanted: Sequence[Column]) -> Iterator[Block]:
-    header = list(frame if isinstance(frame, Mapping) else getattr(frame, "column_names", frame.columns))
+def _read_frame(frame: Any, wanted: Sequence[Column]) -> Iterator[TableRows]:
+    header = frame_columns(frame)
     columns = [frame[header[position]] for position in locate(header, wanted, "the table")]
     if len({len(column) for column in columns}) > 1 or any(isinstance(column, str) for column in columns):
         raise JaxcaError("the table's columns are not lists of one length. Give each column one value for each row.")
     for first in range(0, len(columns[0]), BATCH_ROWS):
         rows = range(first, min(first + BATCH_ROWS, len(columns[0])))
         values = [_values(getattr(column, "iloc", column)[rows.start : rows.stop]) for column in columns]
-        yield Block(values, "the table, row", rows)
+        yield TableRows(values, "the table, row", rows)
 
 
 def _values(column: Any) -> Any:
-    """A column as a list. Timestamps stay in Arrow, where they convert a hundred times faster."""
+    """Return a column as a list. Timestamps stay in Arrow, where they convert a hundred times faster."""
     if getattr(getattr(column, "dtype", None), "kind", None) == "M":
         import pyarrow as pa
 
@@ -85,8 +107,8 @@ def _values(column: Any) -> Any:
     return column.tolist() if hasattr(column, "tolist") else list(column)
 
 
-def column_names(file: File) -> list[str]:
-    """The columns of a Parquet file, or of the first record in a JSON file."""
+def _column_names(file: File) -> list[str]:
+    """Return the columns of a Parquet file, or of the first record in a JSON file."""
     if file.suffix not in PARQUET:
         _, record = next(json_records(file)[0], (0, None))
         return list(record) if isinstance(record, dict) else []

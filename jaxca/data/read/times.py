@@ -1,50 +1,61 @@
-"""A log's times, however they are spelt, as instants and local offsets."""
+"""A log's column of times, however they are spelt, as instants and local offsets."""
 
 import re
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta, tzinfo
 from itertools import repeat
-from operator import itemgetter, sub
+from operator import sub
 from typing import Any
 from zoneinfo import ZoneInfo
 
 import numpy as np
 from jaxtyping import Int32, Int64
 
+from jaxca.data.read.dates import ORDERS, DateOrder, Fields, choose_order, compact_patterns, read_date
 from jaxca.data.read.documents import as_label
+from jaxca.data.read.timestamps import (
+    EPOCH_TIME,
+    MICRO,
+    NUMBER,
+    UTC_TIME,
+    WALL_CLOCK,
+    midnight_of,
+    read_clock,
+    read_epoch,
+    read_words,
+    split_date,
+)
 from jaxca.errors import JaxcaError
 from jaxca.progress import log
 
 Stamps = Int64[np.ndarray, "2 rows"]
-"""Microseconds since 1970, above offsets in seconds or one of the two markers below."""
+"""Microseconds since 1970, above offsets in seconds or the markers that stand in for them."""
 
-WALL_CLOCK = 100_000
-"""The time is what a clock in the log's time zone showed."""
-EPOCH_TIME = 100_001
-"""The instant is known, but not the local time."""
+_Row = tuple[str, str, int]
+"""A written time, with the place and the number by which messages name its row."""
 
-_MICRO = 1_000_000
+_LONGEST_TIME = 200
 _EPOCH = datetime(1970, 1, 1)
-_DAY_AND_MONTH = re.compile(r"(?<![\d:./-])(\d\d?)([./-]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?!\d)")
-_NUMBER = re.compile(r"-?\d+([.,]\d+)?([eE]\+?\d+)?")
-_COMPACT_DATE = re.compile(r"(19|20)\d{6}(\d{4}|\d{6})?")
-# What dateutil would refuse or misread: a zone's name in brackets, Apache's colon after the year, and the
-# "GMT" of GMT+2, which it takes in the POSIX sense of two hours west.
-_NOISE = re.compile(r"\(.*\)$|(?<=/\d{4}):|(?:GMT|UTC)(?=[+-])|^\[|\]$")
+_ZEROS = str.maketrans("123456789", "0" * 9)
+# `fromisoformat` accepts more than this, and misreads some of it.
+_ISO_SHAPE = re.compile(r"0000-00-00([T ]00:00(:00([.,]0+)?)?(Z|[+-]00(:?00)?)?)?")
+_LONG_COMPACT = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)(?:(\d{6}\.\d+)|\.0+)")
 
 
 class TimeReader:
     """Takes a time column block by block. Whether 01/02 is in January may be settled by any row, so those wait."""
 
-    def __init__(self, timezone: str | None, date_order: str | None) -> None:
-        if date_order not in (None, "dmy", "mdy"):
-            raise JaxcaError(f"the date order is {date_order!r}. Choose 'dmy' or 'mdy'.")
+    def __init__(self, timezone: str | None, date_order: DateOrder | None, usual_order: DateOrder | None) -> None:
+        for order in (date_order, usual_order):
+            if order is not None and order not in ORDERS:
+                raise JaxcaError(f"the date order is {order!r}. Choose 'dmy', 'mdy' or 'ymd'.")
         self.zone = None if timezone is None else _zone(timezone)
-        self.date_order = date_order
+        self.date_order, self.usual_order = date_order, usual_order
         self.parts: list[Stamps] = []
         self.waiting: dict[int, tuple[list[str], str, Sequence[int]]] = {}
 
     def add(self, values: Any, place: str, numbers: Sequence[int]) -> None:
+        """Take the next block: a list, or an Arrow array of timestamps. Messages name a row by place and number."""
         if not isinstance(values, list) and values.null_count:
             values = values.to_pylist()
         stamps = _from_iso(values) if isinstance(values, list) else _from_arrow(values)
@@ -53,51 +64,87 @@ class TimeReader:
             stamps = np.empty((2, len(values)), np.int64)
         self.parts.append(stamps)
 
-    def finish(self) -> tuple[Int64[np.ndarray, " rows"], Int32[np.ndarray, " rows"]]:
-        day_first = (self.date_order or self._infer_date_order()) == "dmy"
-        for part, (values, place, numbers) in self.waiting.items():
-            stamps = []
-            for value, number in zip(values, numbers, strict=True):
-                try:
-                    stamps.append(_parse(value, day_first))
-                except (ValueError, OverflowError) as error:
-                    raise JaxcaError(
-                        f"{place} {number}: cannot read the time {value!r:.60} ({error!s:.100}). "
-                        "Write it like 2024-03-15T14:30:00+01:00, or choose another column with --time-column."
-                    ) from error
-            self.parts[part] = np.array(stamps, np.int64).T
+    def finish(self) -> tuple[Int64[np.ndarray, " rows"], Int32[np.ndarray, " rows"], DateOrder | None]:
+        """Return every row's instant and offset, and the date order if it was given or is proven."""
+        order = self._read_waiting()
         instants, offsets = np.concatenate([np.empty((2, 0), np.int64), *self.parts], axis=1)
-        wall, epoch = offsets == WALL_CLOCK, offsets == EPOCH_TIME
-        if epoch.any() and 30_000 * _MICRO < instants[epoch].min() <= instants[epoch].max() < 60_000 * _MICRO:
+        wall, epoch, utc = offsets == WALL_CLOCK, offsets == EPOCH_TIME, offsets == UTC_TIME
+        if epoch.any() and 30_000 * MICRO < instants[epoch].min() <= instants[epoch].max() < 60_000 * MICRO:
             raise JaxcaError(
-                f"the time {instants[epoch][0] / _MICRO:g}, like the others, looks like a spreadsheet's day number. "
+                f"the time {instants[epoch][0] / MICRO:g}, like the others, looks like a spreadsheet's day number. "
                 "Format the column as dates, and save it again."
             )
         if self.zone is None and (count := np.count_nonzero(wall | epoch)):
-            log.warning(f"{count:,} time(s) have no offset, and are taken as UTC. Set another zone with --timezone")
+            log.warning(f"{count:,} time(s) have no offset, and are taken as UTC. Set another zone with timezone=")
+        # Programs write UTC as +00:00 too. That is a local time only in a log that also has other offsets.
+        local = ~(wall | epoch | utc)
+        unplaced = epoch | utc if offsets[local].any() else ~wall
         offsets[wall] = _zone_offsets(instants[wall], self.zone or UTC, wall_clock=True)
-        offsets[epoch] = _zone_offsets(instants[epoch], self.zone or UTC, wall_clock=False)
-        return instants - wall * offsets * _MICRO, offsets.astype(np.int32)
+        offsets[unplaced] = _zone_offsets(instants[unplaced], self.zone or UTC, wall_clock=False)
+        return instants - wall * offsets * MICRO, offsets.astype(np.int32), order
 
-    def _infer_date_order(self) -> str | None:
-        examples: dict[str, str] = {}
-        for values, place, numbers in self.waiting.values():
-            for value, number in zip(values, numbers, strict=True):
-                if (match := _DAY_AND_MONTH.search(value)) and (a := int(match[1])) != (b := int(match[3])):
-                    order = "dmy" if a > 12 else "mdy" if b > 12 else "either"
-                    examples.setdefault(order, f"{value!r:.60} ({place} {number})")
-        if "dmy" in examples and "mdy" in examples:
-            raise JaxcaError(
-                f"the day comes first in {examples['dmy']}, but the month in {examples['mdy']}. "
-                "Write all dates in one order."
-            )
-        either = examples.pop("either", None)
-        if either and not examples:
-            raise JaxcaError(
-                f"the date {either} is ambiguous: the day or the month could come first. "
-                "Say which with --date-order dmy or --date-order mdy."
-            )
-        return next(iter(examples), None)
+    def _read_waiting(self) -> DateOrder | None:
+        """Read the blocks that had to wait for the whole column, and return the order that is given or proven."""
+        hint = self.date_order or self.usual_order
+        whole_numbers = (value for values, _, _ in self.waiting.values() for value in values if value.isdecimal())
+        compact = compact_patterns(whole_numbers, hint, self._example)
+        # Dates in numbers are numbered from 1 as they appear, and added once all of them have told their order.
+        dates: dict[Fields | None, int] = {None: 0}
+        first_rows: dict[Fields, _Row] = {}
+        for part, (values, place, numbers) in self.waiting.items():
+            stamps = []
+            for row in zip(values, repeat(place), numbers):
+                try:
+                    fields, micros, offset = _read(row[0], compact, hint == "ymd")
+                except (ValueError, ArithmeticError) as error:
+                    raise _unreadable(row, error) from error
+                if fields and fields not in dates:
+                    dates[fields], first_rows[fields] = len(dates), row
+                stamps.append((micros, offset, dates[fields]))
+            self.parts[part] = np.array(stamps, np.int64).reshape(-1, 3).T
+        examples = {fields: _named(row) for fields, row in first_rows.items()}
+        order, certain = (self.date_order, True) if self.date_order else choose_order(examples, self.usual_order)
+        midnights = np.array([0, *(_midnight(fields, order, row) for fields, row in first_rows.items())])
+        for part in self.waiting:
+            micros, offsets, date_numbers = self.parts[part]
+            self.parts[part] = np.stack([midnights[date_numbers] + micros, offsets])
+        return order if certain else None
+
+    def _example(self, value: str) -> str:
+        values, place, numbers = next(block for block in self.waiting.values() if value in block[0])
+        return _named((value, place, numbers[values.index(value)]))
+
+
+def _read(value: str, compact: dict[int, re.Pattern[str]], year_first: bool) -> tuple[Fields | None, int, int]:
+    """Read a time as far as the order of dates allows: a date's numbers if it has them, microseconds and offset."""
+    if len(value) > _LONGEST_TIME:
+        raise ValueError("it is too long")
+    if not (value.isdecimal() or NUMBER.fullmatch(value)):
+        fields, rest = split_date(value)
+        return fields, *(read_clock(rest) if fields else read_words(rest, year_first))
+    pattern = compact.get(len(value)) if value.isdecimal() else _LONG_COMPACT
+    if pattern and (match := pattern.fullmatch(value)):
+        return (match[1], match[2], match[3]), *read_clock(match[4] or "")
+    return None, *read_epoch(value)
+
+
+def _midnight(fields: Fields, order: DateOrder, row: _Row) -> int:
+    try:
+        return midnight_of(read_date(fields, order))
+    except ValueError as error:
+        raise _unreadable(row, error) from error
+
+
+def _named(row: _Row) -> str:
+    return "{!r:.60} ({} {})".format(*row)
+
+
+def _unreadable(row: _Row, error: Exception) -> JaxcaError:
+    value, place, number = row
+    return JaxcaError(
+        f"{place} {number}: cannot read the time {value!r:.60} ({error!s:.100}). "
+        "Write it like 2024-03-15T14:30:00+01:00, or choose another column with time_column=."
+    )
 
 
 def _zone(name: str) -> tzinfo:
@@ -110,29 +157,35 @@ def _zone(name: str) -> tzinfo:
 
 
 def _zone_offsets(micros: Int64[np.ndarray, " rows"], zone: tzinfo, wall_clock: bool) -> Int64[np.ndarray, " rows"]:
-    """Clocks change on a quarter of an hour, so the zone is asked once for each. A repeated hour is its first pass."""
+    """Return the zone's offset at each time. An hour that repeats is taken as its first pass.
+
+    Clocks change on a quarter of an hour, so the zone is asked once for each.
+    """
     if (fixed := zone.utcoffset(None)) is not None:
         return np.full(len(micros), fixed.total_seconds(), np.int64)
-    quarters, inverse = np.unique(micros // (900 * _MICRO), return_inverse=True)
+    quarters, inverse = np.unique(micros // (900 * MICRO), return_inverse=True)
     moments = ((_EPOCH + timedelta(minutes=15 * quarter)).replace(tzinfo=zone) for quarter in quarters.tolist())
     offsets = ((moment if wall_clock else zone.fromutc(moment)).utcoffset() or timedelta() for moment in moments)
     return np.array([offset.total_seconds() for offset in offsets], np.int64)[inverse]
 
 
 def _from_iso(values: list[Any]) -> Stamps | None:
-    """The fast path: a block of ISO times, all with an offset or all without."""
+    """Read a block of ISO times quickly, if all have an offset or none has. Return None for any other block."""
     try:
-        if set(map(itemgetter(4), values)) != {"-"}:  # fromisoformat takes some epoch times for dates
+        shapes = set("\n".join(values).translate(_ZEROS).split("\n"))
+        if not all(map(_ISO_SHAPE.fullmatch, shapes)):
             return None
         moments = list(map(datetime.fromisoformat, values))
         aware = moments[0].tzinfo is not None
         since = map(sub, moments, repeat(_EPOCH.replace(tzinfo=UTC) if aware else _EPOCH))
-        micros = np.rint(np.fromiter(map(timedelta.total_seconds, since), np.float64) * _MICRO)
-    except (TypeError, ValueError, LookupError):
+        micros = np.rint(np.fromiter(map(timedelta.total_seconds, since), np.float64) * MICRO)
+    except (TypeError, ValueError):
         return None
     offsets = np.full(len(values), WALL_CLOCK)
     if aware:
         offsets[:] = [moment.utcoffset().total_seconds() for moment in moments]  # type: ignore[union-attr]
+        if any(shape.endswith("Z") for shape in shapes):
+            offsets[np.fromiter(map(str.endswith, values, repeat("Z")), bool)] = UTC_TIME
     return np.stack([micros.astype(np.int64), offsets])
 
 
@@ -142,49 +195,4 @@ def _from_arrow(values: Any) -> Stamps:
 
     values = values.cast(pa.timestamp("us", values.type.tz), safe=False)
     micros, local = (np.asarray(stamps.cast(pa.int64())) for stamps in (values, pc.local_timestamp(values)))
-    return np.stack([micros, (local - micros) // _MICRO if values.type.tz else np.full(len(micros), WALL_CLOCK)])
-
-
-def _parse(value: str, day_first: bool) -> tuple[int, int]:
-    if _COMPACT_DATE.fullmatch(value):
-        value = f"{value[:8]}T{value[8:] or '00'}"
-    elif _NUMBER.fullmatch(value):
-        return _from_epoch(float(value.replace(",", "."))), EPOCH_TIME
-    elif match := _DAY_AND_MONTH.search(value):
-        day, month = (match[1], match[3]) if day_first else (match[3], match[1])
-        year = match[4] if len(match[4]) == 4 else datetime.strptime(match[4], "%y").year
-        value = f"{value[: match.start()]}{year}-{month:0>2}-{day:0>2}{value[match.end() :]}"
-        datetime(int(year), int(month), int(day))  # or dateutil would swap an impossible month with the day
-    try:
-        moment = datetime.fromisoformat(value)
-    except ValueError:
-        moment = _from_words(value)
-    offset = moment.utcoffset()
-    micros = (moment.replace(tzinfo=None) - _EPOCH - (offset or timedelta())) // timedelta(microseconds=1)
-    return micros, WALL_CLOCK if offset is None else int(offset.total_seconds())
-
-
-def _from_epoch(number: float) -> int:
-    """The size of the number tells seconds from milli-, micro- and nanoseconds."""
-    for limit, scale in ((1e11, 1e6), (1e14, 1e3), (1e17, 1), (1e20, 1e-3)):
-        if -limit / 10 < number < limit:
-            return round(number * scale)
-    raise ValueError("it is too large for an epoch time")
-
-
-def _from_words(value: str) -> datetime:
-    from dateutil import parser
-
-    def zone(name: str | None, offset: int | None) -> int | None:
-        if name and offset is None:
-            raise ValueError(f"{name} can mean several offsets")
-        return offset
-
-    # dateutil fills gaps from a default, so a whole date is one that two defaults agree on.
-    value = _NOISE.sub(" ", value)
-    one, other = (parser.parse(value, default=datetime(n, n, n), tzinfos=zone) for n in (1, 3))  # type: ignore[arg-type]
-    if one != other:
-        raise ValueError("it needs a year, a month and a day")
-    if (iso := re.match(r"\d{4}[./-](\d\d?)[./-]", value)) and int(iso[1]) != one.month:
-        raise ValueError("the month must follow the year")
-    return one
+    return np.stack([micros, (local - micros) // MICRO if values.type.tz else np.full(len(micros), WALL_CLOCK)])

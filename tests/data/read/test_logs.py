@@ -85,7 +85,7 @@ def test_any_row_can_settle_the_order_of_day_and_month(monkeypatch):
 @pytest.mark.parametrize(
     ("times", "options", "message"),
     [
-        (["01/01/2024", "01/02/2024"], {}, r"'01/02/2024' \(the data, row 1\) is ambiguous.*--date-order"),
+        (["01/01/2024", "01/02/2024"], {}, r"'01/02/2024' \(the data, row 1\) is ambiguous.*date_order="),
         (["13/01/2024", "01/13/2024"], {}, "day comes first in '13/01/2024'.*month in '01/13/2024'"),
         (["13/01/2024"], {"date_order": "mdy"}, "cannot read the time '13/01/2024'"),
         (["2024-03-15", "soon"], {}, "row 1: cannot read the time 'soon'.*Write it like"),
@@ -97,8 +97,8 @@ def test_any_row_can_settle_the_order_of_day_and_month(monkeypatch):
         (["45366.6041"], {}, "spreadsheet's day number"),
         (["45366"], {}, "spreadsheet's day number"),
         (["2024-03-15"], {"timezone": "Berlin"}, "unknown time zone 'Berlin'"),
-        (["2024-03-15"], {"date_order": "ymd"}, "Choose 'dmy' or 'mdy'"),
-        (["2024-03-15"], {"time_column": "when"}, "no column 'when'.*--time-column"),
+        (["2024-03-15"], {"date_order": "ydm"}, "Choose 'dmy', 'mdy' or 'ymd'"),
+        (["2024-03-15"], {"time_column": "when"}, "no column 'when'.*time_column="),
     ],
 )
 def test_an_unclear_time_is_refused_with_row_value_and_fix(times, options, message):

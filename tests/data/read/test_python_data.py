@@ -6,7 +6,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from jaxca.data.read import Documents, iter_documents, limits, read_documents
+from jaxca.data.read import Documents, iter_documents, limits, read_documents, read_log, read_pairs
 from jaxca.errors import JaxcaError
 
 TaggedDocument = namedtuple("TaggedDocument", "words tags")  # as in gensim, which takes a second to import
@@ -87,3 +87,33 @@ def test_a_document_over_the_limit_is_named(monkeypatch, document):
 def test_a_generator_is_consumed_only_as_far_as_needed(monkeypatch):
     monkeypatch.setattr(limits, "BLOCK_CHARS", 100)
     assert next(iter_documents(map(str, count()))).texts[:2] == ["0", "1"]
+
+
+def test_all_columns_of_a_frame_or_an_array_can_be_the_text():
+    frame = pd.DataFrame({"title": ["a", None], "text": ["b", "c"]}, index=[4, 2])
+    assert read_documents(frame).texts == ["b", "c"]
+    for source in (frame, frame.to_numpy(), pd.DataFrame(frame.to_numpy()), pa.table(frame.reset_index(drop=True))):
+        assert read_documents(source, all_columns=True).texts == ["a b", "c"]
+    assert read_documents(frame[["title"]], all_columns=True).texts == ["a", ""]
+
+
+def test_all_columns_leaves_named_columns_files_and_token_lists_alone(save):
+    frame = pd.DataFrame({"id": [7], "title": ["a"], "body": ["b"]})
+    assert read_documents(frame, all_columns=True, id_column="id") == Documents(["a b"], ["7"])
+    assert read_documents(frame, all_columns=True, text_columns=["body"]).texts == ["b"]
+    assert read_documents(save("a.csv", "title,text\na,b\n"), all_columns=True).texts == ["b"]
+    assert read_documents([["a", "b"]], all_columns=True).texts == [["a", "b"]]
+
+
+@pytest.mark.parametrize(
+    ("reader", "keyword", "right"),
+    [
+        (read_documents, "text_column", "text_columns"),
+        (iter_documents, "id_col", "id_column"),
+        (read_log, "time_zone", "timezone"),
+        (read_pairs, "encodng", "encoding"),
+    ],
+)
+def test_an_unknown_keyword_suggests_the_right_one(reader, keyword, right):
+    with pytest.raises(JaxcaError, match=f"unknown keyword '{keyword}'. Did you mean '{right}'"):
+        reader(["a"], **{keyword: "x"})

@@ -26,6 +26,7 @@ SAVED_AS = {
     "quoted tabs": '"id"\t"text"\t"catégorie"\n"007"\t"Café, crème"\t"x"\n"8"\t"NA"\t""\n',
     "pipes": "id|text|catégorie\n007|Café, crème|x\n8|NA|\n",
     "spaces after commas": 'id, text, catégorie\n007, "Café, crème", x\n8, NA, \n',
+    "spaces except before quotes": 'id, text, catégorie\n007,"Café, crème", x\n8, NA, \n',
     "title": "Tickets; all, of them\n\n" + CLEAN,
     "padded title": "Tickets,,\n,,\n" + CLEAN,
     "excel's sep line": "sep=,\n" + CLEAN,
@@ -81,7 +82,7 @@ def test_a_single_column_keeps_its_commas_and_tabs(save):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.csv", "id,subject,body\n1,a,b\n", r"no column 'text' \(found: id, subject, body\).*--text-column"),
+        ("a.csv", "id,subject,body\n1,a,b\n", r"no column 'text' \(found: id, subject, body\).*text_columns="),
         ("a.csv", "kind,body\nimage,a\ntext,b\nimage,c\n", r"no column 'text' \(found: kind, body\)"),
         ("a.csv", "text,text\na,b\n", "2 columns named 'text'"),
         ("a.csv", 'id,text\n1,"a\nb"\n2,c,d\n', r"line 4 has 3 cell\(s\), but the header has 2"),

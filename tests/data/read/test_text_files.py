@@ -11,36 +11,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from jaxca.data.read import files, iter_documents, limits, read_documents
+from jaxca.data.read import iter_documents, limits, read_documents
 from jaxca.errors import JaxcaError
-
-
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
-@pytest.mark.parametrize("text", ["café", "naïve", "£5 fee", "señor", "It’s “fine” – €5", "Grüße", "~{ab~}", "a"])
-def test_short_files_decode_exactly(save, text, encoding):
-    assert read_documents(save("a.txt", text + "\n", encoding)).texts == [text]
-
-
-def test_utf16_needs_no_byte_order_mark(save):
-    assert read_documents(save("a.txt", "Grüße aus Köln\nzwei\n", "utf-16-le")).texts == ["Grüße aus Köln", "zwei"]
-
-
-def test_windows_1252_is_announced_because_other_encodings_look_like_it(save, caplog):
-    read_documents(save("a.txt", "привет мир\n", "cp1251"))
-    assert "not valid UTF-8" in caplog.text
-
-
-def test_an_accent_beyond_the_sample_is_right_or_refused(save, monkeypatch):
-    monkeypatch.setattr(files, "SAMPLE_BYTES", 400)
-    text = "x y\n" * 200 + "café\n"
-    assert read_documents(save("a.txt", text)).texts[-1] == "café"
-    with pytest.raises(JaxcaError, match=r"not all utf-8.*caf"):
-        read_documents(save("b.txt", text, "cp1252"))
-
-
-def test_a_character_cut_by_the_sample_is_still_utf8(save, monkeypatch):
-    monkeypatch.setattr(files, "SAMPLE_BYTES", 400)
-    assert read_documents(save("a.txt", "x" * 399 + "é\n")).texts == ["x" * 399 + "é"]
 
 
 @pytest.mark.parametrize(

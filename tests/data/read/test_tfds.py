@@ -53,3 +53,15 @@ def test_a_split_can_be_named(prepared):
 def test_an_absent_dataset_or_split_is_not_downloaded(prepared, name, message):
     with pytest.raises(JaxcaError, match=message):
         read_documents(Path(f"tfds:{name}"))
+
+
+def test_the_advice_for_an_absent_dataset_prepares_it(prepared):
+    tfds = pytest.importorskip("tensorflow_datasets")
+
+    class Letters(tfds.builder_cls("notes")):
+        pass
+
+    with pytest.raises(JaxcaError) as refusal:
+        read_documents(Path("tfds:letters"))
+    exec(str(refusal.value).split('python -c "')[1].removesuffix('"'), {})
+    assert read_documents(Path("tfds:letters")).texts == ["café", "b"]

@@ -1,0 +1,82 @@
+"""Which of a table's columns make a document's text, its id and its kept cells."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from jaxca.data.read import limits
+from jaxca.data.read.columns import Column, MissingColumnError, TableRows
+from jaxca.data.read.documents import Documents, Text, text_size
+from jaxca.progress import log
+
+Table = Callable[[Sequence[Column]], Iterator[TableRows]]
+"""Reads the wanted columns of one table."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The columns that the caller named."""
+
+    texts: list[str]
+    id: str | None
+    kept: list[str]
+    usual: Mapping[str, Any] = field(default_factory=dict)
+    """The columns that a model was trained with, under the names of the keywords."""
+
+    @property
+    def named(self) -> bool:
+        return bool(self.texts or self.id or self.kept)
+
+    @property
+    def wanted(self) -> list[Column]:
+        return [
+            *(Column(name, "keep_columns") for name in self.kept),
+            *([Column(self.id, "id_column")] if self.id else []),
+            *(Column(name, "text_columns") for name in self.texts or ["text"]),
+        ]
+
+    def read(self, table: Table, start: Table | None = None) -> Iterator[Documents]:
+        """Return a table's documents. `start` reads its first rows, where `table` can be read only once."""
+        layout = self.completed(start or table)
+        return layout._documents(table(layout.wanted))
+
+    def completed(self, table: Table) -> "Layout":
+        """Fill in what the caller did not name with those of the usual columns that the table has."""
+        usual = Layout(
+            self.texts or column_list(self.usual.get("text_columns")),
+            self.id or self.usual.get("id_column"),
+            self.kept or column_list(self.usual.get("keep_columns")),
+        )
+        while usual.wanted != self.wanted:
+            try:
+                next(table(usual.wanted), None)
+                break
+            except MissingColumnError as error:
+                if error.column in self.wanted:
+                    raise
+                log.warning(f"The model was trained with the column '{error.column.name}', which this table lacks.")
+                usual = usual._without(error.column.name, self)
+        return usual
+
+    def _without(self, name: str, asked: "Layout") -> "Layout":
+        texts, kept = ([other for other in names if other != name] for names in (self.texts, self.kept))
+        return Layout(asked.texts or texts, asked.id or (None if self.id == name else self.id), asked.kept or kept)
+
+    def _documents(self, blocks: Iterable[TableRows]) -> Iterator[Documents]:
+        for block in blocks:
+            first, *others = range(len(self.kept) + bool(self.id), len(block.columns))
+            texts: list[Text] = block.texts(first)
+            if others:
+                parts = zip(*map(block.strings, [first, *others]), strict=True)
+                texts = [" ".join(filter(None, part)) for part in parts]
+            ids = block.labels(len(self.kept)) if self.id else None
+            kept = {name: block.labels(column) for column, name in enumerate(self.kept)}
+            start = 0
+            for piece in limits.in_blocks(texts, text_size):
+                rows = slice(start, start := start + len(piece))
+                yield Documents(piece, ids and ids[rows], None, {name: kept[name][rows] for name in kept})
+
+
+def column_list(columns: Iterable[str] | None) -> list[str]:
+    """Return one name, several names or None as a list of names."""
+    return [] if columns is None else [columns] if isinstance(columns, str) else list(map(str, columns))
