@@ -6,7 +6,10 @@ from jaxtyping import Float32
 from jaxca import progress
 from jaxca.config.embed import Resolved
 from jaxca.data.pretrained import pretrained_vectors
+from jaxca.data.read.documents import Text
+from jaxca.data.tokens import Tokenizer
 from jaxca.data.vectors import unit
+from jaxca.embed.ingest import spelled_out
 from jaxca.embed.lexicon import Lexicon
 from jaxca.errors import JaxcaError
 from jaxca.train import loop
@@ -23,7 +26,13 @@ def starting_vectors(config: Resolved, lexicon: Lexicon) -> Float32[np.ndarray, 
         start = config.start_norm * unit(rng.standard_normal((len(words), config.vector_size), np.float32))
     if config.init_vectors is None:
         return start
-    found, vectors = pretrained_vectors(config.init_vectors, words, config.lowercase)
+
+    def tokenize(texts: list[Text]) -> list[list[str]]:
+        tokenizer = Tokenizer(config.lowercase, config.punctuation)
+        corpus = tokenizer.encode(texts)
+        return spelled_out(tokenizer.words, corpus)
+
+    found, vectors = pretrained_vectors(config.init_vectors, words, tokenize)
     if not len(found):
         raise JaxcaError(f"{config.init_vectors} has none of the corpus's words. Is it for another language?")
     progress.log.info(
