@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 from jaxca.errors import JaxcaError
 
 if TYPE_CHECKING:
-    from jaxca.embed.estimator import Doc2Vec
+    from jaxca.estimators.doc2vec import Doc2Vec
     from jaxca.topics.predictor import NextTopicPredictor
     from jaxca.train.checkpoints import checkpointing
 
 __all__ = ["Doc2Vec", "JaxcaError", "NextTopicPredictor", "checkpointing", "load"]
 
 _HOMES = {
-    "Doc2Vec": "jaxca.embed.estimator",
+    "Doc2Vec": "jaxca.estimators.doc2vec",
     "NextTopicPredictor": "jaxca.topics.predictor",
     "checkpointing": "jaxca.train.checkpoints",
 }
@@ -30,11 +30,11 @@ def __getattr__(name: str) -> Any:
     return getattr(importlib.import_module(_HOMES[name]), name)
 
 
-def load(path: str | os.PathLike[str]) -> Any:
-    """Open a model folder of either kind: a `Doc2Vec` or a `NextTopicPredictor`."""
-    from jaxca.train import store
+def load(path: str | os.PathLike[str], regressor: Any = None) -> Any:
+    """Open a model of any kind, from a folder or a URL. One that was trained with your own `regressor` needs it."""
+    from jaxca.storage import locations
 
-    stored = store.load(path)
+    stored = locations.load(path)
     if stored.kind not in _KINDS:
         raise JaxcaError(f"{path} holds a {stored.kind}, not a whole model.")
-    return __getattr__(_KINDS[stored.kind]).from_stored(stored)
+    return __getattr__(_KINDS[stored.kind]).from_stored(stored, *([] if regressor is None else [regressor]))

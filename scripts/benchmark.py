@@ -15,7 +15,7 @@ import benchmark_quality as quality
 import benchmark_speed as speed
 import speed_report
 import typer
-from corpora import Results
+from corpora import Results, write_table
 
 DOCS = Path(__file__).parent.parent / "docs"
 
@@ -47,10 +47,8 @@ def main(
     print(*tables.values(), sep="\n")
     speed_report.chart(compared, work / "speed.png")
     if docs:
-        page = (DOCS / "benchmarks.md").read_text(encoding="utf-8")
         for name, table in tables.items():
-            page = re.sub(rf"(?s)(<!-- {name} -->\n).*?(<!-- end -->)", rf"\g<1>{table}\g<2>", page, count=1)
-        (DOCS / "benchmarks.md").write_text(page, encoding="utf-8")
+            write_table("benchmarks.md", name, table)
         shutil.copy(work / "speed.png", DOCS / "images/speed.png")
 
 

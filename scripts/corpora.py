@@ -1,6 +1,7 @@
 """The public data sets that the benchmarks use, and how each is scored. `docs/benchmarks.md` says where to get them."""
 
 import json
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
@@ -121,3 +122,10 @@ def markdown(header: list[str], rows: list[list[object]]) -> str:
         return "| " + " | ".join(shown) + " |\n"
 
     return line(header) + line(["---"] * len(header)) + "".join(map(line, rows))
+
+
+def write_table(page: str, name: str, table: str) -> None:
+    """Put a table between its markers in a page of the docs."""
+    path = Path(__file__).parent.parent / "docs" / page
+    text = re.sub(rf"(?s)(<!-- {name} -->\n).*?(<!-- end -->)", rf"\g<1>{table}\g<2>", path.read_text("utf-8"), count=1)
+    path.write_text(text, "utf-8")

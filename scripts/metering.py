@@ -4,7 +4,7 @@ import math
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
 from unittest import mock
@@ -14,9 +14,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax.extend.core import Jaxpr, jaxprs_in_params
 
-from jaxca.embed import dbow, shifts
+from jaxca.embed import pooling
+from jaxca.embed.context import shifts
+from jaxca.embed.fit import dbow, passages, start, tables
 from jaxca.models.cnn import CNN
-from jaxca.train import devices, loop
+from jaxca.runtime.devices import Devices, compiled
+from jaxca.train import loop
 
 Kernels = dict[str, dict[str, Any]]
 
@@ -38,7 +41,7 @@ def seconds(call: Callable[[], Any]) -> float:
 
 def peaks() -> dict[str, float]:
     """For all devices: bytes a second of a pass that reads and writes an array, and FLOP/s of square products."""
-    side, add = 1024 if devices.platform() == "cpu" else 8192, jax.jit(lambda x: x + 1, donate_argnums=0)
+    side, add = 1024 if Devices().platform == "cpu" else 8192, jax.jit(lambda x: x + 1, donate_argnums=0)
     state = [jnp.zeros(max(1 << 26, 4 * side**2))]
     product = jax.jit(lambda x: jnp.dot(x, x, preferred_element_type=jnp.float32))
 
@@ -49,7 +52,7 @@ def peaks() -> dict[str, float]:
     rates = {"bandwidth": 2 * state[0].nbytes / seconds(sweep)}
     for precision in ("bfloat16", "float32"):
         rates[precision] = 2 * side**3 / seconds(partial(product, jnp.ones((side, side), precision)))
-    return {name: rate * len(devices.local()) for name, rate in rates.items()}
+    return {name: rate * len(Devices().local) for name, rate in rates.items()}
 
 
 def product_flops(jaxpr: Jaxpr) -> int:
@@ -85,12 +88,14 @@ def metered() -> Iterator[Kernels]:
         return result
 
     def training(step: Any, params: Any, batches: Any, count: int, fixed: Any) -> Any:
-        call = run_steps, step, params, batches, count, fixed
+        call, count = (run_steps, step, params, batches, count, fixed), int(count)
+        # The least traffic: each row is read for the loss, then read and written for its update.
+        if isinstance(step, passages.PassageStep):
+            words = count * step.groups * step.rivals * float(fixed["page"].lengths.sum() / fixed["page"].count)
+            return meter(("passage step", "bandwidth", "words"), 12 * params.vectors.shape[1] * words, words, *call)
         if isinstance(step, dbow.DbowStep):
-            # The least traffic: each row is read for the loss, then read and written for its update.
-            rows = sum(ids[:count].size for ids in (batches[0].rows, batches[0].words, batches[0].negatives))
-            traffic = 3 * 4 * params.contexts.vectors.shape[1] * rows
-            return meter(("w-DBOW step", "bandwidth", "slots"), traffic, batches[0].words[:count].size, *call)
+            traffic = 12 * params.contexts.vectors.shape[1] * count * (step.chunks * (step.width + 1) + step.negatives)
+            return meter(("w-DBOW step", "bandwidth", "slots"), traffic, count * step.chunks * step.width, *call)
         if not hasattr(step, "network"):
             return run_steps(*call[1:])
         name = type(step.network).__name__.replace("NextQuery", "BiLSTM")
@@ -113,3 +118,25 @@ def metered() -> Iterator[Kernels]:
     for (name, limit, unit), (spent, work, units) in totals.items():
         kernels[name] = {"rate": units / spent, "unit": unit, "reached": work / spent, "limit": limit}
         kernels[name] |= {"peak": limits[limit], "share": work / spent / limits[limit]}
+
+
+@contextmanager
+def compiled_time() -> Iterator[list[float]]:
+    """Note the seconds of every call of the document system's compiled programs in the block, compiling included."""
+    spent: list[float] = []
+
+    def timing(program: Callable[..., Any]) -> Callable[..., Any]:
+        def call(*arguments: Any, **keywords: Any) -> Any:
+            start = time.perf_counter()
+            result = jax.block_until_ready(program(*arguments, **keywords))
+            spent.append(time.perf_counter() - start)
+            return result
+
+        return call
+
+    with ExitStack() as stack:
+        for module, name in (loop, "run_steps"), (shifts, "substitution_shifts"), (start, "_spell"):
+            stack.enter_context(mock.patch.object(module, name, timing(getattr(module, name))))
+        for module in pooling, tables:
+            stack.enter_context(mock.patch.object(module, "compiled", lambda *what: timing(compiled(*what))))
+        yield spent

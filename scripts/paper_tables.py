@@ -15,8 +15,8 @@ import typer
 from corpora import Rated, Results, markdown
 
 import jaxca
-from jaxca.embed.pictures import draw_map, draw_weights
-from jaxca.embed.scores import pearson
+from jaxca.analysis.pictures import draw_map, draw_weights
+from jaxca.data.correlations import pearson
 
 CONFIGS = Path(__file__).parent.parent / "configs"
 DOMAINS = ("answers-forums", "answers-students", "belief", "headlines", "images")

@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 from jaxca.data.read import read_documents
-from jaxca.data.tagging import Stanza, tag_numbers
+from jaxca.data.text.tagging import Stanza, tag_numbers
 from jaxca.errors import JaxcaError, import_extra
 
 PACKAGE = "local"

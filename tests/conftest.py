@@ -5,10 +5,18 @@ import functools
 from types import SimpleNamespace
 
 import hypothesis
+import jaxtyping
 import numpy as np
 import pytest
 
-import jaxca
+# Every call of the numerical core checks its shape annotations.
+with jaxtyping.install_import_hook(
+    ["jaxca.models.passages", "jaxca.models.dbow", "jaxca.models.pooling"], "beartype.beartype"
+):
+    import jaxca
+    import jaxca.models.dbow
+    import jaxca.models.passages
+    import jaxca.models.pooling
 
 hypothesis.settings.register_profile(
     "seeded",
@@ -25,6 +33,7 @@ hypothesis.settings.load_profile("seeded")
 def _compilation_cache(tmp_path_factory):
     import jax
 
+    jax.config.update("jax_numpy_rank_promotion", "raise")
     if jax.config.jax_compilation_cache_dir is None:
         jax.config.update("jax_compilation_cache_dir", str(tmp_path_factory.mktemp("compiled")))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
@@ -68,12 +77,12 @@ def trained(corpus, tiny):
     def fit(weights, **settings):
         return jaxca.Doc2Vec(weights=weights, **tiny | settings).fit(corpus.texts, ids=corpus.ids)
 
-    return lambda weights="idf", **settings: copy.copy(fit(weights, **settings))
+    return lambda weights=None, **settings: copy.copy(fit(weights, **settings))
 
 
-@pytest.fixture(params=["none", "idf", "cnn", "gru"])
+@pytest.fixture(params=["context", "none", "idf", "cnn", "gru", "dbow"])
 def any_model(request, trained):
-    return trained(request.param)
+    return trained("idf", objective="dbow") if request.param == "dbow" else trained(request.param)
 
 
 @pytest.fixture
@@ -104,3 +113,9 @@ def snapshot():
     return lambda folder: {
         file: file.read_bytes() for file in folder.rglob("*") if file.is_file() and file.stat().st_size
     }
+
+
+@pytest.fixture(scope="session")
+def gensim():
+    """It has no wheel for every Python."""
+    return pytest.importorskip("gensim")

@@ -1,4 +1,3 @@
-import dataclasses
 import io
 import re
 import shlex
@@ -10,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from jaxca.cli.main import run
-from jaxca.config.embed import EmbedConfig
+from jaxca.config.documents import DocumentSettings
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -46,11 +45,11 @@ def test_links_lead_to_files(page):
 
 def test_every_setting_is_documented():
     page = (ROOT / "docs/settings.md").read_text(encoding="utf-8")
-    assert [field.name for field in dataclasses.fields(EmbedConfig) if f"`{field.name}`" not in page] == []
+    assert [name for name in DocumentSettings.defaults() if f"`{name}`" not in page] == []
 
 
 @pytest.mark.parametrize("recipe", sorted((ROOT / "configs").glob("paper-*.toml")), ids=lambda path: path.name)
 def test_paper_recipes_share_the_settings_of_plain_dbow(recipe):
     plain, settings = (tomllib.loads(path.read_text()) for path in (ROOT / "configs/paper-dbow.toml", recipe))
-    config = EmbedConfig.of(settings)
-    assert {key: getattr(config, key) for key in plain} == plain | {"weights": config.weights}
+    config = DocumentSettings.of(settings).flat()
+    assert {key: config[key] for key in plain} == plain | {"weights": config["weights"]}

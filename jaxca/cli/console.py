@@ -3,7 +3,6 @@
 import json
 import re
 import sys
-import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,19 +12,33 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from jaxca.data.urls import as_url, check_url
 from jaxca.errors import JaxcaError
 
+TENSORBOARD = "tensorboard:"
 out = Console(markup=False, highlight=False, emoji=False)
 err = Console(markup=False, highlight=False, emoji=False, stderr=True)
+_KEYWORD = re.compile(
+    r"\b((?:text|keep)_columns|(?:id|user|time|text|label)_column|timezone|date_order|encoding)=(?!\w|')"
+)
 
 
 def plain(text: object) -> str:
-    """One line with no control characters, which a terminal would obey."""
+    """Return one line with no control characters, which a terminal would obey."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]", " ", str(text))
 
 
+def with_flags(message: object) -> str:
+    """Return a message of the library as one plain line, with flags in the place of Python's keywords."""
+    return plain(_KEYWORD.sub(lambda match: "--" + match[1].removesuffix("s").replace("_", "-"), str(message)))
+
+
+def print_error(message: object) -> None:
+    err.print(f"error: {with_flags(message)}", soft_wrap=True)
+
+
 def cell(text: str) -> str:
-    """Text for a file that a spreadsheet may open: a leading quote keeps it from running as a formula."""
+    """Return text for a file that a spreadsheet may open: a leading quote keeps it from running as a formula."""
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
@@ -39,7 +52,7 @@ def write_lines(path: Path, records: Iterable[Any]) -> None:
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]], title: str | None = None) -> None:
-    """Floats get three decimals, and None a dash."""
+    """Print a table, in which floats get three decimals, and None a dash."""
     table = Table(box=None, pad_edge=False)
     for column in columns:
         table.add_column(Text(plain(column)), overflow="fold")
@@ -54,6 +67,11 @@ def check_output(path: Path, inputs: Iterable[Path], suffixes: Sequence[str] = (
     """Refuse an output that has an unknown ending, or is an input, or would replace a file inside one."""
     if suffixes and path.suffix.lower() not in suffixes:
         raise JaxcaError(f"cannot tell what to write to {path}: the name must end in {', '.join(suffixes)}.")
+    if str(path).startswith(TENSORBOARD):  # a folder that events are added to
+        return
+    check_url(path, writing=True)
+    if as_url(path) and as_url(path) in map(as_url, inputs := list(inputs)):
+        raise JaxcaError("the output would overwrite the input at the same URL. Choose another name.")
     if path.is_dir():
         raise JaxcaError(f"{path} is a folder. Give a file name for the output.")
     for source in inputs if path.exists() else ():
@@ -70,17 +88,9 @@ def check_outside(model: Path | None, *others: Path | None) -> None:
 
 @contextmanager
 def output_file(path: Path, inputs: Iterable[Path], suffixes: Sequence[str] = ()) -> Iterator[Path]:
-    """A temporary path with the same ending, which replaces `path` only if the block succeeds."""
+    """Yield a temporary path with the same ending, which replaces `path` only if the block succeeds."""
     check_output(path, inputs, suffixes)
-    target = path.resolve()
-    target.parent.mkdir(parents=True, exist_ok=True)
-    partial = target.with_name(f".{uuid.uuid4().hex[:8]}-{path.name.lower()}")
-    try:
-        partial.touch()
-    except OSError as error:
-        raise JaxcaError(f"cannot write {path}: {error.strerror}.") from error
-    try:
+    from jaxca.storage import locations
+
+    with locations.output(path) as partial:
         yield partial
-        partial.replace(target)
-    finally:
-        partial.unlink(missing_ok=True)

@@ -5,7 +5,7 @@ from pathlib import Path
 from jaxca.cli import reporting, topics
 from jaxca.cli.console import out, print_table
 from jaxca.cli.inspect import print_weights
-from jaxca.cli.vectors import print_documents
+from jaxca.cli.search import print_documents
 
 QUERY = "Firefighters are battling a large bushfire that threatens homes south of Sydney"
 
@@ -16,7 +16,7 @@ def demo() -> None:
     from gensim.test.utils import datapath
 
     from jaxca.data.read import Pairs
-    from jaxca.embed.estimator import Doc2Vec
+    from jaxca.estimators.doc2vec import Doc2Vec
 
     reporting.EPOCH_LINES.set(False)
     background, rated = (

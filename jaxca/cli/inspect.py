@@ -1,20 +1,21 @@
 """Commands that look inside a document model: word weights, and a map."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from rich.text import Text
 from typer import Argument, Option
 
-from jaxca.cli.console import out, output_file, plain, print_json, write_lines
+from jaxca.cli import jobs
+from jaxca.cli.console import check_output, out, output_file, plain, print_json, write_lines
 from jaxca.cli.models import opened
-from jaxca.cli.options import Device, IdColumn, Json, Model, Seed, TextColumns, columns
-from jaxca.errors import JaxcaError, suggestion
-from jaxca.progress import log
+from jaxca.cli.options import Device, Distributed, Encoding, IdColumn, Json, Model, Seed, TextColumns, reading
+from jaxca.errors import JaxcaError, log, suggestion
 
 if TYPE_CHECKING:
-    from jaxca.embed.pictures import Weighted
+    from jaxca.analysis.pictures import Weighted
 
 PICTURES = (".png", ".svg", ".pdf")
 WEIGHT_FILES = (".jsonl", ".html", *PICTURES)
@@ -25,10 +26,12 @@ def weights(
     corpus: Annotated[list[Path] | None, Argument(metavar="[INPUT]...", help="Files of texts, or - for stdin.")] = None,
     texts: Annotated[list[str] | None, Option("--text", help="A text, in place of a file. May repeat.")] = None,
     output: Annotated[Path | None, Option("--output", "-o", help=f"A file: {', '.join(WEIGHT_FILES)}.")] = None,
-    measure: Annotated[str, Option(help="weights (ψ), raw (before the softmax), idf, or activity.")] = "weights",
+    measure: Annotated[str, Option(help="weights, raw (before the softmax), idf, or activity.")] = "weights",
     text_columns: TextColumns = None,
+    encoding: Encoding = None,
     id_column: IdColumn = None,
     device: Device = None,
+    distributed: Distributed = False,
     as_json: Json = False,
 ) -> None:
     """Show the weight of each word of each text."""
@@ -36,36 +39,54 @@ def weights(
         raise JaxcaError("give either a file of texts or --text.")
     if len(corpus or ()) == 1 and " " in str(corpus[0]) and not corpus[0].exists():  # type: ignore[index]
         raise JaxcaError(f"there is no file '{corpus[0]}'. To weigh these words themselves, put --text before them.")  # type: ignore[index]
+    from jaxca.analysis import pictures
     from jaxca.data.read import iter_documents
-    from jaxca.embed import pictures
-    from jaxca.embed.collection import Labels
+    from jaxca.search.labels import Ids
 
-    def documents() -> Iterator["Weighted"]:
-        import numpy as np
+    if distributed and (output is None or output.suffix.lower() != ".jsonl"):
+        raise JaxcaError("with --distributed, the weights go to a file: add -o NAME.jsonl.")
+    if output:
+        check_output(output, [model, *(corpus or ())], WEIGHT_FILES)
+    with jobs.joined(distributed) as leads:
+        loaded, options = opened(model, device), reading(text_columns, id_column, encoding=encoding)
+        blocks = Ids().assign(iter_documents(corpus or texts, **options, usual=loaded.columns | {"keep_columns": ()}))
+        if output is None:
+            documents = _weighed(loaded, blocks, measure)
+            return print_json(list(map(_record, documents))) if as_json else print_weights(documents)
+        if distributed:
+            from jaxca.cli import sharing
 
-        from jaxca.embed.scores import pearson
-
-        loaded, labels = opened(model, device), Labels()
-        values, idfs = [np.zeros(0)], [np.zeros(0)]
-        usual = loaded.columns | {"keep_columns": ()}
-        for block in labels.noting(iter_documents(corpus or texts, **columns(text_columns, id_column), usual=usual)):
-            weighted = loaded.word_weights(block, measure)  # type: ignore[arg-type]
-            yield from ((label, *row) for label, row in zip(labels.ids[-len(weighted) :], weighted, strict=False))
-            if measure in ("raw", "activity"):
-                values += [row.weights for row in weighted]
-                idfs += [row.weights for row in loaded.word_weights(block, "idf")]
-        if (correlation := pearson(np.concatenate(values), np.concatenate(idfs))) is not None:
-            log.info(f"Correlation with IDF: {correlation:.3f}")
-
-    if output is None:
-        print_json(list(map(_record, documents()))) if as_json else print_weights(documents())
-        return
-    with output_file(output, [model, *(corpus or ())], WEIGHT_FILES) as file:
-        if file.suffix == ".jsonl":
-            write_lines(file, map(_record, documents()))
+            with sharing.shared_output(partial(output_file, output, [])) as file:
+                sharing.write_shared_lines(
+                    file, lambda own: map(_record, _weighed(loaded, [own], measure, False)), blocks
+                )
         else:
-            (pictures.write_page if file.suffix == ".html" else pictures.draw_weights)(file, documents())
-    print_json({"output": str(output)}) if as_json else log.info(f"Wrote {output}")
+            with output_file(output, []) as file:
+                write = {".jsonl": _write_records, ".html": pictures.write_page}.get(file.suffix, pictures.draw_weights)
+                write(file, _weighed(loaded, blocks, measure))
+        if leads:
+            print_json({"output": str(output)}) if as_json else log.info(f"Wrote {output}")
+
+
+def _weighed(model: Any, blocks: Iterable[Any], measure: str, compare: bool = True) -> Iterator["Weighted"]:
+    """Yield each text's id, tokens and values. A network's own measures are then compared with IDF."""
+    import numpy as np
+
+    from jaxca.data.correlations import pearson
+
+    values, idfs = [np.zeros(0)], [np.zeros(0)]
+    for block in blocks:
+        weighted = model.word_weights(block, measure)
+        yield from ((label, *row) for label, row in zip(block.ids or (), weighted, strict=True))
+        if compare and measure in ("raw", "activity"):
+            values += [row.weights for row in weighted]
+            idfs += [row.weights for row in model.word_weights(block, "idf")]
+    if (correlation := pearson(np.concatenate(values), np.concatenate(idfs))) is not None:
+        log.info(f"Correlation with IDF: {correlation:.3f}")
+
+
+def _write_records(file: Path, documents: Iterable["Weighted"]) -> None:
+    write_lines(file, map(_record, documents))
 
 
 def plot(
@@ -75,20 +96,21 @@ def plot(
     label_column: Annotated[str | None, Option(metavar="NAME", help="Colour by this column.")] = None,
     most: Annotated[int, Option(min=4, help="Draw a random sample of at most this many.")] = 3000,
     text_columns: TextColumns = None,
+    encoding: Encoding = None,
     seed: Seed = None,
     device: Device = None,
 ) -> None:
     """Draw a t-SNE map of documents, coloured by a label."""
     import numpy as np
 
+    from jaxca.analysis.pictures import draw_map
     from jaxca.data.read import read_documents
-    from jaxca.embed.pictures import draw_map
 
     with output_file(output, [model, *(corpus or ())], PICTURES) as file:
         loaded = opened(model, device)
         vectors, kept = loaded.vectors, loaded.labels.columns
         if corpus:
-            chosen = columns(text_columns, keep=[label_column] if label_column else None)
+            chosen = reading(text_columns, None, [label_column] if label_column else None, encoding)
             documents = read_documents(corpus, **chosen, usual={"text_columns": loaded.columns.get("text_columns", ())})
             vectors, kept = loaded.transform(documents), documents.columns
         if label_column and label_column not in kept:
@@ -101,8 +123,8 @@ def plot(
 
 
 def print_weights(documents: Iterable["Weighted"]) -> None:
-    """On a terminal, the heavier a word the deeper its colour. The numbers are always there."""
-    from jaxca.embed.pictures import heights
+    """Print each word with its number, and on a terminal in a colour that deepens with its weight."""
+    from jaxca.analysis.pictures import heights
 
     for label, tokens, values in documents:
         line = Text(f"{plain(label)}:")

@@ -1,34 +1,45 @@
-"""What surrounds a long command: its other processes, its checkpoints, and its metrics file."""
+"""What surrounds a long command: its other processes, its checkpoints, and its metrics."""
 
 import os
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, NoReturn
 
 from jaxca.cli import reporting
-from jaxca.cli.console import check_outside, err, plain
+from jaxca.cli.console import check_outside, err, print_error
 from jaxca.errors import JaxcaError
-from jaxca.progress import log
+
+GRACE_SECONDS = 1.0
+"""A failed process stays this long, so that its message reaches the others before its connections close."""
 
 
 @contextmanager
-def joined(distributed: bool, device: str | None) -> Iterator[bool]:
-    """Yields whether this process leads, and so writes the results."""
-    from jaxca.train import devices, processes
+def joined(distributed: bool) -> Iterator[bool]:
+    """Join the job's other processes. Yields whether this one leads, and so prints and writes the results."""
+    if not distributed:
+        yield True
+        return
+    from jaxca.runtime import processes
 
-    processes.join() if distributed else processes.warn_if_unjoined()
-    if device in (None, "auto"):
-        devices.warn_of_unused_gpu()
+    processes.join()
+    err.quiet, finish = not processes.leading(), processes.watch_for_failure(_end_with)
     try:
         yield processes.leading()
+        finish()
+    except (KeyboardInterrupt, SystemExit) as stop:
+        _exit(int(getattr(stop, "code", 130) or 1))
     except BaseException as error:
-        if processes.count() == 1:
-            raise
-        # An orderly exit would wait for the others, which are waiting for this process in a collective.
-        status = _report(error)
-        sys.stderr.flush()
-        os._exit(status)
+        if isinstance(error, JaxcaError | OSError):
+            message = f"2 process {processes.index()}: {error}"
+        else:
+            cause = "most likely because another one of the job has ended"
+            message = f"1 process {processes.index()} cannot go on, {cause}: {error!r:.500}. Start it again to resume."
+        processes.report_failure(message)
+        time.sleep(3 * GRACE_SECONDS)  # the watching thread ends this process, unless the leader is gone
+        _end_with(message)
 
 
 @contextmanager
@@ -36,30 +47,34 @@ def training(
     output: Path | None,
     directory: Path,
     every: float,
-    device: str | None,
+    device: Any,
     metrics: Path | None = None,
     distributed: bool = False,
 ) -> Iterator[bool]:
-    """`joined`, with checkpoints that last until the block has saved the model."""
+    """Do what `joined` does, with checkpoints that last until the block has saved the model."""
+    from jaxca.runtime import processes
+    from jaxca.runtime.devices import Devices
     from jaxca.train.checkpoints import checkpointing
 
     check_outside(output, directory, metrics)
-    with (
-        joined(distributed, device) as leading,
-        checkpointing(directory, output or "", every),
-        reporting.metrics(metrics if leading else None),
-    ):
-        yield leading
+    if not distributed:
+        processes.warn_if_unjoined()
+    with joined(distributed) as leading, checkpointing(directory, output or "", every):
+        Devices(device or "auto").warn_of_unused_gpu()
+        with reporting.metrics(metrics if leading else None):
+            yield leading
 
 
-def _report(error: BaseException) -> int:
-    if isinstance(error, KeyboardInterrupt | SystemExit):
-        return int(getattr(error, "code", 130) or 1)
-    if isinstance(error, JaxcaError | OSError):
-        err.print(f"error: {plain(error)}", soft_wrap=True)
-        return 2
-    log.error(
-        f"error: this process cannot go on, most likely because another one of the job has ended: "
-        f"{type(error).__name__}: {str(error)[:500]}. Start the job again to resume it."
-    )
-    return 1
+def _end_with(message: str) -> NoReturn:
+    """End with a message that starts with the exit status."""
+    status, _, text = message.partition(" ")
+    err.quiet = False
+    print_error(text)
+    time.sleep(GRACE_SECONDS)
+    _exit(int(status))
+
+
+def _exit(status: int) -> NoReturn:
+    """An orderly exit would wait for the others, which are waiting for this process in a collective."""
+    sys.stderr.flush()
+    os._exit(status)

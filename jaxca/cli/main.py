@@ -4,14 +4,19 @@ import atexit
 import gc
 import logging
 import os
+import re
+import signal
 import sys
+import warnings
 from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
 
 import typer
 from platformdirs import user_cache_path
 
-from jaxca.cli import demo, inspect, models, reporting, topics, vectors
-from jaxca.cli.console import err, plain
+from jaxca.cli import demo, duplicates, inspect, models, reporting, search, topics, vectors
+from jaxca.cli.console import print_error
 from jaxca.errors import JaxcaError
 
 app = typer.Typer(
@@ -23,17 +28,13 @@ app = typer.Typer(
 )
 COMMANDS: list[Callable[..., None]] = [
     demo.demo,
-    models.train,
+    *models.COMMANDS,
     vectors.embed,
-    vectors.similar,
+    *search.COMMANDS,
     inspect.weights,
-    vectors.evaluate,
-    models.add,
-    models.remove,
-    vectors.duplicates,
+    duplicates.duplicates,
     vectors.export,
     inspect.plot,
-    models.info,
 ]
 for command in COMMANDS:
     app.command()(command)
@@ -48,11 +49,24 @@ def run(arguments: Sequence[str]) -> int:
     except SystemExit as stop:
         return int(stop.code or 0)
     except JaxcaError as error:
-        err.print(f"error: {plain(error)}", soft_wrap=True)
+        print_error(error)
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
-        err.print(f"error: {plain(where + str(error.strerror or error))}", soft_wrap=True)
+        print_error(where + str(error.strerror or error))
     return 2
+
+
+def _healing_the_compilation_cache(show: Callable[..., None]) -> Callable[..., None]:
+    """Delete a cached program that JAX cannot read. JAX only warns, and would never write over it."""
+
+    def show_or_heal(message: Warning | str, *place: Any, **more: Any) -> None:
+        if program := re.match(r"Error reading persistent compilation cache entry for '([\w.<>-]+)'", str(message)):
+            for file in Path(os.environ["JAX_COMPILATION_CACHE_DIR"]).glob(f"{program[1]}-*"):
+                file.unlink(missing_ok=True)
+        else:
+            show(message, *place, **more)
+
+    return show_or_heal
 
 
 def main() -> None:
@@ -63,4 +77,8 @@ def main() -> None:
     # After a failed write, which it also raises, Orbax logs a traceback and its other writes find their loop closed.
     logging.getLogger("absl").disabled = True
     sys.unraisablehook = lambda lost: None if "loop is closed" in str(lost.exc_value) else sys.__unraisablehook__(lost)
+    for stream in (sys.stdout, sys.stderr):  # what the encoding lacks is printed as an escape
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that temporary files are removed
+    warnings.showwarning = _healing_the_compilation_cache(warnings.showwarning)
     sys.exit(run(sys.argv[1:]))

@@ -1,5 +1,6 @@
 """Commands that make, change or describe a document model."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -15,6 +16,7 @@ from jaxca.cli.options import (
     Corpus,
     Device,
     Distributed,
+    Encoding,
     IdColumn,
     Json,
     KeepColumns,
@@ -24,18 +26,18 @@ from jaxca.cli.options import (
     Recipe,
     Seed,
     TextColumns,
-    columns,
+    reading,
 )
-from jaxca.config.embed import EmbedConfig
+from jaxca.config.documents import DocumentSettings
 from jaxca.config.settings import gather
-from jaxca.progress import log
+from jaxca.errors import JaxcaError, log
 
 if TYPE_CHECKING:
-    from jaxca.embed.estimator import Doc2Vec
+    from jaxca.estimators.doc2vec import Doc2Vec
 
 
 def opened(model: Path, device: str | None = None) -> "Doc2Vec":
-    from jaxca.embed.estimator import Doc2Vec
+    from jaxca.estimators.doc2vec import Doc2Vec
 
     return Doc2Vec.load(model).set_params(device=device or "auto")
 
@@ -43,11 +45,12 @@ def opened(model: Path, device: str | None = None) -> "Doc2Vec":
 def train(
     corpus: Corpus,
     output: NewModel,
-    weights: Annotated[str | None, Option(help="none, idf, cnn or gru. [default: idf]")] = None,
+    weights: Annotated[str | None, Option(help="context, idf, none, cnn or gru. [default: context]")] = None,
     vector_size: Annotated[int | None, Option(help="[default: 300]")] = None,
     epochs: Annotated[int | None, Option(help="[default: from the corpus's size]")] = None,
     seed: Seed = None,
     text_columns: TextColumns = None,
+    encoding: Encoding = None,
     id_column: IdColumn = None,
     keep_columns: KeepColumns = None,
     substitutes: Annotated[str | None, Option(help="global, or pos for the same part of speech.")] = None,
@@ -62,25 +65,29 @@ def train(
     checkpoint_every: CheckpointEvery = 60,
     distributed: Distributed = False,
     metrics: Metrics = None,
+    force: Annotated[bool, Option("--force", help="Replace a model whose documents were added or removed.")] = False,
     as_json: Json = False,
 ) -> None:
     """Train document vectors on a corpus."""
-    from jaxca.train import store
+    from jaxca.storage import locations
 
     flags: dict[str, Any] = {"weights": weights, "vector_size": vector_size, "epochs": epochs, "seed": seed}
     flags |= {"device": device, "substitutes": substitutes, "temperature": temperature, "init_vectors": init_vectors}
     settings = gather(recipe, flags, assignments or ())
-    EmbedConfig.of(settings)
-    store.check_target(output, "document")
+    DocumentSettings.of(settings)
+    locations.check_target(output, "document")
     check_outside(output, cache_dir)
+    revision = None if force else _check_replaceable(output)
     if metrics:
         check_output(metrics, [*corpus, output, *(Path(file) for file in (recipe, dev, init_vectors) if file)])
-    from jaxca.embed.estimator import Doc2Vec
+    from jaxca.estimators.doc2vec import Doc2Vec
 
     with jobs.training(output, checkpoint_dir, checkpoint_every, settings.get("device"), metrics, distributed) as leads:
         model = Doc2Vec(**settings)
-        model.fit(corpus, dev=dev, cache_dir=cache_dir, **columns(text_columns, id_column, keep_columns))
+        model.fit(corpus, dev=dev, cache_dir=cache_dir, **reading(text_columns, id_column, keep_columns, encoding))
         if leads:
+            if not force and locations.manifest_if_any(output).get("checksum") != revision:
+                _check_replaceable(output)
             model.save(output)
             _report(output, as_json)
 
@@ -89,34 +96,41 @@ def add(
     model: Model,
     corpus: Corpus,
     text_columns: TextColumns = None,
+    encoding: Encoding = None,
     id_column: IdColumn = None,
     keep_columns: KeepColumns = None,
     device: Device = None,
     as_json: Json = False,
 ) -> None:
     """Embed more documents and store them in a model. The others stay as they are."""
-    from jaxca.train import store
+    from jaxca.storage import locations
 
-    with store.locked(model):
-        opened(model, device).add(corpus, **columns(text_columns, id_column, keep_columns)).save(model)
+    with locations.locked(model):
+        opened(model, device).add(corpus, **reading(text_columns, id_column, keep_columns, encoding)).save(model)
         _report(model, as_json)
 
 
 def remove(model: Model, ids: Annotated[list[str], Argument(metavar="ID...")], as_json: Json = False) -> None:
     """Drop documents from a model, with their texts and vectors."""
-    from jaxca.train import store
+    from jaxca.storage import locations
 
-    with store.locked(model):
+    with locations.locked(model):
         opened(model).remove(ids).save(model)
         _report(model, as_json)
 
 
-def info(model: Model, as_json: Json = False) -> None:
+def info(
+    model: Model,
+    verify: Annotated[bool, Option("--verify", help="Check every byte, also of large files.")] = False,
+    as_json: Json = False,
+) -> None:
     """Show a model's size, settings, losses, and the user data that it holds."""
-    from jaxca.train import store
+    from jaxca.storage import locations
 
-    manifest = store.manifest(model)
-    store.verify(model, manifest)
+    stored, manifest = locations.load(model), locations.manifest(model)
+    if verify:
+        stored.verify()
+        log.info("Every file matches its checksum.")
     about = manifest["about"]
     facts = {"kind": manifest["kind"], "format_version": manifest["jaxca_format_version"], **about.get("counts", {})}
     facts |= {"fingerprint": about.get("fingerprint"), "versions": manifest["versions"]}
@@ -134,15 +148,36 @@ def info(model: Model, as_json: Json = False) -> None:
     out.print(f"\nsettings: {_flat(details['settings'])}")
 
 
+def _check_replaceable(output: Path) -> int | None:
+    """Refuse to undo the additions and removals of the model at `output`. Returns its revision."""
+    from jaxca.storage import locations
+
+    manifest = locations.manifest_if_any(output)
+    about = manifest.get("about", {})
+    if manifest.get("jaxca_format_version") == 1:
+        with suppress(JaxcaError):  # a damaged model may be replaced
+            about = vars(opened(output).model.record)
+    if about.get("added") or about.get("removed"):
+        raise JaxcaError(
+            f"{output} has had {about['added']:,} document(s) added and {about['removed']:,} removed, and training "
+            f"over it would undo that. To learn again from the documents that it holds, run: jaxca retrain {output}. "
+            "To replace it all the same, add --force."
+        )
+    return manifest.get("checksum")
+
+
 def _flat(value: Any) -> str:
     return plain(", ".join(f"{key}={item}" for key, item in value.items()) if isinstance(value, dict) else value)
 
 
 def _report(model: Path, as_json: bool) -> None:
-    from jaxca.train import store
+    from jaxca.storage import locations
 
-    counts = store.manifest(model)["about"]["counts"]
+    counts = locations.manifest(model)["about"]["counts"]
     if as_json:
         print_json({"model": str(model), **counts})
     else:
         log.info(f"Saved {model}: {counts['documents']:,} documents, {counts['words']:,} words")
+
+
+COMMANDS: list[Any] = [train, add, remove, info]

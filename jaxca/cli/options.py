@@ -17,11 +17,14 @@ IdColumn = Annotated[str | None, Option(metavar="NAME", help="Of a table. [defau
 KeepColumns = Annotated[
     list[str] | None, Option("--keep-column", metavar="NAME", help="Store this column too. May repeat.")
 ]
+Encoding = Annotated[str | None, Option(metavar="NAME", help="Of the input files, such as gbk. [default: detected]")]
 Seed = Annotated[int | None, Option(help="[default: 0]")]
 Device = Annotated[str | None, Option(help="cpu, gpu or tpu. [default: the best present]")]
 Recipe = Annotated[Path | None, Option("--config", metavar="FILE", help="A TOML file of settings.")]
 Assignments = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any setting. May repeat.")]
-Metrics = Annotated[Path | None, Option(help="Write each epoch's loss and speed to this file, as JSON Lines.")]
+Metrics = Annotated[
+    Path | None, Option(help="Write each epoch's loss and speed as JSON Lines, or to tensorboard:FOLDER.")
+]
 CheckpointDir = Annotated[Path, Option(metavar="DIR", help="Where a long run is saved, so that it can resume.")]
 CheckpointEvery = Annotated[float, Option(metavar="SECONDS", min=0, help="The time between checkpoints.")]
 Distributed = Annotated[bool, Option("--distributed", help="Share the work with the job's other processes.")]
@@ -29,5 +32,8 @@ CHECKPOINTS = Path("checkpoints")
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
-def columns(text: list[str] | None, id_column: str | None = None, keep: list[str] | None = None) -> dict[str, Any]:
-    return {"text_columns": text or (), "id_column": id_column, "keep_columns": keep or ()}
+def reading(
+    text: list[str] | None, id_column: str | None = None, keep: list[str] | None = None, encoding: str | None = None
+) -> dict[str, Any]:
+    """Return the keywords with which the library reads a corpus."""
+    return {"text_columns": text or (), "id_column": id_column, "keep_columns": keep or (), "encoding": encoding}

@@ -2,15 +2,18 @@
 
 import json
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from pathlib import Path
+from typing import Any
 
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
-from jaxca import progress
-from jaxca.cli.console import err, plain
+from jaxca.cli.console import TENSORBOARD, err, with_flags
+from jaxca.data.urls import uploading
+from jaxca.errors import import_extra, log
+from jaxca.runtime import progress
 
 
 def _summary(stage: progress.Stage) -> str:
@@ -24,7 +27,9 @@ EPOCH_LINES: ContextVar[bool] = ContextVar("epoch_lines", default=True)
 
 class _Notices(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        err.print(plain(record.getMessage()), style="yellow" if record.levelno > logging.INFO else None, soft_wrap=True)
+        err.print(
+            with_flags(record.getMessage()), style="yellow" if record.levelno > logging.INFO else None, soft_wrap=True
+        )
 
 
 class _Display:
@@ -65,11 +70,11 @@ def shown() -> Iterator[None]:
     """Show the library's stages and notices on standard error."""
     display, handler = _Display(), _Notices()
     with ExitStack() as stack:
-        progress.log.addHandler(handler)
-        progress.log.setLevel(logging.INFO)
-        progress.log.propagate = False
-        stack.callback(setattr, progress.log, "propagate", True)
-        stack.callback(progress.log.removeHandler, handler)
+        log.addHandler(handler)
+        log.setLevel(logging.INFO)
+        log.propagate = False
+        stack.callback(setattr, log, "propagate", True)
+        stack.callback(log.removeHandler, handler)
         stack.callback(display.close)
         stack.callback(EPOCH_LINES.set, True)
         stack.enter_context(progress.listening(display))
@@ -78,20 +83,35 @@ def shown() -> Iterator[None]:
 
 @contextmanager
 def metrics(path: Path | None) -> Iterator[None]:
-    """Write a JSON line to `path` as each epoch and each stage ends."""
+    """Write a JSON line to `path`, or events to `tensorboard:FOLDER`, as each epoch and each stage ends."""
     if path is None:
         yield
         return
-    written = set()
-    with path.open("w", encoding="utf-8", buffering=1) as stream:
+    written, folder = set(), str(path).removeprefix(TENSORBOARD)
+    with _tensorboard(folder) if folder != str(path) else _json_lines(path) as write:
 
-        def write(stage: progress.Stage) -> None:
+        def listen(stage: progress.Stage) -> None:
             if (stage.epoch or stage.finished) and (stage, stage.epoch) not in written:
                 written.add((stage, stage.epoch))
                 record = {"stage": stage.name, "epoch": stage.epoch, "loss": stage.loss, "seconds": stage.seconds}
-                stream.write(
-                    json.dumps(record | {"rate": stage.rate, "unit": stage.unit, "device": stage.device()}) + "\n"
-                )
+                write(record | {"rate": stage.rate, "unit": stage.unit, "device": stage.device()})
 
-        with progress.listening(write):
+        with progress.listening(listen):
             yield
+
+
+@contextmanager
+def _json_lines(path: Path) -> Iterator[Callable[[dict[str, Any]], object]]:
+    with uploading(path) as file, file.open("w", encoding="utf-8", buffering=1) as stream:
+        yield lambda record: stream.write(json.dumps(record) + "\n")
+
+
+@contextmanager
+def _tensorboard(folder: str) -> Iterator[Callable[[dict[str, Any]], object]]:
+    def write(record: dict[str, Any]) -> None:
+        for name in (name for name in ("loss", "rate", "seconds") if record[name] is not None):
+            writer.add_scalar(f"{record['stage']}/{name}", record[name], record["epoch"] or 0)
+        writer.flush()
+
+    with import_extra("tensorboardX", "tensorboard").SummaryWriter(folder) as writer:
+        yield write

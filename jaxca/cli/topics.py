@@ -1,6 +1,7 @@
 """`jaxca topics`: the topic and time of day of a user's next query."""
 
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -26,7 +27,7 @@ from jaxca.cli.options import (
 )
 from jaxca.config.settings import gather
 from jaxca.errors import JaxcaError
-from jaxca.progress import log as notices
+from jaxca.errors import log as notices
 
 if TYPE_CHECKING:
     from jaxca.topics.predictor import NextTopicPredictor
@@ -68,9 +69,9 @@ def train(
     as_json: Json = False,
 ) -> None:
     """Learn topics, the memory and the network from a log."""
-    from jaxca.train import store
+    from jaxca.storage import locations
 
-    store.check_target(output, "next-topic")
+    locations.check_target(output, "next-topic")
     if metrics:
         check_output(metrics, [log, output, *filter(None, [recipe])])
     predictor = _predictor(None, _settings(context, recipe, assignments))
@@ -79,7 +80,7 @@ def train(
         predictor.fit(log)
         if leads:
             predictor.save(output)
-            _report({"model": str(output), **store.manifest(output)["about"]["counts"]}, as_json)
+            _report({"model": str(output), **locations.manifest(output)["about"]["counts"]}, as_json)
 
 
 @app.command()
@@ -177,11 +178,14 @@ def update(
     as_json: Json = False,
 ) -> None:
     """Learn from new rows, keeping the topic ids. Rows that the model already holds count once."""
-    from jaxca.train import store
+    from jaxca.storage import locations
 
-    store.manifest(model)
-    store.check_target(output or model, "next-topic")
-    with store.locked(model), jobs.training(output or model, checkpoint_dir, checkpoint_every, device):
+    locations.manifest(model)
+    locations.check_target(output or model, "next-topic")
+    with (
+        nullcontext() if output else locations.locked(model),
+        jobs.training(output or model, checkpoint_dir, checkpoint_every, device),
+    ):
         predictor = _predictor(model, _settings(context))
         report = predictor.update(log)
         if report["added"] or output:
@@ -218,11 +222,11 @@ def forget(
     as_json: Json = False,
 ) -> None:
     """Remove users' rows and vectors, and the words that only they used."""
-    from jaxca.train import store
+    from jaxca.storage import locations
 
     if not (names := [*(users or []), *(user or [])]):
         raise JaxcaError("name the users to remove: jaxca topics forget MODEL USER...")
-    with store.locked(model):
+    with locations.locked(model):
         predictor = _predictor(model, {})
         removed = predictor.forget(names)
         predictor.save(model)

@@ -5,7 +5,7 @@ import math
 import numbers
 import os
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, ClassVar, Literal, Self, Union, get_args, get_origin
@@ -15,42 +15,49 @@ from jaxca.errors import JaxcaError, suggestion
 Device = Literal["auto", "cpu", "gpu", "tpu"]
 
 
-def setting(default: Any, *, low: float = -math.inf, high: float = math.inf) -> Any:
-    """A numeric field with inclusive bounds."""
-    return dataclasses.field(default=default, metadata={"low": low, "high": high})
+def setting(default: Any, *, low: float = -math.inf, high: float = math.inf, automatic: bool = False) -> Any:
+    """Declare a field with inclusive bounds. An `automatic` one follows from the corpus unless it is given."""
+    return dataclasses.field(default=default, metadata={"low": low, "high": high, "automatic": automatic})
 
 
 @dataclasses.dataclass(frozen=True)
 class Settings:
     """Base of every configuration: an instance that exists has passed its checks."""
 
-    seed: int = setting(0, low=0, high=2**32 - 1)
-    device: Device = "auto"
-
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
             object.__setattr__(self, field.name, _checked(field, field.type, getattr(self, field.name)))
 
     @classmethod
+    def defaults(cls) -> dict[str, Any]:
+        """Return every setting's name and default, which is None for an automatic one."""
+        return {f.name: None if f.metadata.get("automatic") else f.default for f in dataclasses.fields(cls)}
+
+    @classmethod
     def of(cls, values: Mapping[str, Any]) -> Self:
-        names = [field.name for field in dataclasses.fields(cls)]
-        for key in values:
-            if key not in names:
-                raise JaxcaError(f"there is no setting '{key}'. {suggestion(key, names)}")
+        """Build the settings from keywords, refusing a name that is none of them."""
+        check_names(values, cls.defaults())
         return cls(**values)
+
+
+def check_names(values: Iterable[str], names: Collection[str]) -> None:
+    """Refuse a setting that is not among `names`."""
+    for key in values:
+        if key not in names:
+            raise JaxcaError(f"there is no setting '{key}'. {suggestion(key, names)}")
 
 
 class Configured:
     """An estimator whose keyword arguments are the fields of `schema`, with scikit-learn's parameter protocol."""
 
-    schema: ClassVar[type[Settings]]
+    schema: ClassVar[Any]
     device: Device
 
     def __init__(self, **settings: Any) -> None:
-        self.set_params(**{**dataclasses.asdict(self.schema()), **settings})
+        self.set_params(**self.schema.defaults() | settings)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self.schema)}
+        return {name: getattr(self, name) for name in self.schema.defaults()}
 
     def set_params(self, **settings: Any) -> Self:
         self.schema.of(settings)
@@ -58,7 +65,7 @@ class Configured:
         return self
 
     def __repr__(self) -> str:
-        defaults = dataclasses.asdict(self.schema())
+        defaults = self.schema.defaults()
         changed = (f"{key}={value!r}" for key, value in self.get_params().items() if value != defaults[key])
         return f"{type(self).__name__}({', '.join(changed)})"
 
@@ -85,7 +92,7 @@ def gather(recipe: Path | None, flags: Mapping[str, Any], assignments: Iterable[
 
 
 def _checked(field: dataclasses.Field[Any], kind: Any, value: Any) -> Any:
-    """`value` as a plain, JSON-ready `kind`, within the field's bounds."""
+    """Return `value` as a plain, JSON-ready `kind`, within the field's bounds."""
     options = get_args(kind)
     if get_origin(kind) in (Union, UnionType):
         return None if value is None else _checked(field, next(o for o in options if o is not NoneType), value)

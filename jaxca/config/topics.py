@@ -3,19 +3,22 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from jaxca.config.settings import Settings, setting
+from jaxca.config.settings import Device, Settings, setting
 from jaxca.errors import JaxcaError
 
 
 @dataclass(frozen=True)
 class TopicSettings(Settings):
+    seed: int = setting(0, low=0, high=2**32 - 1)
+    device: Device = "auto"
+
     # The log.
     user_column: str = "user"
     time_column: str = "time"
     text_column: str = "text"
     timezone: str | None = None
     """Of times that carry no offset; UTC when unset."""
-    date_order: Literal["dmy", "mdy"] | None = None
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
     buckets: int = setting(6, low=2, high=48)
     """Equal parts of the local day."""
 

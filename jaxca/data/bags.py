@@ -1,109 +1,72 @@
-"""Documents as DBOW sees them: distinct words with summed weights, in rows of equal width."""
+"""Documents as bags of words: each distinct word once, with the summed weight of its occurrences."""
 
-import math
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
-from jaxtyping import Float, Float32, Int, Int32, Int64
+from jaxtyping import Float, Float32, Int64
 
-from jaxca.data.corpus import Corpus, bucket, offsets_of
-from jaxca.data.spool import Spool
-
-_WIDTHS = (8, 12, 16, 24, 32, 64)
-_CHUNK_COST = 6
-"""What a chunk's row and negatives cost, in slots."""
+from jaxca.data.corpus import Corpus, offsets_of, rounded_up
+from jaxca.data.spool import Spool, pieces
 
 
 @dataclass(frozen=True)
-class Bags:
-    """The loss is linear in the weights, so merging a word's occurrences changes nothing but the work."""
+class Bags(Corpus):
+    """Pooling and w-DBOW are linear in the weights, so merging a word's occurrences changes nothing but the work."""
 
-    corpus: Corpus
     weights: Float32[np.ndarray, " entries"]
 
     @classmethod
-    def of(cls, corpus: Corpus, weights: Float[np.ndarray, " occurrences"]) -> "Bags":
-        kept = corpus.distinct
-        summed = np.bincount(corpus.firsts, weights, len(weights))[kept].astype(np.float32)
-        return cls(Corpus(corpus.tokens[kept], kept.searchsorted(corpus.offsets)), summed)
+    def counting(cls, corpus: Corpus) -> tuple["Bags", Int64[np.ndarray, " occurrences"]]:
+        """Return bags whose weights are the words' counts, and the entry that each occurrence went into."""
+        firsts = corpus.first_places()
+        opens = firsts == np.arange(len(firsts))
+        before = offsets_of(opens)
+        entries = before[firsts]
+        counts = np.bincount(entries, minlength=before[-1]).astype(np.float32)
+        return cls(corpus.tokens[opens], before[corpus.offsets], counts), entries
+
+    @classmethod
+    def summing(cls, corpus: Corpus, weights: Float[np.ndarray, " occurrences"]) -> "Bags":
+        """Return bags from a weight for each occurrence."""
+        bags, entries = cls.counting(corpus)
+        return bags.with_weights(np.bincount(entries, weights, len(bags.tokens)))
 
     @classmethod
     def join(cls, parts: Iterable["Bags"]) -> "Bags":
-        words, weights, lengths = Spool(np.int32), Spool(np.float32), Spool(np.int64)
+        tokens, weights, lengths = Spool(np.int32), Spool(np.float32), Spool(np.int64)
         for part in parts:
-            words.append(part.corpus.tokens)
+            tokens.append(part.tokens)
             weights.append(part.weights)
-            lengths.append(part.corpus.lengths)
-        return cls(Corpus(words.finish(), offsets_of(lengths.finish())), weights.finish())
+            lengths.append(part.lengths)
+        return cls(tokens.finish(), offsets_of(lengths.finish()), weights.finish())
 
-    def by_length(
-        self, slots: int, coarse: bool = False
-    ) -> Iterator[tuple[Int64[np.ndarray, " n"], Int32[np.ndarray, "n width"], Float32[np.ndarray, "n width"]]]:
-        """Batches of documents, with their words and each word's share of the weight. Empty ones are left out.
+    def with_weights(self, weights: Float[np.ndarray, " entries"]) -> "Bags":
+        return Bags(self.tokens, self.offsets, weights.astype(np.float32, copy=False))
+
+    def __getitem__(self, documents: slice) -> "Bags":
+        part, start = super().__getitem__(documents), self.offsets[documents.start or 0]
+        return Bags(part.tokens, part.offsets, self.weights[start : start + len(part.tokens)])
+
+    def by_length(self, slots: int) -> Iterator[tuple[Int64[np.ndarray, " n"], Int64[np.ndarray, "n width"]]]:
+        """Yield batches of documents of one width, each with the places of its entries. Padding is place -1.
 
         A document's width follows from its own length, so its batch mates cannot change how its sums are rounded.
         """
-        offsets = self.corpus.offsets
-        groups, lengths = defaultdict(list), self.corpus.lengths.tolist()
-        for document, width in enumerate(map(_coarse_width if coarse else _fine_width, lengths)):
-            groups[width].append(document)
-        groups.pop(0, None)
-        for width, members in groups.items():
-            batches = math.ceil(len(members) / max(slots // width, 1))
-            for batch in range(batches):
-                documents = np.array(members[batch * len(members) // batches : (batch + 1) * len(members) // batches])
-                words, weights = self.rows(offsets[documents], offsets[1:][documents], width)
-                totals = weights.sum(1, keepdims=True)
-                if not totals.all():  # a user's own weights may be 0
-                    documents, words, weights, totals = (
-                        x[totals[:, 0] > 0] for x in (documents, words, weights, totals)
-                    )
-                yield documents, words, weights / totals
+        lengths = self.lengths
+        distinct, inverse = np.unique(lengths, return_inverse=True)
+        widths = np.array([rounded_up(length) for length in distinct.tolist()], np.int64)[inverse]
+        for width in np.unique(widths[lengths > 0]).tolist():
+            members, columns, size = np.flatnonzero(widths == width), np.arange(width), max(slots // width, 1)
+            places = np.where(columns < lengths[members, None], self.offsets[members, None] + columns, -1)
+            for start in range(0, len(members), size):
+                yield members[start : start + size], places[start : start + size]
 
-    def rows(
-        self, starts: Int[np.ndarray, " n"], stops: Int[np.ndarray, " n"], width: int
-    ) -> tuple[Int32[np.ndarray, "n width"], Float32[np.ndarray, "n width"]]:
-        """Words and weights from each start on. From its stop on, a row repeats a real word at weight 0."""
-        places, last = starts[:, None] + np.arange(width), stops[:, None] - 1
-        inside = np.minimum(places, last)
-        return self.corpus.tokens.take(inside), self.weights.take(inside) * (places <= last)
-
-    def best_width(self) -> int:
-        """The chunk width at which padding and per-chunk work together cost least."""
-        lengths = self.corpus.lengths
-        return min(_WIDTHS, key=lambda width: (-(-lengths // width)).sum() * (width + _CHUNK_COST))
-
-
-class Chunks:
-    """Chunk `i` belongs to the document `d` with `offsets[d] <= i < offsets[d + 1]`."""
-
-    def __init__(self, bags: Bags, width: int) -> None:
-        self.bags, self.width = bags, width
-        self.offsets: Int64[np.ndarray, " documents+1"] = offsets_of((bags.corpus.lengths + (width - 1)) // width)
-        self._documents = np.arange(len(bags.corpus), dtype=np.int32).repeat(np.diff(self.offsets))
-
-    def __len__(self) -> int:
-        return int(self.offsets[-1])
-
-    def take(
-        self, chunks: Int[np.ndarray, " n"]
-    ) -> tuple[Int32[np.ndarray, " n"], Int32[np.ndarray, "n width"], Float32[np.ndarray, "n width"]]:
-        """Each chunk's document, words and weights."""
-        offsets, documents = self.bags.corpus.offsets, self._documents[chunks]
-        starts = offsets[documents] + (chunks - self.offsets[documents]) * self.width
-        return documents, *self.bags.rows(starts, offsets[documents + 1], self.width)
-
-
-@lru_cache(4096)
-def _fine_width(length: int) -> int:
-    """Rounded up to three significant bits."""
-    step = 1 << max(length.bit_length() - 3, 1)
-    return -(-length // step) * step
-
-
-@lru_cache(4096)
-def _coarse_width(length: int) -> int:
-    return length and bucket(length, 16, 4)
+    def word_totals(
+        self, words: int, of: Callable[[np.ndarray], np.ndarray] = np.asarray
+    ) -> Float[np.ndarray, "words"]:
+        """Add up a function `of` each word's weights over all bags. The last total also takes all higher tokens."""
+        totals = np.zeros(words)
+        for tokens, weights in zip(pieces(self.tokens), pieces(self.weights), strict=True):
+            totals += np.bincount(np.minimum(tokens, words - 1), of(weights), words)
+        return totals

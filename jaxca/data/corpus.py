@@ -1,11 +1,11 @@
 """A corpus as two flat arrays, and the index arithmetic that batches are built from."""
 
 import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
-from jaxtyping import Int, Int32, Int64
+from jaxtyping import Int, Int64, Shaped
 
 BLOCK_TOKENS = 1 << 17
 BLOCK_DOCUMENTS = 1 << 14
@@ -15,7 +15,7 @@ BLOCK_DOCUMENTS = 1 << 14
 class Corpus:
     """Document `i` is `tokens[offsets[i]:offsets[i + 1]]`."""
 
-    tokens: Int32[np.ndarray, " occurrences"]
+    tokens: Int[np.ndarray, " occurrences"]
     offsets: Int64[np.ndarray, " documents+1"]
 
     def __len__(self) -> int:
@@ -30,9 +30,8 @@ class Corpus:
         """The document of each occurrence."""
         return np.arange(len(self)).repeat(self.lengths)
 
-    @cached_property
-    def firsts(self) -> Int64[np.ndarray, " occurrences"]:
-        """For each occurrence, where the same word first occurs in its document."""
+    def first_places(self) -> Int64[np.ndarray, " occurrences"]:
+        """Return, for each occurrence, where the same token first occurs in its document."""
         # One sort of plain integers, word above place, is several times faster than a stable argsort.
         keys = (self.tokens.astype(np.int64) << 32) + np.arange(len(self.tokens))
         keys.sort()
@@ -44,23 +43,18 @@ class Corpus:
         firsts[places] = places[opens][opens.cumsum() - 1]
         return firsts
 
-    @cached_property
-    def distinct(self) -> Int64[np.ndarray, " entries"]:
-        """The places of each document's first occurrence of each word."""
-        return (self.firsts == np.arange(len(self.tokens))).nonzero()[0]
-
     def originals(self) -> Int64[np.ndarray, " documents"]:
-        """For each document, the first one with the same tokens."""
+        """Return, for each document, the first one with the same tokens."""
         seen: dict[bytes, int] = {}
         texts = (self.tokens[start:stop].tobytes() for start, stop in itertools.pairwise(self.offsets.tolist()))
         return np.array([seen.setdefault(text, number) for number, text in enumerate(texts)], np.int64)
 
-    def blocks(self) -> list[slice]:
-        """Runs of documents that are small enough for any temporary array."""
-        return split(self.offsets, BLOCK_TOKENS, BLOCK_DOCUMENTS)
+    def blocks(self, scale: int = 1) -> list[slice]:
+        """Return runs of documents that are small enough for any temporary array."""
+        return split(self.offsets, scale * BLOCK_TOKENS, scale * BLOCK_DOCUMENTS)
 
     def places(self, documents: slice) -> slice:
-        """Where a run of documents lies in any per-occurrence array."""
+        """Return where a run of documents lies in any per-occurrence array."""
         return slice(self.offsets[documents.start], self.offsets[documents.stop])
 
     def __getitem__(self, documents: slice) -> "Corpus":
@@ -72,6 +66,27 @@ class Corpus:
         lengths = self.offsets[documents + 1] - self.offsets[documents]
         return Corpus(self.tokens[ranges(self.offsets[documents], lengths)], offsets_of(lengths))
 
+    def passages(self, longest: int) -> tuple["Corpus", Int64[np.ndarray, " passages"]]:
+        """Cut each document into the fewest passages of equal length, and return them with their documents."""
+        lengths = self.lengths
+        counts = -(-lengths // longest)
+        documents = np.arange(len(self)).repeat(counts)
+        starts = ranges(np.zeros_like(counts), counts) * lengths[documents] // counts[documents]
+        return Corpus(self.tokens, np.append(self.offsets[documents] + starts, len(self.tokens))), documents
+
+    def sums(self, values: Shaped[np.ndarray, " occurrences"]) -> Shaped[np.ndarray, " documents"]:
+        """Add up each document's values."""
+        filled = self.lengths > 0
+        totals = np.add.reduceat(values, self.offsets[:-1][filled])
+        result = np.zeros(len(self), totals.dtype)
+        result[filled] = totals
+        return result
+
+    def spelled_out(self, words: Sequence[str]) -> list[list[str]]:
+        """Return each document as a list of the `words` that its tokens number."""
+        tokens = [words[token] for token in self.tokens.tolist()]
+        return [tokens[start:stop] for start, stop in itertools.pairwise(self.offsets.tolist())]
+
 
 def offsets_of(lengths: Int[np.ndarray, " n"]) -> Int64[np.ndarray, " n+1"]:
     offsets = np.zeros(len(lengths) + 1, np.int64)
@@ -80,7 +95,7 @@ def offsets_of(lengths: Int[np.ndarray, " n"]) -> Int64[np.ndarray, " n+1"]:
 
 
 def ranges(starts: Int[np.ndarray, " n"], lengths: Int[np.ndarray, " n"]) -> Int64[np.ndarray, " total"]:
-    """`range(start, start + length)` for each pair, end to end."""
+    """Return `range(start, start + length)` for each pair, end to end."""
     offsets = offsets_of(lengths)
     return np.arange(offsets[-1]) + (starts - offsets[:-1]).repeat(lengths)
 
@@ -103,8 +118,14 @@ def bucket(size: int, smallest: int = 1, growth: int = 2) -> int:
     return smallest
 
 
+def rounded_up(size: int) -> int:
+    """Round a size up to three significant bits, which wastes at most a quarter."""
+    step = 1 << max(size.bit_length() - 3, 1)
+    return -(-size // step) * step
+
+
 def padded(array: np.ndarray, rows: int, fill: float = 0) -> np.ndarray:
-    """`array` with `rows` rows, the new ones set to `fill`."""
+    """Return `array` with `rows` rows, the new ones set to `fill`."""
     if len(array) == rows:
         return array
     result = np.zeros((rows, *array.shape[1:]), array.dtype)

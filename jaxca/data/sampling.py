@@ -12,13 +12,19 @@ class Sampler:
         self._cumulative = mass[self._order].cumsum(dtype=np.float64)
 
     def draw(self, rng: np.random.Generator, *shape: int) -> Int32[np.ndarray, "*shape"]:
-        """The last axis is stratified, from frequent words to rare ones."""
-        quantiles = (np.arange(shape[-1]) + rng.random(shape)) / shape[-1]
+        """Draw word ids. The last axis is stratified, from frequent words to rare ones."""
+        return self._at((np.arange(shape[-1]) + rng.random(shape)) / shape[-1])
+
+    def quantiles(self, count: int) -> Int32[np.ndarray, " count"]:
+        """Return a table in which each word has its share of the places, for drawing on a device."""
+        return self._at((np.arange(count) + 0.5) / count)
+
+    def _at(self, quantiles: Float[np.ndarray, "*shape"]) -> Int32[np.ndarray, "*shape"]:
         return self._order[self._cumulative[:-1].searchsorted(quantiles * self._cumulative[-1])]
 
 
 def keep_probability(share: Float[np.ndarray, " words"], sample: float) -> Float32[np.ndarray, " words"]:
-    """word2vec's chance of keeping a word that makes up `share` of the corpus. `sample=0` keeps all."""
+    """Return word2vec's chance of keeping a word that makes up `share` of the corpus. `sample=0` keeps all."""
     if not sample:
         return np.ones(len(share), np.float32)
     ratio = sample / np.maximum(share, sample)

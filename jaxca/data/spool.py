@@ -1,12 +1,10 @@
 """Arrays that are written block by block, and move to disk once they are large."""
 
-import itertools
-import json
 import mmap
 import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import IO, Any, Self
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -58,29 +56,6 @@ class Spool:
         return array
 
 
-class Parked:
-    """Strings that are added with `+=` and not needed until later. A large number wait on disk."""
-
-    def __init__(self) -> None:
-        self._blocks: list[list[str]] = []
-        self._spool, self._ends, self._characters = Spool(np.uint8), [0], 0
-
-    def __iadd__(self, strings: Iterable[str]) -> Self:
-        self._blocks.append(list(strings))
-        self._characters += sum(map(len, self._blocks[-1]))
-        while self._blocks and self._characters > IN_MEMORY_BYTES // 2:
-            self._spool.append(np.frombuffer(json.dumps(self._blocks.pop(0)).encode(), np.uint8))
-            self._ends.append(len(self._spool))
-        return self
-
-    def finish(self) -> list[str]:
-        parked = self._spool.finish()
-        for start, stop in itertools.pairwise(self._ends):
-            self._blocks.append(json.loads(parked[start:stop].tobytes()))
-            release(parked)
-        return list(itertools.chain.from_iterable(self._blocks))
-
-
 def spooled(blocks: Iterable[np.ndarray], dtype: DTypeLike, *row_shape: int) -> np.ndarray:
     spool = Spool(dtype, *row_shape)
     for block in blocks:
@@ -99,7 +74,7 @@ def release(*arrays: Any) -> None:
 
 
 def pieces(array: np.ndarray) -> Iterator[np.ndarray]:
-    """Runs of rows, such that a pass over a file-backed array holds one run in memory at a time."""
+    """Yield runs of rows, such that a pass over a file-backed array holds one run in memory at a time."""
     rows = max(_PIECE_BYTES // max(array[:1].nbytes, 1), 1)
     for start in range(0, len(array), rows):
         yield array[start : start + rows]
@@ -107,7 +82,7 @@ def pieces(array: np.ndarray) -> Iterator[np.ndarray]:
 
 
 def write_npy(path: Path, array: np.ndarray) -> None:
-    """`np.save`, in constant memory."""
+    """Do what `np.save` does, in constant memory."""
     with path.open("wb") as stream:
         header = np.lib.format.header_data_from_array_1_0(array) | {"fortran_order": False}
         np.lib.format.write_array_header_1_0(stream, header)

@@ -1,1 +1,1 @@
-"""Document vectors: the context-aware pipeline and its estimator."""
+"""From text to vector. Only `fit/` trains, and only `context/` needs a network."""

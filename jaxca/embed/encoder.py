@@ -1,86 +1,173 @@
-"""A trained model's path from new text to weights and vectors, and its stored form."""
+"""The path from any text to its weights and its vector. An encoder knows nothing of training or stored documents."""
 
-from collections.abc import Iterator
+import dataclasses
+import itertools
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
 
 import numpy as np
-from jaxtyping import Float32
+from jaxtyping import Bool, Float32
 
-from jaxca.config.embed import Resolved
-from jaxca.data.read import Documents
-from jaxca.data.vocabulary import Encoded
-from jaxca.embed.ingest import ingest, tokenizer_for
-from jaxca.embed.lexicon import Block, Lexicon
-from jaxca.embed.space import Space
-from jaxca.embed.weighting import Weighting
-from jaxca.models.solver import Solver
+from jaxca.data.bags import Bags
+from jaxca.data.corpus import Corpus, rounded_up
+from jaxca.data.read.documents import Documents
+from jaxca.data.text.reader import TextReader
+from jaxca.data.text.tokens import Tokenizer, spaced, words_of_piece
+from jaxca.data.text.vocabulary import Encoded, Vocabulary
+from jaxca.data.threads import mapped
+from jaxca.embed.pooling import Pooled, Pooling
+from jaxca.embed.table import WordTable
+from jaxca.embed.weighting import Occurrences, Weighting
+from jaxca.errors import JaxcaError, suggestion
+from jaxca.runtime.devices import Devices, Resident
 
-if TYPE_CHECKING:  # Flax and Optax load only for models that have a regressor
-    from jaxca.embed.shifts import ShiftModel
+if TYPE_CHECKING:  # Flax loads only for models that have a network
+    from jaxca.embed.context.shifts import ShiftModel
+
+Measure = Literal["weights", "raw", "idf", "activity"]
+
+READ_TOGETHER = 8
+"""Blocks of documents that share a tokenizer, and so look each word up once."""
+LEAST_ACCELERATED = 1 << 14
+"""Fewer words take the host a few milliseconds, and are not worth a device."""
+_MOST_REMEMBERED, _LONGEST_REMEMBERED = 200_000, 4000
+
+
+class Read(NamedTuple):
+    """Some documents, numbered both by their own words and by the table's rows."""
+
+    words: list[str]
+    written: Corpus
+    """Its tokens index `words`."""
+    encoded: Encoded
 
 
 @dataclass(frozen=True)
 class Encoder:
-    config: Resolved
+    reader: TextReader
+    vocabulary: Vocabulary
+    table: WordTable
     weighting: Weighting
-    space: Space
-    tagger: bool = False
-    """Whether new text is tagged by stanza, as the corpus was."""
+    pooling: Pooling
     shift_model: "ShiftModel | None" = None
-    first_round: "Encoder | None" = None
-    """The model whose vectors the regressor learnt."""
 
-    @property
-    def lexicon(self) -> Lexicon:
-        return self.weighting.lexicon
+    def read(self, blocks: Iterable[Documents]) -> Iterator[Read]:
+        """Step 1: cut documents into words, and find each word's row."""
+        rest = iter(blocks)
+        for first in rest:
+            tokenizer = Tokenizer(self.reader.rules)
+            together = itertools.chain([first], itertools.islice(rest, READ_TOGETHER - 1))
+            numbered, words = list(self.reader.read(together, tokenizer)), tokenizer.words
+            rows, unseen = self.vocabulary.look_up(words, self.reader.terms)
+            yield from (
+                Read(words, own, Encoded(rows[own.tokens], own.offsets, unseen, tags)) for own, tags in numbered
+            )
 
-    def encode(self, documents: Documents) -> Encoded:
-        tokenizer = tokenizer_for(self.config)
-        corpus, tags = ingest(self.config, tokenizer, documents, self.tagger)
-        return self.lexicon.vocabulary.encode(tokenizer.words, corpus, tags)
+    def weigh(self, encoded: Encoded, devices: Devices) -> Bags:
+        """Step 2: give each distinct word of each text its weight before pooling."""
+        shifts = self.shift_model.measure(encoded, devices) if self.shift_model else None
+        return self.weighting.bags(encoded, None if shifts is None else self.weighting.psi(encoded, shifts))
 
-    def blocks(self, documents: Documents) -> Iterator[Block]:
-        return self.lexicon.blocks(self.encode(documents))
+    def pool(self, bags: Bags, unseen: list[str], dtype: str, devices: Devices | None = None) -> Pooled:
+        """Step 3: turn the bags into vectors, on `devices` or else on the host."""
+        return self.pooling(
+            bags, self.table.lookup(bags.tokens, unseen), dtype, (devices, self._resident) if devices else None
+        )
 
-    def shifts(self, block: Block) -> Float32[np.ndarray, " occurrences"] | None:
-        """The substitution shifts, if the model has a regressor."""
-        if self.shift_model and self.first_round:
-            return self.shift_model.measure(block, self.first_round.embed(block))
-        return None
+    def embed(self, encoded: Encoded, dtype: str, devices: Devices) -> Pooled:
+        """Take steps 2 and 3 where they are fastest."""
+        worth_it = len(encoded.tokens) >= LEAST_ACCELERATED and len(self.vocabulary) and devices.accelerated
+        return self.pool(self.weigh(encoded, devices), encoded.unseen, dtype, devices if worth_it else None)
 
-    def psi(self, block: Block) -> Float32[np.ndarray, " occurrences"]:
-        return self.weighting.psi(block, self.shifts(block))
+    def embed_all(self, reads: Iterable[Read], dtype: str, devices: Devices) -> Iterator[Pooled]:
+        """Yield the vectors of a stream in blocks, which share the host's cores unless the devices do the work."""
+        rest = iter(reads)
+        first = list(itertools.islice(rest, 1))
+        large = any(len(read.encoded.tokens) >= LEAST_ACCELERATED for read in first)
+        on_devices = self.shift_model is not None or (large and devices.accelerated)
+        encoded = (read.encoded for read in itertools.chain(first, rest))
+        blocks = (part[run] for part in encoded for run in part.blocks(8 if on_devices else 1))
+        return (map if on_devices else mapped)(lambda block: self.embed(block, dtype, devices), blocks)
 
-    def embed(self, block: Block, psi: Float32[np.ndarray, " n"] | None = None) -> Float32[np.ndarray, "documents dim"]:
-        bags = self.weighting.bags(block, self.psi(block) if psi is None else psi)
-        return self.space.embed(block, bags, solver_for(self.config))
+    def embed_one(self, text: str, dtype: str) -> Float32[np.ndarray, "1 dim"] | None:
+        """Embed a short text of known words, without the overhead of a batch. Returns None for any other."""
+        if self.shift_model or len(text) > _LONGEST_REMEMBERED or self.reader.settings.tokenizer != "unicode":
+            return None
+        counts, remembered = dict[int, int](), self._tokens_of_pieces
+        for piece in spaced(self.reader.rules, text.encode("utf-8", "surrogatepass") + b" ").split():
+            if (tokens := remembered.get(piece)) is None:
+                if len(remembered) > _MOST_REMEMBERED:
+                    remembered.clear()
+                tokens = remembered[piece] = self._tokens_of(piece)
+            for token in tokens:
+                counts[token] = counts.get(token, 0) + 1
+        if not counts or max(counts) >= len(self.vocabulary):
+            return None
+        padding = [0] * (rounded_up(len(counts)) - len(counts))
+        rows, repeats = np.array([*counts, *padding]), np.array([*counts.values(), *padding], np.float32)
+        weights = self.weighting.prior(rows, np.maximum(repeats, 1)) * repeats
+        return self.pooling.of_batch(self.table.rows.take(rows[None]), weights[None], dtype).vectors.floats()
+
+    def measure(self, encoded: Encoded, measure: Measure, devices: Devices) -> Occurrences:
+        """Return each occurrence's ψ, its `raw` weight, its `idf`, or the network's `activity`."""
+        if measure not in get_args(Measure):
+            raise JaxcaError(f"there is no measure '{measure}'. {suggestion(measure, get_args(Measure))}")
+        if measure == "activity" and self.shift_model is None:
+            raise JaxcaError("only a model trained with cnn or gru weights has a network whose activity can be shown.")
+        if measure == "idf" or (measure == "raw" and not self.shift_model and self.pooling.temperature is None):
+            return self.weighting.idf.take(encoded.tokens, mode="clip")
+        shifts = self.shift_model.measure(encoded, devices, measure == "activity") if self.shift_model else None
+        if shifts is not None and measure != "weights":
+            return shifts
+        psi = self.weighting.psi(encoded, shifts)
+        if self.pooling.temperature is None:
+            return psi
+        bags, entries = self.weighting.bags(encoded, psi), Bags.counting(encoded)[1]
+        values = self.pooling.measure(bags, self.table.lookup(bags.tokens, encoded.unseen), measure == "weights")
+        return psi * values[entries] if measure == "weights" else values[entries]
+
+    def keeping(self, words: Bool[np.ndarray, " words"]) -> "Encoder":
+        """Return the encoder without the other words, and without the rows that only they used."""
+        vocabulary, rows = self.vocabulary.keeping(words)
+        shift_model = self.shift_model and self.shift_model.keeping(words, rows)
+        table, weighting = self.table.keeping(rows), self.weighting.keeping(rows)
+        return Encoder(self.reader, vocabulary, table, weighting, self.pooling, shift_model)
 
     def stored(self) -> tuple[dict[str, Any], dict[str, Any]]:
-        """Constants and arrays. The lexicon, which both rounds share, is stored apart."""
-        constants = {"weighting": self.weighting.constants(), "tagger": self.tagger}
-        arrays = self.space.tables()
-        if self.shift_model and self.first_round:
-            constants["first_round"], arrays["first_round"] = self.first_round.stored()
-            arrays |= {"regressor": self.shift_model.params, "substitutes": self.shift_model.samples._asdict()}
-        return constants, arrays
+        """Return the constants and the arrays."""
+        parts = {name: part.stored() for name in _PARTS if (part := getattr(self, name))}
+        constants = {name: stored[0] for name, stored in parts.items()} | {"reader": dataclasses.asdict(self.reader)}
+        return constants, {name: stored[1] for name, stored in parts.items()} | {"vocabulary": self.vocabulary.arrays()}
 
     @classmethod
-    def restore(
-        cls, config: Resolved, lexicon: Lexicon, constants: dict[str, Any], arrays: dict[str, Any]
-    ) -> "Encoder":
-        weighting = Weighting.restore(lexicon, constants["weighting"])
-        space = Space(arrays["contexts"], arrays["negatives"], arrays.get("words"))
-        if "regressor" not in arrays:
-            return cls(config, weighting, space, constants["tagger"])
-        from jaxca.embed.shifts import Samples, ShiftModel
+    def restore(cls, constants: dict[str, Any], arrays: dict[str, Any]) -> "Encoder":
+        reader = TextReader.restore(constants["reader"])
+        shift_model = None
+        if "shift_model" in constants:
+            from jaxca.embed.context.shifts import ShiftModel
 
-        first = cls.restore(config.first_round, lexicon, constants["first_round"], arrays["first_round"])
-        shifts = ShiftModel(config, first.space.word_vectors, arrays["regressor"], Samples(**arrays["substitutes"]))
-        return cls(config, weighting, space, constants["tagger"], shifts, first)
+            shift_model = ShiftModel.restore(constants["shift_model"], arrays["shift_model"])
+        return cls(
+            reader,
+            Vocabulary(**arrays["vocabulary"]),
+            WordTable.restore(constants["table"], arrays["table"]),
+            Weighting.restore(constants["weighting"], arrays["weighting"]),
+            Pooling.restore(constants["pooling"], arrays.get("pooling", {})),
+            shift_model,
+        )
+
+    def _tokens_of(self, piece: bytes) -> list[int]:
+        return self.vocabulary.look_up(words_of_piece(self.reader.rules, piece), self.reader.terms)[0].tolist()
+
+    @cached_property
+    def _tokens_of_pieces(self) -> dict[bytes, list[int]]:
+        return {}
+
+    @cached_property
+    def _resident(self) -> Resident:
+        return Resident(self.table.rows)
 
 
-def solver_for(config: Resolved) -> Solver:
-    if config.objective == "skipgram":  # one step with no negatives gives the weighted mean's direction
-        return Solver(1, 1.0, 0.0, 0.0)
-    return Solver(config.infer_steps, config.infer_rate, config.infer_negative, config.bias)
+_PARTS = ("table", "weighting", "pooling", "shift_model")

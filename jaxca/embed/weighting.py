@@ -1,96 +1,119 @@
-"""How a model weighs the occurrences of any text: an IDF prior, times a factor for the raw weights."""
+"""ψ before pooling: a prior for each word, which its repeats share, times a factor for a network's shift."""
 
+import dataclasses
 import math
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Float32, Float64
+from jaxtyping import Float, Float32, Float64, Int
 
-from jaxca.config.embed import Resolved
 from jaxca.data.bags import Bags
-from jaxca.embed.lexicon import Block, Lexicon
-from jaxca.embed.weights import Normalizer
+from jaxca.data.corpus import Corpus
 
 Occurrences = Float32[np.ndarray, " occurrences"]
-Measured = Callable[[], Iterable[tuple[Block, Occurrences | None]]]
-"""A pass over a corpus: each block with its shifts, if the model has a regressor."""
 
-OUTLIER = 3
-"""Log shifts count up to this many standard deviations above their mean."""
-LEAST_DEVIATION = 1e-3
-"""Raw weights that vary less than this are rounding noise, which no temperature should blow up."""
+FLOOR = 1e-12
+"""The least ψ, so that even at a tiny temperature every text keeps a direction."""
+
+
+class Normalizer(NamedTuple):
+    """The constants of `ψ = |W| · softmax(logits)` over a corpus. They put new text on the same scale."""
+
+    top: float = 0.0
+    """The largest logit. New text is clipped to it, so its ψ never exceeds the corpus's largest."""
+    log_mean: float = 0.0
+    """`log mean exp(logits − top)`."""
+
+    @classmethod
+    def fit(cls, blocks: Iterable[Float[np.ndarray, " n"]]) -> "Normalizer":
+        """Find the constants in one streaming pass in log space."""
+        top, total, count = -math.inf, 0.0, 0
+        for logits in blocks:
+            if len(logits):
+                new_top = max(top, float(logits.max()))
+                total = total * math.exp(top - new_top) + float(np.exp(logits - new_top).sum())
+                top, count = new_top, count + len(logits)
+        return cls(top, math.log(total / count))
+
+    def __call__(self, logits: Float[np.ndarray, " n"]) -> Float32[np.ndarray, " n"]:
+        return np.exp(np.minimum(logits - self.top, 0) - self.log_mean).clip(FLOOR).astype(np.float32)
 
 
 @dataclass(frozen=True)
 class Weighting:
-    """With nothing but a lexicon, every weight is 1."""
+    """Each array has an entry for every row of the table, and a last one for all unseen words."""
 
-    lexicon: Lexicon
-    prior: bool = False
-    """Whether rare words weigh more."""
-    temperature: float | None = None
-    """Of the paper's softmax over raw weights, where that form is used."""
+    idf: Float32[np.ndarray, " rows+1"]
+    """`ln(N / df)`, the paper's raw weight."""
+    word_logits: Float64[np.ndarray, " rows+1"]
+    """The log of each word's prior."""
+    keep: Float32[np.ndarray, " rows+1"] | None = None
+    """Subsampling in expectation: the chance of keeping a word scales its weight, and nothing is dropped."""
+    saturation: float | None = None
+    """`k`: a word that occurs `n` times counts `(k + 1)·n / (k + n)` times. With None, it counts `n` times."""
+    shift_temperature: float | None = None
+    """Of the paper's softmax over a network's shifts, where that form is used."""
     shift_power: float | None = None
-    """The default form for shifts, in place of a temperature: ψ grows as this power of the shift."""
+    """The default form for those shifts: ψ grows as this power of the shift."""
     ceiling: float | None = None
     """Log shifts count up to this, so that a few outliers cannot take all the weight."""
-    normalizer: Normalizer = Normalizer(0.0, 0.0)  # noqa: RUF009
+    normalizer: Normalizer = Normalizer()  # noqa: RUF009
 
-    @classmethod
-    def fit(cls, config: Resolved, lexicon: Lexicon, temperature: float | None, corpus: Measured) -> "Weighting":
-        """The form that the settings ask for, scaled to mean 1 over the corpus."""
-        if config.weights == "none":
-            return cls(lexicon)
-        form = cls(lexicon, config.prior == "idf" if config.contextual else not temperature, temperature)
-        if config.contextual and not temperature:
-            mean, deviation = _moments(_log_shifts(shifts) for _, shifts in corpus() if shifts is not None)
-            form = replace(form, shift_power=config.spread / deviation, ceiling=mean + OUTLIER * deviation)
-        return replace(form, normalizer=Normalizer.fit(form.logits(*measured) for measured in corpus()))
+    def psi(self, corpus: Corpus, shifts: Occurrences | None = None) -> Occurrences:
+        """Return each occurrence's weight."""
+        return self.normalizer(self.logits(corpus, shifts))
 
-    def raw(self, block: Block, shifts: Occurrences | None) -> Occurrences:
-        """The shifts, or the paper's IDF where there are none."""
-        return self.lexicon.idf(block.corpus.tokens) if shifts is None else shifts
+    def bags(self, corpus: Corpus, psi: Occurrences | None = None) -> Bags:
+        """Return each text's words with their summed weights: the given ones, or else the prior."""
+        if psi is not None:
+            return Bags.summing(corpus, self._subsampled(corpus.tokens, psi))
+        return self.weigh_counts(Bags.counting(corpus)[0])
 
-    def deviation(self, corpus: Measured) -> float:
-        """Of the raw weights: the scale on which temperatures matter."""
-        return _moments(self.raw(*measured) for measured in corpus())[1]
+    def weigh_counts(self, counted: Bags) -> Bags:
+        return counted.with_weights(self.prior(counted.tokens, counted.weights) * counted.weights)
 
-    def logits(self, block: Block, shifts: Occurrences | None = None) -> Float64[np.ndarray, " occurrences"]:
-        corpus = block.corpus
-        if self.prior:  # a word's occurrences in a document share one weight
-            logits = self.lexicon.log_rarity(corpus.tokens) - np.log(np.bincount(corpus.firsts)[corpus.firsts])
-        else:
-            logits = np.zeros(len(corpus.tokens))
-        if self.temperature is not None:
-            logits += self.raw(block, shifts).astype(np.float64) / self.temperature
-        elif self.shift_power is not None and shifts is not None:
-            logits += self.shift_power * np.clip(_log_shifts(shifts), None, self.ceiling)
+    def prior(self, tokens: Int[np.ndarray, " n"], counts: Float32[np.ndarray, " n"]) -> Float32[np.ndarray, " n"]:
+        """Return the weight of one occurrence of words that occur `counts` times. This is `psi`, with no logarithm."""
+        psi = self._word_psi.take(tokens, mode="clip") * self.repeat_share(counts)
+        return self._subsampled(tokens, np.minimum(np.maximum(psi, FLOOR), math.exp(-self.normalizer.log_mean)))
+
+    def repeat_share(self, counts: Float32[np.ndarray, " n"]) -> Float32[np.ndarray, " n"]:
+        return np.ones_like(counts) if self.saturation is None else (self.saturation + 1) / (self.saturation + counts)
+
+    def logits(self, corpus: Corpus, shifts: Occurrences | None) -> Float64[np.ndarray, " occurrences"]:
+        counted, entries = Bags.counting(corpus)
+        logits = self.word_logits.take(corpus.tokens, mode="clip") + np.log(self.repeat_share(counted.weights))[entries]
+        if shifts is not None and self.shift_temperature is not None:
+            logits += shifts.astype(np.float64) / self.shift_temperature
+        elif shifts is not None and self.shift_power is not None:
+            logits += self.shift_power * np.clip(log_shifts(shifts), None, self.ceiling)
         return logits
 
-    def psi(self, block: Block, shifts: Occurrences | None = None) -> Occurrences:
-        return self.normalizer(self.logits(block, shifts))
+    def keeping(self, rows: Int[np.ndarray, " kept"]) -> "Weighting":
+        arrays = {name: array[np.append(rows, -1)] for name, array in self.stored()[1].items()}
+        return dataclasses.replace(self, **arrays)
 
-    def bags(self, block: Block, psi: Occurrences) -> Bags:
-        return Bags.of(block.corpus, self.lexicon.subsampled(block.corpus.tokens, psi))
-
-    def constants(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "lexicon"}
+    def stored(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Return the constants and the arrays."""
+        values = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+        arrays = {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
+        return {name: value for name, value in values.items() if name not in arrays}, arrays
 
     @classmethod
-    def restore(cls, lexicon: Lexicon, constants: dict[str, Any]) -> "Weighting":
-        values: dict[str, Any] = constants | {"normalizer": Normalizer(*constants["normalizer"])}
-        return cls(lexicon, **values)
+    def restore(cls, constants: dict[str, Any], arrays: dict[str, Any]) -> "Weighting":
+        return dataclasses.replace(cls(**constants | arrays), normalizer=Normalizer(*constants["normalizer"]))
+
+    @cached_property
+    def _word_psi(self) -> Float32[np.ndarray, " rows+1"]:
+        return np.exp((self.word_logits - self.normalizer.top).clip(max=20) - self.normalizer.log_mean).astype("f4")
+
+    def _subsampled(self, tokens: Int[np.ndarray, " n"], psi: Float32[np.ndarray, " n"]) -> Float32[np.ndarray, " n"]:
+        return psi if self.keep is None else psi * self.keep.take(tokens, mode="clip")
 
 
-def _log_shifts(shifts: Occurrences) -> Float64[np.ndarray, " occurrences"]:
-    """A shift below 10⁻⁴ is mostly rounding, and counts as that."""
+def log_shifts(shifts: Occurrences) -> Float64[np.ndarray, " occurrences"]:
+    """Take the logarithm. A shift below 10⁻⁴ is mostly rounding, and counts as that."""
     return np.log(np.maximum(shifts.astype(np.float64), 1e-4))
-
-
-def _moments(blocks: Iterable[np.ndarray]) -> tuple[float, float]:
-    """The mean and the standard deviation, which is at least `LEAST_DEVIATION`."""
-    sums = sum(np.array([len(x), x.sum(dtype=float), np.square(x, dtype=float).sum()]) for x in blocks)
-    _, mean, square = np.divide(sums, np.asarray(sums)[0]).tolist()
-    return mean, math.sqrt(max(square - mean**2, LEAST_DEVIATION**2))

@@ -37,9 +37,9 @@ class CNN(Regressor):
     def setup(self) -> None:
         inputs, features = self.size, len(self.widths) * self.kernels
         self.filters = self.matrix("filters", inputs, sum(self.widths) * self.kernels, inputs * max(self.widths))
-        self.filter_bias = self.param("filter_bias", nn.initializers.zeros, (1, features))
+        self.filter_bias = self.param("filter_bias", nn.initializers.zeros, (1, features), jnp.float32)
         self.dense = self.matrix("dense", features, self.size)
-        self.dense_bias = self.param("dense_bias", nn.initializers.zeros, (1, self.size))
+        self.dense_bias = self.param("dense_bias", nn.initializers.zeros, (1, self.size), jnp.float32)
 
     def __call__(self, texts: Texts, key: Array | None = None) -> Float[Array, "texts out"]:
         texts = jax.tree.map(jnp.asarray, texts)
@@ -81,7 +81,7 @@ class CNN(Regressor):
         return Substituted(self._head(before), changed, moved.mean(0))
 
     def _taps(self, vectors: Float[Array, "words dim"]) -> Float[Array, "taps kernels"]:
-        """Word by word, then bank by bank, then offset by offset. An extra word gives the zero taps."""
+        """Return the taps by word, then by bank, then by offset. An extra word gives the zero taps."""
         # Two extra, because the CPU's bfloat16 product needs an even count in the backward pass.
         return self.dot(jnp.pad(vectors, ((0, 2), (0, 0))), self.filters).reshape(-1, self.kernels)
 
@@ -122,7 +122,7 @@ def _flat(values: Float[Array, "n banks kernels"]) -> Float[Array, "n features"]
 def _best_elsewhere(
     windows: Windows, rows: Int[Array, " slots"], owners: Int[Array, " slots"], widths: Int[np.ndarray, "1 features"]
 ) -> Float[Array, "slots features"]:
-    """For each slot, the largest activation among the windows that do not cover it.
+    """Return, for each slot, the largest activation among the windows that do not cover it.
 
     That is the text's maximum, unless the best window covers the slot. Then it is either far from the best window,
     which is one maximum for the whole text, or among the few windows on either side of the slot.

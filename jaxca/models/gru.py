@@ -24,11 +24,13 @@ class GRU(Regressor):
     def setup(self) -> None:
         self.inputs = self.matrix("inputs", self.size, 3 * self.units)
         # The update gate starts mostly shut, so that early words reach the last step from the first epoch on.
-        self.bias = self.param("bias", lambda _: jnp.zeros((1, 3 * self.units)).at[:, : self.units].set(2.0))
+        self.bias = self.param(
+            "bias", lambda _: jnp.zeros((1, 3 * self.units), jnp.float32).at[:, : self.units].set(2.0)
+        )
         self.gates = self.matrix("gates", self.units, 2 * self.units)
         self.candidate = self.matrix("candidate", self.units, self.units)
         self.dense = self.matrix("dense", self.units, self.size)
-        self.dense_bias = self.param("dense_bias", nn.initializers.zeros, (1, self.size))
+        self.dense_bias = self.param("dense_bias", nn.initializers.zeros, (1, self.size), jnp.float32)
 
     def __call__(self, texts: Texts, key: Array | None = None) -> Float[Array, "texts out"]:
         texts = jax.tree.map(jnp.asarray, texts)
@@ -74,13 +76,13 @@ class GRU(Regressor):
         return self.dot(vectors, self.inputs) + self.bias
 
     def _cell(self, h: Float[Array, "*batch units"], x: Float[Array, "*batch 3*units"]) -> tuple[Array, Array, Array]:
-        """The next state, with the update and reset gates. Reset acts before the recurrent matrix, as in the paper."""
+        """Return the next state, with the update and reset gates. Reset acts before the recurrent matrix."""
         z, r = jnp.split(nn.sigmoid(x[..., : 2 * self.units] + self.dot(h, self.gates)), 2, -1)
         candidate = jnp.tanh(x[..., 2 * self.units :] + self.dot(r * h, self.candidate))
         return z * h + (1 - z) * candidate, z, r
 
     def _run(self, projected: Float[Array, "words 3*units"], texts: Texts) -> tuple[Array, Array, Array]:
-        """States, update gates and reset gates, each `(steps, texts, units)`. A finished text keeps its state."""
+        """Return states, update gates and reset gates, each `(steps, texts, units)`. A finished text stays put."""
         steps = jnp.arange(texts.longest or len(texts.tokens))[:, None]
 
         def step(h: Array, inputs: tuple[Array, Array]) -> tuple[Array, tuple[Array, Array, Array]]:
@@ -90,7 +92,7 @@ class GRU(Regressor):
             return h, (h, jnp.where(real[:, None], z, 1), r)
 
         inputs = projected[texts.tokens[texts.starts[None] + steps]], steps < texts.lengths[None]
-        return jax.lax.scan(step, jnp.zeros((len(texts.lengths), self.units)), inputs)[1]
+        return jax.lax.scan(step, jnp.zeros((len(texts.lengths), self.units), jnp.float32), inputs)[1]
 
     def _head(self, h: Float[Array, "texts units"]) -> Float[Array, "texts out"]:
         return self.dot(h, self.dense) + self.dense_bias

@@ -54,15 +54,34 @@ class Regressor(nn.Module):
     recurrent: ClassVar[bool] = False
 
     def __call__(self, texts: Texts, key: Array | None = None) -> Float[Array, "texts out"]:
-        """`key` turns on whatever is random in training."""
+        """Return a vector for each text. `key` turns on whatever is random in training."""
         raise NotImplementedError
 
     def substituted(self, texts: Texts, substitutes: Substitutes) -> Substituted:
-        """The output after every substitution at every slot, without running the network again."""
-        raise NotImplementedError
+        """Return the output after every substitution at every slot.
+
+        This runs the network again for each position and sample, on all texts at once. Override it with a shortcut.
+        """
+        texts, substitutes = jax.tree.map(jnp.asarray, (texts, substitutes))
+        owners, (groups, samples, _) = texts.owners, substitutes.vectors.shape
+        positions = jnp.arange(len(owners)) - texts.starts[owners]
+        vectors = jnp.concatenate([texts.vectors, substitutes.vectors.reshape(groups * samples, -1)])
+        original, (network, variables) = self(texts), self.unbind()
+
+        def with_sample(sample: Array) -> Array:
+            def at(position: Array, changed: Array) -> Array:
+                new = len(texts.vectors) + substitutes.groups * samples + sample
+                tokens = jnp.where(positions == position, new, texts.tokens)
+                outputs: Any = network.apply(variables, Texts(vectors, tokens, texts.lengths, texts.longest))
+                return jnp.where((positions == position)[:, None], outputs[owners], changed)
+
+            return jax.lax.fori_loop(0, texts.lengths.max(), at, original[owners])
+
+        changed = jax.lax.map(with_sample, jnp.arange(samples))
+        return Substituted(original, changed, jnp.linalg.norm(changed - original[owners][None], axis=-1).mean(0))
 
     def matrix(self, name: str, rows: int, columns: int, fan_in: int | None = None) -> Float[Array, "rows columns"]:
-        return self.param(name, nn.initializers.normal((fan_in or rows) ** -0.5), (rows, columns))
+        return self.param(name, nn.initializers.normal((fan_in or rows) ** -0.5), (rows, columns), jnp.float32)
 
     def dot(self, x: Float[Array, "*batch n"], matrix: Float[Array, "n m"]) -> Float[Array, "*batch m"]:
         return _dot(x.reshape(-1, x.shape[-1]), matrix, self.dtype).reshape(*x.shape[:-1], -1)
@@ -70,7 +89,7 @@ class Regressor(nn.Module):
 
 @partial(jax.custom_vjp, nondiff_argnums=(2,))
 def _dot(a: Float[Array, "m k"], b: Float[Array, "k n"], dtype: Any) -> Float[Array, "m n"]:
-    """A product of rounded operands. Plain autodiff would leave the backward products in float32."""
+    """Multiply rounded operands. Plain autodiff would leave the backward products in float32."""
     # The barrier keeps XLA from folding a transpose into the product, which would cost it the fast kernel.
     a, b = jax.lax.optimization_barrier((a.astype(dtype), b.astype(dtype)))
     return jnp.dot(a, b, preferred_element_type=jnp.float32)
@@ -83,12 +102,12 @@ _dot.defvjp(
 
 
 def take(table: Shaped[Array, "rows *rest"], ids: Int[Array, "*n"]) -> Shaped[Array, "..."]:
-    """`table[ids]` for ids that are not negative. Without the wrap-around, XLA fuses it into what follows."""
+    """Return `table[ids]` for ids that are not negative. Without the wrap-around, XLA fuses it into what follows."""
     return table.at[ids].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
 
 def owners_of(lengths: Int[Array, " texts"], slots: int) -> Int[Array, " slots"]:
-    """The text that each slot falls in; the last one for slots past the end."""
+    """Return the text that each slot falls in; the last one for slots past the end."""
     return (jnp.arange(slots)[:, None] >= jnp.cumsum(lengths)[None, :-1]).sum(-1)
 
 
@@ -106,7 +125,7 @@ def substitution_shifts(
     *,
     activity: bool = False,
 ) -> Float[Array, " slots"]:
-    """Algorithm 1: for each slot, the mean cosine distance from its text's target after substitution.
+    """Run Algorithm 1: return, for each slot, the mean cosine distance from its text's target after substitution.
 
     Without `targets`, the distance is from the network's own output on the unchanged text.
     With `activity`, the result is `Substituted.activity` instead.

@@ -10,13 +10,14 @@ from jaxtyping import Float, Int
 from jaxca.config.topics import TopicSettings
 from jaxca.data.read import Log
 from jaxca.errors import JaxcaError
+from jaxca.runtime.random import random
 from jaxca.topics import network, trends
 from jaxca.topics.baselines import Baselines, Scores
 from jaxca.topics.model import Model, no_topic_share, prepare
 from jaxca.topics.queries import DAY, Queries, Rows, Vocabulary, merged, unseen
 from jaxca.topics.slices import slice_of
 from jaxca.topics.timeline import Timeline
-from jaxca.train.loop import random
+from jaxca.train.run import Run
 
 NETWORK, SAME_BUCKET = "network", "same as the user's last"
 PerRow = Float[np.ndarray, " scored"]
@@ -70,20 +71,20 @@ class Evaluation:
             }
 
 
-def evaluate(log: Log, config: TopicSettings) -> Evaluation:
+def evaluate(run: Run, log: Log, config: TopicSettings) -> Evaluation:
     """Learn from the first 80% of the rows, stop early on the next 10%, and score the last 10%."""
     order, tenth = np.argsort(log.instants, kind="stable"), len(log.texts) // 10
     dev, test = len(order) - 2 * tenth, len(order) - tenth
     # The later rows are not even tokenised until the topics and the memory are fixed.
-    model = prepare(_rows_of(log, order[:dev]), config)
+    model = prepare(run, _rows_of(log, order[:dev]), config)
     later, vocabulary = model.read(_rows_of(log, order[dev:]))
     timeline = model.timeline.over(merged(model.queries, later)[0])
     training, held_out, scored = np.split(timeline.targets, timeline.targets.searchsorted([dev, test]))
     _require(held_out, tenth, "development")
     _require(scored, tenth, "test")
-    weights, history = network.fit_network(timeline, training, held_out)
+    weights = network.fit_network(run, timeline, training, held_out)
     report, ranked, buckets = _score(timeline, weights, scored, test)
-    dev_loss = min(epoch["held_out"] for epoch in history)
+    dev_loss = min(epoch["held_out"] for epoch in run.history if "held_out" in epoch)
     report = {"rows": {"train": dev, "dev": tenth, "test": tenth}, "dev_loss": dev_loss, **report}
     return Evaluation(report, timeline.queries, vocabulary, scored, ranked, buckets)
 

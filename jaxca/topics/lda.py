@@ -11,13 +11,13 @@ import numpy as np
 from jaxtyping import Float32, Int16, Int32
 from scipy import sparse
 
-from jaxca import progress
 from jaxca.config.topics import TopicSettings
 from jaxca.data.corpus import Corpus, offsets_of, ranges, split
 from jaxca.errors import JaxcaError
+from jaxca.runtime.progress import Progress
+from jaxca.runtime.random import random
 from jaxca.topics.queries import Queries, Vocabulary, known
 from jaxca.topics.word_groups import word_groups
-from jaxca.train.loop import random
 
 # Not gensim's list, which also drops words that people search for: "bill", "computer", "fire", "system".
 FUNCTION_WORDS = frozenset(
@@ -92,7 +92,7 @@ def expected_counts(documents: Corpus, weights: Float32[np.ndarray, "words topic
     return result
 
 
-def fit_topics(queries: Queries, vocabulary: Vocabulary, config: TopicSettings) -> Topics:
+def fit_topics(queries: Queries, vocabulary: Vocabulary, config: TopicSettings, progress: Progress) -> Topics:
     from gensim.matutils import Sparse2Corpus
     from gensim.models import LdaModel
 

@@ -11,15 +11,17 @@ import numpy as np
 from jaxca.config.topics import TopicSettings
 from jaxca.data.corpus import Corpus, bucket
 from jaxca.data.read import Log
+from jaxca.data.text import rules
 from jaxca.errors import JaxcaError
-from jaxca.progress import log as notices
+from jaxca.errors import log as notices
+from jaxca.runtime.memory import require_memory
 from jaxca.topics import network, slices
 from jaxca.topics.lda import Topics, fit_topics
 from jaxca.topics.memory import Memory, Slice
 from jaxca.topics.queries import DAY, USER, Queries, Rows, Vocabulary, encode, merged, unseen
 from jaxca.topics.timeline import Timeline
-from jaxca.train import devices, stages
-from jaxca.train.loop import History
+from jaxca.train import stages
+from jaxca.train.run import History, Run
 
 FEWEST_ROWS, FEWEST_TARGETS = 50, 20
 MEMORY_COPIES, ROW_BYTES = 3, 300
@@ -40,6 +42,8 @@ class Model:
     """The last slice, kept apart so that an update can fit it again."""
     weights: network.Weights
     history: History
+    rules: int = rules.CURRENT
+    """The version of the tokenising rules."""
 
     @cached_property
     def timeline(self) -> Timeline:
@@ -52,26 +56,27 @@ class Model:
         return self.topics.top_words(self.vocabulary, 5)
 
     def trained(self, weights: network.Weights, history: History) -> "Model":
-        model = dataclasses.replace(self, weights=weights, history=self.history + history)
+        model = dataclasses.replace(self, weights=weights, history=history)
         vars(model)["timeline"] = self.timeline  # which does not depend on the network
         return model
 
     def read(self, log: Log) -> tuple[Queries, Vocabulary]:
         """A further log with this model's topics, and the vocabulary grown to hold it."""
-        queries, vocabulary = encode(log, self.vocabulary)
+        queries, vocabulary = encode(log, self.vocabulary, self.rules)
         return self.topics.label(queries), vocabulary
 
 
-def prepare(log: Log, config: TopicSettings) -> Model:
+def prepare(run: Run, log: Log, config: TopicSettings) -> Model:
     """Everything but the network: topics and the memory."""
     if len(log.texts) < FEWEST_ROWS:
         raise JaxcaError(
             f"the log is too small to learn from: it has {len(log.texts)} training rows, and at least {FEWEST_ROWS} "
             "are needed. A few thousand give useful forecasts."
         )
-    queries, vocabulary = encode(log, Vocabulary.of_times(config.buckets))
+    queries, vocabulary = encode(log, Vocabulary.of_times(config.buckets), rules.CURRENT)
     _warn_of_future(queries)
-    devices.require_memory(
+    require_memory(
+        run.devices,
         0,
         f"{len(queries):,} rows with {len(vocabulary):,} words and users, at {config.vector_size} dimensions,",
         "Lower vector_size, or train on the log's recent rows",
@@ -82,7 +87,9 @@ def prepare(log: Log, config: TopicSettings) -> Model:
         slice_days=config.slice_days or slices.slice_days(queries.instants),
         batch_size=config.batch_size or min(bucket(len(queries) // 200, 32), 256),
     )
-    topics = Topics(**stages.remembered("LDA", lambda: dataclasses.asdict(fit_topics(queries, vocabulary, config))))
+    topics = Topics(
+        **stages.cached(run, "LDA", lambda run: vars(fit_topics(queries, vocabulary, config, run.progress)))
+    )
     queries = topics.label(queries)
     if (targets := len(Timeline(queries, topics, np.empty((0, 0), "f4"), config).targets)) < FEWEST_TARGETS:
         raise JaxcaError(
@@ -90,19 +97,19 @@ def prepare(log: Log, config: TopicSettings) -> Model:
             f"earlier query by the same user, and at least {FEWEST_TARGETS} must. Blank users form no history; "
             "check --user-column."
         )
-    closed, last, queries, history = slices.learn_slices(Memory.empty(config), queries, vocabulary, config)
-    return Model(config, vocabulary, queries, topics, closed, last, None, history)
+    closed, last, queries = slices.learn_slices(run, Memory.empty(config), queries, vocabulary, config)
+    return Model(config, vocabulary, queries, topics, closed, last, None, run.history)
 
 
-def train(log: Log, config: TopicSettings) -> Model:
+def train(run: Run, log: Log, config: TopicSettings) -> Model:
     """The last tenth of the targets first chooses the network's best epoch, and is then learnt too."""
-    model = prepare(log, config)
+    model = prepare(run, log, config)
     earlier, latest = np.split(model.timeline.targets, [len(model.timeline.targets) * 9 // 10])
-    model = model.trained(*network.fit_network(model.timeline, earlier, latest))
-    return model.trained(*network.fine_tune(model.timeline, model.weights, latest))
+    weights = network.fit_network(run, model.timeline, earlier, latest)
+    return model.trained(network.fine_tune(run, model.timeline, weights, latest), run.history)
 
 
-def update(model: Model, log: Log) -> tuple[Model, dict[str, Any]]:
+def update(run: Run, model: Model, log: Log) -> tuple[Model, dict[str, Any]]:
     """Take in the rows that the model does not hold yet. Topics stay as they are."""
     new, vocabulary = model.read(log)
     new = new.take(unseen(model.queries, new))
@@ -121,9 +128,10 @@ def update(model: Model, log: Log) -> tuple[Model, dict[str, Any]]:
         notices.warning(f"{no_topic_share(new):.0%} of the new queries have no topic. Train again to learn new topics.")
     queries, added = merged(model.queries, new)
     was_open = int(slices.slice_of(model.queries.instants[-1:], model.config)[0])
-    closed, last, queries, history = slices.learn_slices(model.closed, queries, vocabulary, model.config, was_open)
-    model = Model(model.config, vocabulary, queries, model.topics, closed, last, model.weights, model.history + history)
-    return model.trained(*network.fine_tune(model.timeline, model.weights, added)), report
+    closed, last, queries = slices.learn_slices(run, model.closed, queries, vocabulary, model.config, was_open)
+    model = dataclasses.replace(model, vocabulary=vocabulary, queries=queries, closed=closed, open=last)
+    weights = network.fine_tune(run, model.timeline, model.weights, added)
+    return model.trained(weights, model.history + run.history), report
 
 
 def forget(model: Model, users: list[str]) -> tuple[Model, dict[str, Any]]:

@@ -16,9 +16,12 @@ from jaxca.config.topics import TopicSettings
 from jaxca.data.corpus import padded
 from jaxca.models.histories import Histories
 from jaxca.models.next_query import Logits, NextQuery
+from jaxca.runtime.devices import require_jax
+from jaxca.runtime.random import random
 from jaxca.topics.queries import Rows
 from jaxca.topics.timeline import Timeline
-from jaxca.train.loop import Epoch, History, Task, random, train
+from jaxca.train.loop import Epoch, Task, train
+from jaxca.train.run import Run
 
 Weights = Any
 """The network's parameters, as nested dictionaries of arrays."""
@@ -63,10 +66,10 @@ class Step:
         directions, moments = _ADAM.update(gradients, moments)
         rate = fixed["rate"] * rate_at(step, fixed["steps"])
         weights = jax.tree.map(partial(_moved, rate), weights, directions)
-        return (weights, moments), value, jnp.ones(())
+        return (weights, moments), value, jnp.ones((), jnp.float32)
 
 
-def fit_network(timeline: Timeline, targets: Rows, held_out: Rows) -> tuple[Weights, History]:
+def fit_network(run: Run, timeline: Timeline, targets: Rows, held_out: Rows) -> Weights:
     """Train from scratch, and keep the epoch that does best on the held-out targets."""
     config = timeline.config
     sample = np.sort(random(config.seed, 2).permutation(held_out)[:10_000])
@@ -82,25 +85,26 @@ def fit_network(timeline: Timeline, targets: Rows, held_out: Rows) -> tuple[Weig
     epochs = config.epochs or int(np.clip(40_000 // size, 3, 6))
     # Habits drift, so the latest quarter of the targets is drawn three times as often as the rest.
     pool = np.concatenate([targets, np.tile(targets[len(targets) * 3 // 4 :], 2)])
-    return _train("network", timeline, weights, pool, size, epochs, config.learning_rate, validate)
+    return _train(run, "network", timeline, weights, pool, size, epochs, config.learning_rate, validate)
 
 
-def fine_tune(timeline: Timeline, weights: Weights, new_rows: Rows) -> tuple[Weights, History]:
+def fine_tune(run: Run, timeline: Timeline, weights: Weights, new_rows: Rows) -> Weights:
     """One gentle pass over the targets among `new_rows`, mixed with older ones."""
     config, is_new = timeline.config, np.isin(timeline.targets, new_rows)
     if not is_new.any():
-        return weights, []
+        return weights
     draw = random(config.seed, 3, len(timeline.queries))
     new = draw.permutation(timeline.targets[is_new])[: config.examples // 4 + 1]
     older = draw.permutation(timeline.targets[~is_new][-config.examples :])[: max(len(new), REPLAY)]
     targets = np.concatenate([new, older])
-    return _train("fine-tuning", timeline, weights, targets, len(targets), 1, config.update_rate, None)
+    return _train(run, "fine-tuning", timeline, weights, targets, len(targets), 1, config.update_rate, None)
 
 
 def forecast(
     config: TopicSettings, weights: Weights, count: int, histories: Callable[[slice], Histories]
 ) -> Probabilities:
     """Both softmaxes for `count` histories, which are built a batch at a time."""
+    require_jax()
     size = 1 if count == 1 else 256
     topics, times = np.empty((count, config.topics), np.float32), np.empty((count, config.buckets), np.float32)
     for start in range(0, count, size):
@@ -113,6 +117,7 @@ def forecast(
 
 
 def _train(
+    run: Run,
     name: str,
     timeline: Timeline,
     weights: Weights,
@@ -121,7 +126,7 @@ def _train(
     epochs: int,
     rate: float,
     validate: Callable[[Any], float] | None,
-) -> tuple[Weights, History]:
+) -> Weights:
     config, queries = timeline.config, timeline.queries
     assert config.batch_size is not None, "fitting sets it"
     batch_size, steps = config.batch_size, math.ceil(size / config.batch_size)
@@ -140,8 +145,8 @@ def _train(
     fixed = {"seed": np.uint32(config.seed), "rate": np.float32(rate), "steps": np.float32(steps * epochs)}
     task = Task(name, Step(network_of(config)), epoch, epochs, size, "queries", fixed, 4, validate, patience=2)
     # Copied, because the loop takes over the buffers that it is given.
-    (weights, _), history = train(task, (jax.tree.map(np.array, weights), _moments(weights)))
-    return jax.device_put(weights), history
+    weights, _ = train(run, task, (jax.tree.map(np.array, weights), _moments(weights)))
+    return jax.tree.map(np.asarray, weights)
 
 
 @partial(jax.jit, static_argnums=0)

@@ -9,17 +9,20 @@ from typing import Any, Self, TypedDict
 
 import numpy as np
 
-from jaxca import progress
 from jaxca.config.settings import Configured
 from jaxca.config.topics import TopicSettings
 from jaxca.data.read import Log, read_log
 from jaxca.data.read.columns import MissingColumnError
 from jaxca.data.read.documents import as_label
 from jaxca.errors import JaxcaError
+from jaxca.runtime.devices import Devices
+from jaxca.runtime.progress import Progress
+from jaxca.storage import locations
+from jaxca.storage.folder import Origins, PathLike, Stored
 from jaxca.topics import evaluation, model, network, slices, storage, trends
 from jaxca.topics.queries import USER, Rows, encode
 from jaxca.topics.timeline import BLOCK, SPANS, Timeline
-from jaxca.train import checkpoints, devices, store
+from jaxca.train.run import Run
 
 MOST_DAYS_AHEAD = 30
 READING = ("user_column", "time_column", "text_column", "timezone", "date_order")
@@ -42,17 +45,19 @@ class NextTopicPredictor(Configured):
     KIND = storage.KIND
     schema = TopicSettings
     model_: model.Model
+    _origins: Origins = {}  # noqa: RUF012 (replaced, never changed)
 
     def fit(self, log: Any) -> Self:
-        with self._run("train", log) as rows:
-            self.model_ = model.train(rows, self._config)
+        with self._run("train", log) as (run, rows):
+            self.model_ = model.train(run, rows, self._config)
+        self._origins = {}
         return self
 
     def update(self, log: Any) -> dict[str, Any]:
         """Learn from the rows that are new to the model, and report on them. Topic ids stay."""
-        with self._run("update", log, self._model.history, self._model.queries.users) as rows:
+        with self._run("update", log, self._model.history, self._model.queries.users) as (run, rows):
             _refuse_far_future(rows, int(self._model.queries.instants.max(initial=0)))
-            self.model_, report = model.update(self._model, rows)
+            self.model_, report = model.update(run, self._model, rows)
         return report
 
     def forget(self, *users: Any) -> dict[str, Any]:
@@ -70,7 +75,7 @@ class NextTopicPredictor(Configured):
         token, timeline = fitted.vocabulary.ids.get(USER + (name or "")), fitted.timeline
         if history is not None:
             log = self._history(list(history) if isinstance(history, Iterator) else history)
-            queries = fitted.topics.label(encode(log, fitted.vocabulary, grow=False)[0])
+            queries = fitted.topics.label(encode(log, fitted.vocabulary, fitted.rules, grow=False)[0])
             token = len(fitted.vocabulary) if token is None else token
             timeline = timeline.over(dataclasses.replace(queries, users=np.full(len(queries), token, np.int32)))
         if token is None or not len(timeline.queries):
@@ -80,7 +85,7 @@ class NextTopicPredictor(Configured):
     def predict_all(self, k: int = 5) -> Iterator[Forecast]:
         """A forecast for every user that the model holds, computed a batch at a time."""
         fitted, latest = self._model, self._model.timeline.latest
-        with progress.stage("forecasts", len(latest), "users", devices.name) as stage:
+        with Progress.current().stage("forecasts", len(latest), "users", Devices(self.device).name) as stage:
             for last in np.array_split(latest, len(latest) // 8192 + 1):
                 names = [fitted.vocabulary.user(token) for token in fitted.queries.users[last]]
                 yield from self._forecasts(names, self._after(fitted.timeline, last), k)
@@ -107,26 +112,26 @@ class NextTopicPredictor(Configured):
 
     def evaluate(self, log: Any) -> evaluation.Evaluation:
         """Train a model with these settings on the start of the log, and score it on the end. This one is untouched."""
-        with self._run("evaluate", log) as rows:
-            return evaluation.evaluate(rows, self._config)
+        with self._run("evaluate", log) as (run, rows):
+            return evaluation.evaluate(run, rows, self._config)
 
     def evaluate_later(self, log: Any) -> evaluation.Evaluation:
         """Score this fitted model on the log's rows that are later than its own."""
         with self._on_device():
             return evaluation.evaluate_later(self._model, self._read(log))
 
-    def save(self, path: store.PathLike) -> None:
-        store.save(path, storage.to_stored(self._model))
+    def save(self, path: PathLike) -> None:
+        self._origins = locations.save(path, dataclasses.replace(storage.to_stored(self._model), origins=self._origins))
 
     @classmethod
-    def load(cls, path: store.PathLike) -> Self:
-        return cls.from_stored(store.load(path, cls.KIND))
+    def load(cls, path: PathLike) -> Self:
+        return cls.from_stored(locations.load(path, cls.KIND))
 
     @classmethod
-    def from_stored(cls, stored: store.Stored) -> Self:
+    def from_stored(cls, stored: Stored) -> Self:
         fitted = storage.from_stored(stored)
         predictor = cls(**dataclasses.asdict(fitted.config))
-        predictor.model_ = fitted
+        predictor.model_, predictor._origins = fitted, stored.origins
         return predictor
 
     @property
@@ -140,18 +145,19 @@ class NextTopicPredictor(Configured):
         return self.model_
 
     def _on_device(self) -> AbstractContextManager[None]:
-        return devices.using(self.get_params()["device"])
+        return Devices(self.device).as_default()
 
     @contextmanager
-    def _run(self, purpose: str, source: Any, *earlier: Any) -> Iterator[Log]:
+    def _run(self, purpose: str, source: Any, *earlier: Any) -> Iterator[tuple[Run, Log]]:
         """Read a log, and keep the checkpoints of what the block learns from it and from `earlier`."""
         log, settings = self._read(source), dataclasses.asdict(self._config) | {"device": None}
         texts = (column[i : i + 65536] for column in (log.users, log.texts) for i in range(0, len(column), 65536))
+        run = Run(Devices(self.device), Progress.current())
         with (
             self._on_device(),
-            checkpoints.run(lambda: [purpose, settings, *earlier, log.instants, log.offsets, *texts]),
+            run.resumable(lambda: [purpose, settings, *earlier, log.instants, log.offsets, *texts]) as run,
         ):
-            yield log
+            yield run, log
 
     def _read(self, source: Any, **overrides: Any) -> Log:
         return read_log(source, **{name: getattr(self, name) for name in READING} | overrides)

@@ -11,7 +11,8 @@ from jaxtyping import Bool, Float, Int, Int16, Int32, Int64, UInt64
 
 from jaxca.data.corpus import Corpus, offsets_of, ranges
 from jaxca.data.read import Log
-from jaxca.data.tokens import Tokenizer
+from jaxca.data.text.rules import Rules
+from jaxca.data.text.tokens import Tokenizer
 
 HOUR = 3_600_000_000
 DAY = 24 * HOUR
@@ -93,10 +94,10 @@ def known(corpus: Corpus) -> Corpus:
     return Corpus(corpus.tokens[kept], offsets_of(kept)[corpus.offsets])
 
 
-def encode(log: Log, vocabulary: Vocabulary, grow: bool = True) -> tuple[Queries, Vocabulary]:
+def encode(log: Log, vocabulary: Vocabulary, rules: int, grow: bool = True) -> tuple[Queries, Vocabulary]:
     """The rows in time order (ties keep file order), as yet without topics. Without `grow`, new words are left out."""
     order = np.argsort(log.instants, kind="stable")
-    tokenizer, names = Tokenizer(), dict[str, int]()
+    tokenizer, names = Tokenizer(Rules(punctuation=True, version=rules)), dict[str, int]()
     parts, users = [Corpus(np.empty(0, np.int32), np.zeros(1, np.int64))], np.empty(len(order), np.int32)
     for start in range(0, len(order), 1 << 18):  # in blocks, because the tokeniser keeps a list slot for each token
         rows = order[start : start + (1 << 18)].tolist()

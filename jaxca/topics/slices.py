@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 from jaxtyping import Int, Int64
 
-from jaxca import progress
 from jaxca.config.topics import TopicSettings
 from jaxca.data.corpus import Corpus, bucket, padded
-from jaxca.data.spelling import Spelling
+from jaxca.data.text.spelling import Spelling
+from jaxca.runtime.random import random
 from jaxca.topics.memory import Memory, Slice, Vectors
 from jaxca.topics.queries import DAY, MONDAY, Queries, Rows, Vocabulary
-from jaxca.train import devices, stages
-from jaxca.train.loop import History, random
+from jaxca.train import stages
+from jaxca.train.run import Run
 from jaxca.train.skipgram import train_skipgram
 
 WIDTHS = (1 / 24, 1, 7, 28, 91, 364)
@@ -42,8 +42,13 @@ def topic_counts(topic: Int[np.ndarray, " rows"], topics: int) -> Int[np.ndarray
 
 
 def learn_slices(
-    closed: Memory, queries: Queries, vocabulary: Vocabulary, config: TopicSettings, first_open: int = -(2**62)
-) -> tuple[Memory, Slice, Queries, History]:
+    run: Run,
+    closed: Memory,
+    queries: Queries,
+    vocabulary: Vocabulary,
+    config: TopicSettings,
+    first_open: int = -(2**62),
+) -> tuple[Memory, Slice, Queries]:
     """Learn from the rows that no closed slice holds. The last slice stays open: it is returned beside the memory.
 
     Rows from before `first_open`, the slice that was open so far, came late. They join that slice.
@@ -53,23 +58,24 @@ def learn_slices(
     groups = np.split(pending, np.flatnonzero(np.diff(numbers)) + 1)
     # One table size for all slices, so that one compiled program trains them all.
     most = max(np.count_nonzero(np.bincount(queries.sentences(rows, config.buckets).tokens)) for rows in groups)
-    settled, history = queries.settled.copy(), History()
+    settled = queries.settled.copy()
     settled[pending[: -len(groups[-1])]] = True
-    with progress.stage("memory", len(pending), "queries", devices.name) as stage:
+    with run.reporting("memory", len(pending), "queries") as stage:
 
-        def learn(memory: Memory, rows: Rows) -> Slice:
-            fitted, records = _fit_slice(memory, queries, rows, vocabulary, config, bucket(int(most), 1024))
-            history.extend(records[-1:])
+        def learn(run: Run, memory: Memory, rows: Rows) -> Slice:
+            own = dataclasses.replace(run, history=[])
+            fitted = _fit_slice(own, memory, queries, rows, vocabulary, config, bucket(int(most), 1024))
+            run.history.extend(own.history[-1:])
             stage.advance(len(rows))
             return fitted
 
-        def absorb(arrays: dict[str, Any], rows: Rows) -> dict[str, Any]:
+        def absorb(run: Run, arrays: dict[str, Any], rows: Rows) -> dict[str, Any]:
             memory = _memory(arrays)
-            memory.absorb(learn(memory, rows), config)
+            memory.absorb(learn(run, memory, rows), config)
             return vars(memory)
 
-        closed = _memory(stages.folded("memory", absorb, vars(closed), groups[:-1], history))
-        return closed, learn(closed, groups[-1]), dataclasses.replace(queries, settled=settled), history
+        closed = _memory(stages.fold(run, "memory", absorb, vars(closed), groups[:-1]))
+        return closed, learn(run, closed, groups[-1]), dataclasses.replace(queries, settled=settled)
 
 
 def _memory(arrays: dict[str, Any]) -> Memory:
@@ -77,17 +83,24 @@ def _memory(arrays: dict[str, Any]) -> Memory:
 
 
 def _fit_slice(
-    memory: Memory, queries: Queries, rows: Rows, vocabulary: Vocabulary, config: TopicSettings, table_rows: int
-) -> tuple[Slice, History]:
+    run: Run,
+    memory: Memory,
+    queries: Queries,
+    rows: Rows,
+    vocabulary: Vocabulary,
+    config: TopicSettings,
+    table_rows: int,
+) -> Slice:
     sentences = queries.sentences(rows, config.buckets)
     counts = np.bincount(sentences.tokens)
     tokens, local = np.flatnonzero(counts), np.cumsum(counts > 0, dtype=np.int32) - 1
     topics = topic_counts(queries.topic[rows], config.topics)
     start, new = memory.vectors[tokens], ~memory.holds(tokens)
     if config.memory == "zero":
-        return Slice(tokens, counts[tokens], start, topics), []
+        return Slice(tokens, counts[tokens], start, topics)
     start[new] = _first_vectors([vocabulary.tokens[token] for token in tokens[new]], config)
-    words, _, history = train_skipgram(
+    words, _ = train_skipgram(
+        run,
         Corpus(local[sentences.tokens], sentences.offsets),
         padded(start, table_rows),
         np.zeros((table_rows, config.vector_size), np.float32),
@@ -97,7 +110,7 @@ def _fit_slice(
         window=config.window,
     )
     vectors = np.array(np.asarray(words)[: len(tokens)])
-    return Slice(tokens, counts[tokens], memory.aligned(tokens, vectors) if config.align else vectors, topics), history
+    return Slice(tokens, counts[tokens], memory.aligned(tokens, vectors) if config.align else vectors, topics)
 
 
 def _first_vectors(tokens: list[str], config: TopicSettings) -> Vectors:

@@ -5,16 +5,16 @@ import hashlib
 import json
 from typing import Any
 
-import jax
 import numpy as np
 
 from jaxca.config.topics import TopicSettings
 from jaxca.data.corpus import Corpus
+from jaxca.storage.files import ArrayFile, TableFile
+from jaxca.storage.folder import Stored
 from jaxca.topics.lda import Topics
 from jaxca.topics.memory import Memory, Slice
 from jaxca.topics.model import Model, no_topic_share
 from jaxca.topics.queries import Queries, Vocabulary
-from jaxca.train.store import Stored
 
 KIND = "next-topic"
 USER_DATA = [
@@ -52,6 +52,7 @@ def to_stored(model: Model) -> Stored:
         "fingerprint": fingerprint(model),
         "counts": counts(model),
         "user_data": USER_DATA,
+        "rules": model.rules,
     }
     arrays = {
         "queries": model.queries.columns,
@@ -61,20 +62,23 @@ def to_stored(model: Model) -> Stored:
         "open": model.open._asdict(),
         "network": model.weights,
     }
-    return Stored(KIND, about, arrays, {"tokens": model.vocabulary.tokens})
+    return Stored(
+        KIND, about, {"arrays": ArrayFile(arrays), "tokens": TableFile.of({"token": model.vocabulary.tokens})}
+    )
 
 
 def from_stored(stored: Stored) -> Model:
-    arrays = stored.arrays
+    arrays = stored.arrays("arrays")
     return Model(
         TopicSettings.of(stored.about["settings"] | {"device": "auto"}),  # the training's device may be absent here
-        Vocabulary(stored.lists["tokens"]),
+        Vocabulary(stored.about["lists"]["tokens"] if stored.version == 1 else stored.table("tokens").read("token")),
         Queries(Corpus(**arrays["words"]), **arrays["queries"]),
         Topics(**arrays["topics"]),
         Memory(**arrays["closed"] | {"slices": int(arrays["closed"]["slices"])}),
         Slice(**arrays["open"]),
-        jax.device_put(arrays["network"]),
+        arrays["network"],
         stored.about["history"],
+        stored.about.get("rules", 1),
     )
 
 

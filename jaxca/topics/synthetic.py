@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from jaxca.data.corpus import ranges
-from jaxca.train.loop import random
+from jaxca.runtime.random import random
 
 THEMES = (
     "flights airline airport tickets baggage boarding layover fares",

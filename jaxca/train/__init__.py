@@ -1,1 +1,1 @@
-"""One training loop for every model, and the folders that keep its results."""
+"""One training loop for every model, with sparse updates and checkpoints."""

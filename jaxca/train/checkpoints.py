@@ -25,10 +25,9 @@ from typing import Any
 import filelock
 import numpy as np
 
-from jaxca import progress
 from jaxca.data.spool import pieces
-from jaxca.errors import JaxcaError
-from jaxca.train import processes, store
+from jaxca.errors import JaxcaError, log
+from jaxca.runtime import processes
 
 EVERY_SECONDS = 60.0
 WORK_PER_SAVE = 10
@@ -36,7 +35,7 @@ WORK_PER_SAVE = 10
 
 
 def key(*parts: Any) -> str:
-    """A short name for arrays and JSON-ready values."""
+    """Return a short name for arrays and JSON-ready values."""
     digest = hashlib.sha256()
     for part in parts:
         if isinstance(part, np.ndarray):
@@ -108,7 +107,7 @@ class Slot:
         return self.folder.parent == self.run
 
     def offer(self, write: Callable[[], None]) -> None:
-        """At a point from which the stage can go on: save if it is time to, and end the run if a signal asked."""
+        """Save if it is time to, and end the run if a signal asked. Call it wherever the stage could go on from."""
         session = self.session
         waited = time.monotonic() - self.last
         due = waited >= max(session.every, WORK_PER_SAVE * self.pause) or not session.every
@@ -120,9 +119,9 @@ class Slot:
             session.end()
 
     def save(self, write: Callable[[], None]) -> None:
-        """A checkpoint that cannot be written must not cost the run, nor the checkpoint before it."""
+        """Write a checkpoint. One that cannot be written costs neither the run nor the checkpoint before it."""
         started = time.monotonic()
-        with self.forgiving():
+        with self.tolerating_write_errors():
             if processes.leading():
                 self.session.claim(self.run)
                 if not (notes := self.run / "notes.json").exists():
@@ -133,16 +132,31 @@ class Slot:
         self.pause = self.last - started
 
     @contextmanager
-    def forgiving(self) -> Iterator[None]:
+    def tolerating_write_errors(self) -> Iterator[None]:
+        """Turn a failed write into one warning, or into an error where other processes depend on it."""
         try:
             yield
         except (OSError, ValueError) as error:  # Orbax's storage layer reports a full disk as a ValueError
-            problem = f"write a checkpoint in {self.session.directory}: {store.reason(error)}"
+            problem = f"write a checkpoint in {self.session.directory}: {_reason(error)}"
             if processes.count() > 1:  # the others are waiting for this one's part
                 raise JaxcaError(f"cannot {problem}. Earlier checkpoints are intact.") from error
             if not self.session.warned:
-                progress.log.warning(f"Cannot {problem}. Training goes on, and earlier checkpoints are intact.")
+                log.warning(f"Cannot {problem}. Training goes on, and earlier checkpoints are intact.")
             self.session.warned = True
+
+    @contextmanager
+    def inner(self, name: str, stepping: bool) -> Iterator["Slot"]:
+        """Open the place of a stage inside this one. A `stepping` stage promises to call `offer` often."""
+        session, name = self.session, _plain(name)
+        slot = Slot(session, self.run, self.folder / f"{name}-{self.names[name]}", self.notes)
+        self.names[name] += 1
+        session.stepping += stepping
+        try:
+            yield slot
+        finally:
+            session.stepping -= stepping
+        if session.stop and not session.stepping:
+            session.end()
 
     def drop_inner(self) -> None:
         """Remove the stages inside this one, once its own checkpoint covers them."""
@@ -151,7 +165,6 @@ class Slot:
 
 
 _session: ContextVar[_Session | None] = ContextVar("session", default=None)
-_slot: ContextVar[Slot | None] = ContextVar("slot", default=None)
 
 
 @contextmanager
@@ -181,18 +194,21 @@ def checkpointing(
             yield
         except BaseException:
             if session.locks:
-                progress.log.warning(f"Stopped. Run the same command again to go on from {directory}.")
+                log.warning(f"Stopped. Run the same command again to go on from {directory}.")
             raise
         for folder in session.locks:
             shutil.rmtree(folder, ignore_errors=True)
 
 
 @contextmanager
-def run(identity: Callable[[], list[Any]], **notes: Any) -> Iterator[dict[str, Any]]:
-    """The stages inside belong to the run with this `identity`. Yields `notes`, as they were when it first began."""
+def run_slot(identity: Callable[[], list[Any]], **notes: Any) -> Iterator[Slot | None]:
+    """Open the run with this `identity` in the enclosing `checkpointing` block; None outside one.
+
+    The slot's `notes` are the given ones, as they were when the run first began.
+    """
     session = _session.get()
     if session is None:
-        yield notes
+        yield None
         return
     folder = session.directory / f"{_plain(Path(session.output).name or 'run')}-{key(session.output, *identity())}"
     if os.path.isdir(folder):  # noqa: PTH112 (Path.is_dir raises where the directory cannot be read)
@@ -205,37 +221,14 @@ def run(identity: Callable[[], list[Any]], **notes: Any) -> Iterator[dict[str, A
             raise JaxcaError(
                 f"the same run is already going on: {folder} is locked. Wait for it, or end it."
             ) from error
-    with _entered(Slot(session, folder, folder, notes)):
-        yield notes
+    yield Slot(session, folder, folder, notes)
 
 
-@contextmanager
-def stage(name: str, stepping: bool = False) -> Iterator[Slot | None]:
-    """A place for a stage's checkpoints; None outside a run. A `stepping` stage promises to call `offer` often."""
-    outer, name = _slot.get(), _plain(name)
-    if outer is None:
-        yield None
-        return
-    session = outer.session
-    slot = Slot(session, outer.run, outer.folder / f"{name}-{outer.names[name]}", outer.notes)
-    outer.names[name] += 1
-    session.stepping += stepping
-    try:
-        with _entered(slot):
-            yield slot
-    finally:
-        session.stepping -= stepping
-    if session.stop and not session.stepping:
-        session.end()
-
-
-@contextmanager
-def _entered(slot: Slot) -> Iterator[None]:
-    token = _slot.set(slot)
-    try:
-        yield
-    finally:
-        _slot.reset(token)
+def _reason(error: BaseException) -> str:
+    """Say why a write failed, in the system's words. Orbax wraps them in a page of its own."""
+    error = error.__cause__ or error if isinstance(error, JaxcaError) else error
+    code = re.search(r"os_error_code='(\d+)'", str(error))
+    return os.strerror(int(code[1])) if code else getattr(error, "strerror", None) or str(error)[:300]
 
 
 def _plain(name: str) -> str:

@@ -1,13 +1,11 @@
 """The one training loop. A model takes part by describing itself as a `Task`."""
 
-import itertools
 import math
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -15,26 +13,30 @@ import numpy as np
 from jax.sharding import Mesh
 from jaxtyping import Array, Float, PyTree
 
-from jaxca import progress
 from jaxca.data.corpus import padded
-from jaxca.errors import JaxcaError
-from jaxca.train import checkpoints, devices, mesh, processes
+from jaxca.errors import JaxcaError, log
+from jaxca.runtime import mesh as meshes
+from jaxca.runtime import processes
+from jaxca.runtime.progress import Stage
+from jaxca.train.run import Run
 from jaxca.train.snapshots import Snapshots
 from jaxca.train.sparse import Table
 
-T = TypeVar("T")
-
-Step = Callable[[Any, Any, Any], tuple[Any, Float[Array, ""], Float[Array, ""]]]
+Step = Callable[[Any, Any, dict[str, Any]], tuple[Any, Float[Array, ""], Float[Array, ""]]]
 """`step(params, batch, fixed) -> (params, summed loss, its total weight)`.
 
 Pure and hashable (a function or a frozen dataclass): equal steps with equal shapes share one compiled program."""
 
 
 class Epoch(NamedTuple):
-    """One pass over the data. `take(start, stop)` gives those steps' batches, stacked along a first axis."""
+    """One pass over the data."""
 
     steps: int
     take: Callable[[int, int], PyTree[np.ndarray]]
+    """Gives the batches of steps `start` to `stop`, stacked along a first axis."""
+    page: Callable[[int], PyTree[np.ndarray]] | None = None
+    """For a corpus that streams through the devices: gives the nth page, which the step finds as `fixed["page"]`."""
+    page_steps: int = 1 << 62
 
 
 @dataclass(frozen=True)
@@ -47,8 +49,8 @@ class Task:
     size: int
     """Units in an epoch, for the progress bar."""
     unit: str = "tokens"
-    fixed: PyTree[Any] = None
-    """Arrays that the step reads and never changes."""
+    fixed: dict[str, Any] = field(default_factory=dict)
+    """Arrays that the step reads and never changes. Rates belong here, so that a sweep over them compiles once."""
     steps_per_call: int = 32
     validate: Callable[[Any], float] | None = None
     """A held-out loss. With one, training stops when it no longer falls, and the best parameters are returned."""
@@ -69,108 +71,70 @@ class State(NamedTuple):
     """Per epoch: the summed loss, its weight, and the held-out loss."""
 
 
-History = list[dict[str, Any]]
-
-
-def random(seed: int, *path: int) -> np.random.Generator:
-    """An independent stream for each use of a seed, such as `(seed, purpose, epoch)`."""
-    return np.random.default_rng([seed, len(path), *path])
-
-
 def stack(batches: list[PyTree[np.ndarray]]) -> PyTree[np.ndarray]:
     return jax.tree.map(lambda *leaves: np.stack(leaves), *batches)
 
 
-def ahead(results: Iterable[T], depth: int = 2) -> Iterator[T]:
-    """Keep a few asynchronous JAX calls in flight, so that the host prepares one while the device runs another.
+def train(run: Run, task: Task, params: PyTree[Any]) -> PyTree[Any]:
+    """Run the task from `params`, whose buffers it takes over, and add a record for each epoch to the history.
 
-    `results` must be lazy. Its calls go to this process's devices in turn.
+    A `Table` comes back sharded and padded: read it with `mesh.fetch`.
     """
-    running, places = deque[T](), devices.local()
-    for result in _in_turn(iter(results), places) if len(places) > 1 else results:
-        running.append(result)
-        if len(running) > depth * len(places):
-            yield running.popleft()
-    yield from running
-
-
-def _in_turn(results: Iterator[T], places: list[Any]) -> Iterator[T]:
-    for place in itertools.cycle(places):
-        with jax.default_device(place):
-            following = list(itertools.islice(results, 1))
-        if not following:
-            return
-        yield following[0]
-
-
-def train(task: Task, params: PyTree[Any]) -> tuple[PyTree[Any], History]:
-    """Run the task from `params`, whose buffers it takes over. Returns the result and a record per epoch.
-
-    On several devices a `Table` comes back sharded and padded: read it with `mesh.fetch`.
-    """
-    grid = mesh.current()
-    params, fixed = place(grid, params), mesh.place(grid, task.fixed)
+    mesh = run.devices.mesh
+    params, fixed = place(mesh, params), meshes.place(mesh, task.fixed)
     state = State(params, _copy(params) if task.validate else None, 0, 0, np.zeros((task.epochs, 3)))
-    with checkpoints.stage(task.name, stepping=True) as slot, closing(Snapshots(slot)) as snapshots:
+    with run.inner(task.name, stepping=True) as run, closing(Snapshots(run.slot, run.devices.platform)) as snapshots:
         if position := snapshots.position():
             epoch, step, losses = position
             params, best = snapshots.restore((state.params, state.best))
             state = State(params, best, epoch, step, np.array(losses))
-            progress.log.info(f"Resuming '{task.name}' after {epoch} epochs and {step:,} steps")
+            log.info(f"Resuming '{task.name}' after {epoch} epochs and {step:,} steps")
 
         def write() -> None:
             snapshots.save((state.params, state.best), [state.epoch, state.step, state.losses.tolist()])
 
-        with progress.stage(task.name, (task.epochs - state.epoch) * task.size, task.unit, devices.name) as stage:
-            for state in _states(task, state, fixed, grid, stage):  # noqa: B020
+        with run.reporting(task.name, (task.epochs - state.epoch) * task.size, task.unit) as stage:
+            for state in _states(task, state, fixed, mesh, stage):  # noqa: B020
                 # A finished loop is kept by the stage around it, which knows what is still needed.
-                if slot and slot.outermost and _finished(task, state) and slot.worth_keeping:
-                    slot.save(write)
-                elif slot:
-                    slot.offer(write)
-    result = state.best if task.validate else mesh.local(state.params)
-    return result, [_record(task, state, epoch) for epoch in range(state.epoch)]
+                if run.slot and run.slot.outermost and _finished(task, state) and run.slot.worth_keeping:
+                    run.slot.save(write)
+                elif run.slot:
+                    run.slot.offer(write)
+    run.history.extend(_record(task, state, epoch) for epoch in range(state.epoch))
+    return state.best if task.validate else meshes.local(state.params)
 
 
-def place(grid: Mesh | None, params: PyTree[Any]) -> PyTree[Array]:
-    """Tables are sharded by rows, and everything else is replicated."""
+def place(mesh: Mesh, params: PyTree[Any]) -> PyTree[Array]:
+    """Shard tables by rows, and replicate everything else."""
 
     def one(node: Any) -> Any:
-        return mesh.place(grid, node, mesh.ROWS if _is_table(node) else mesh.WHOLE)
+        return meshes.place(mesh, node, meshes.ROWS if _is_table(node) else meshes.WHOLE)
 
-    return jax.tree.map(one, params, is_leaf=_is_table) if grid else jax.device_put(params)
+    return jax.tree.map(one, params, is_leaf=_is_table)
 
 
-def _states(task: Task, state: State, fixed: PyTree[Any], grid: Mesh | None, stage: progress.Stage) -> Iterator[State]:
+def _states(task: Task, state: State, fixed: dict[str, Any], mesh: Mesh, stage: Stage) -> Iterator[State]:
     """Train, and yield each state from which a run could go on."""
-    # Every device needs all of a table's batch, to find its own rows in it. A network's batch is split.
+    # A step on tables divides its work by the rows that each device holds. A network's batch is split here.
     split = not any(map(_is_table, jax.tree.leaves(state.params, _is_table)))
-
-    def batches(epoch: Epoch, start: int) -> PyTree[Any]:
-        if start == epoch.steps:
-            return None
-        taken = epoch.take(start, min(start + task.steps_per_call, epoch.steps))
-        return mesh.place_batches(grid, jax.tree.map(partial(padded, rows=task.steps_per_call), taken), split)
-
     while not _finished(task, state):
         epoch, losses = task.epoch(state.epoch), state.losses[state.epoch]
-        upcoming = batches(epoch, state.step)
-        while (start := state.step) < epoch.steps:
-            stop = min(start + task.steps_per_call, epoch.steps)
-            with mesh.entered(grid):
-                params, loss = run_steps(task.step, state.params, upcoming, stop - start, fixed)
+        calls = _calls(task, epoch, state.step, mesh, split)
+        call = next(calls, None)
+        while call:
+            start, (stop, batches, count, page) = state.step, call
+            params, loss = run_steps(task.step, state.params, batches, count, fixed | page)
             state = state._replace(params=params, step=stop)
-            upcoming = batches(epoch, stop)  # built while the device works
-            losses[:2] += np.asarray(loss)
+            call = next(calls, None)  # built and sent while the devices work
+            losses[:2] += jax.device_get(loss)
             _require_finite(task, state, losses[0])
             stage.loss = _mean(losses)
             stage.advance(task.size * stop // epoch.steps - task.size * start // epoch.steps)
-            if stop < epoch.steps:
+            if call:
                 yield state
         if task.validate:
             # The leader's figure counts, because an accelerator's rounding could make the processes disagree.
-            held_out = task.validate(mesh.local(state.params))
-            losses[2] = processes.gathered(held_out)[0]
+            losses[2] = processes.gathered(task.validate(meshes.local(state.params)))[0]
             _require_finite(task, state, losses[2])
             if losses[2] <= state.losses[: state.epoch + 1, 2].min():
                 state = state._replace(best=_copy(state.params))
@@ -179,21 +143,34 @@ def _states(task: Task, state: State, fixed: PyTree[Any], grid: Mesh | None, sta
         yield state
 
 
+def _calls(task: Task, epoch: Epoch, start: int, mesh: Mesh, split: bool) -> Iterator[tuple[int, Any, Array, Any]]:
+    """Yield, for each call of an epoch from step `start` on: its last step, its batches, their count and its page."""
+    loaded, page = None, {}
+    while start < epoch.steps:
+        number = start // epoch.page_steps
+        stop = min(start + task.steps_per_call, (number + 1) * epoch.page_steps, epoch.steps)
+        if epoch.page and number != loaded:
+            loaded, page = number, {"page": meshes.place(mesh, epoch.page(number))}
+        batches = jax.tree.map(partial(padded, rows=task.steps_per_call), epoch.take(start, stop))
+        yield stop, meshes.place_batches(mesh, batches, split), meshes.place(mesh, np.int32(stop - start)), page
+        start = stop
+
+
 @partial(jax.jit, static_argnums=0, donate_argnums=1)
 def run_steps(
-    step: Step, params: PyTree[Array], batches: PyTree[Array], count: int, fixed: PyTree[Array]
+    step: Step, params: PyTree[Array], batches: PyTree[Array], count: Array, fixed: dict[str, Any]
 ) -> tuple[PyTree[Array], Float[Array, "2"]]:
-    """The first `count` batches in one call, updating `params` in place."""
+    """Run the first `count` batches in one call, updating `params` in place."""
 
     def body(index: Array, carry: tuple[Any, Array]) -> tuple[Any, Array]:
         params, loss, weight = step(carry[0], jax.tree.map(lambda x: x[index], batches), fixed)
-        return params, carry[1] + jnp.stack([loss, weight])
+        return params, carry[1] + jnp.stack([loss, weight]).astype(jnp.float32)
 
     return jax.lax.fori_loop(0, count, body, (params, jnp.zeros(2, jnp.float32)))
 
 
 def _copy(params: PyTree[Array]) -> PyTree[np.ndarray]:
-    return jax.tree.map(np.array, params)
+    return jax.tree.map(np.array, jax.device_get(params))
 
 
 def _mean(losses: Float[np.ndarray, "3"]) -> float:

@@ -1,5 +1,6 @@
 """The training loop's state as asynchronous Orbax checkpoints, which restore on any number of devices."""
 
+import re
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -9,8 +10,7 @@ import numpy as np
 from jaxtyping import PyTree
 
 from jaxca.errors import JaxcaError
-from jaxca.train import devices, processes
-from jaxca.train.arrays import check_path
+from jaxca.runtime import processes
 from jaxca.train.checkpoints import Slot
 
 CHUNK_BYTES = 1 << 26
@@ -21,27 +21,28 @@ BACKGROUND_BYTES = 1 << 28
 class Snapshots:
     """Keeps the last complete checkpoint. Orbax is slow to import, so it loads when there is one to read or write."""
 
-    def __init__(self, slot: Slot | None) -> None:
-        self._slot = slot
+    def __init__(self, slot: Slot | None, platform: str) -> None:
+        self._slot, self._platform = slot, platform
 
     def save(self, arrays: PyTree[Any], position: list[Any]) -> None:
         import orbax.checkpoint as ocp
 
-        check_path(self._folder)
+        if odd := re.search(r"\\|[\ud800-\udfff]|\.__lock(?=/|$)", self._folder.as_posix()):
+            raise ValueError(f"Orbax would misread the {odd[0]!r} in its name")
         leaves = _numbered(arrays)
         chunks = {name: ocp.SaveArgs(chunk_byte_size=CHUNK_BYTES) for name in leaves}
         assert self._slot is not None
-        with self._slot.forgiving():  # that the last save failed is no reason not to try
+        with self._slot.tolerating_write_errors():  # that the last save failed is no reason not to try
             self._manager.wait_until_finished()
         items = ocp.args.Composite(
             arrays=ocp.args.PyTreeSave(leaves, chunks), position=ocp.args.JsonSave({"at": position})
         )
         self._manager.save(max(self._steps(), default=0) + 1, args=items, force=True)
-        if devices.platform() == "cpu" and sum(leaf.nbytes for leaf in leaves.values()) > BACKGROUND_BYTES:
+        if self._platform == "cpu" and sum(leaf.nbytes for leaf in leaves.values()) > BACKGROUND_BYTES:
             self._manager.wait_until_finished()
 
     def position(self) -> list[Any] | None:
-        """Where the last checkpoint was taken, if there is one."""
+        """Return where the last checkpoint was taken, if there is one."""
         if self._slot is None:
             return None
         if np.ptp(latest := processes.gathered(max(self._steps(), default=0))):
@@ -53,7 +54,7 @@ class Snapshots:
         return self._restore(position=ocp.args.JsonRestore())["at"]
 
     def restore(self, like: PyTree[Any]) -> PyTree[Any]:
-        """The last checkpoint, laid out as `like`, whose device arrays are deleted to make room."""
+        """Return the last checkpoint, laid out as `like`, whose device arrays are deleted to make room."""
         import orbax.checkpoint as ocp
 
         def layout(leaf: Any) -> Any:
@@ -72,7 +73,7 @@ class Snapshots:
 
     def close(self) -> None:
         if self._slot and "_manager" in vars(self):
-            with self._slot.forgiving():
+            with self._slot.tolerating_write_errors():
                 self._manager.close()
 
     def _restore(self, **item: Any) -> Any:
@@ -87,7 +88,7 @@ class Snapshots:
             ) from error
 
     def _steps(self) -> list[int]:
-        """Orbax gives a checkpoint its bare number only once it is complete."""
+        """List the complete checkpoints: only those have a bare number as their name."""
         return [int(step.name) for step in self._folder.glob("*") if step.name.isdecimal()]
 
     @property
@@ -99,8 +100,8 @@ class Snapshots:
     def _manager(self) -> Any:
         import orbax.checkpoint as ocp
 
-        # Orbax's background creation of folders pairs the processes by a count of their saves. The leader also saves
-        # finished stages alone, so its count runs ahead, and the others would wait for the wrong save's signal.
+        # Orbax's background creation of folders pairs the processes by a count of their saves. If a program saves
+        # anything in one process alone, that count runs ahead, and the others wait for the wrong save's signal.
         waiting = ocp.AsyncOptions(create_directories_asynchronously=False)
         options = ocp.CheckpointManagerOptions(max_to_keep=1, cleanup_tmp_directories=True, async_options=waiting)
         # Trained floats do not compress.

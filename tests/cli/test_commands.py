@@ -127,14 +127,16 @@ def test_evaluate_scores_each_file(jaxca, trained):
     assert f"{scored['pearson']:.3f}" in jaxca("evaluate model pairs.tsv flat.tsv")
 
 
-def test_documents_join_and_leave_a_saved_model(jaxca, corpus, trained, snapshot):
+def test_documents_join_and_leave_a_saved_model(jaxca, corpus, trained):
     Path("more.txt").write_text(f"{corpus.texts[5]}\nthe secret sentence\n")
     assert jaxca("add model more.txt --json")["documents"] == 242
     groups = jaxca("duplicates model --threshold 0.9999 -o groups.jsonl --json")
     assert ["doc-5", "240"] in [group["ids"] for group in groups]
     assert lines_of("groups.jsonl") == groups
     assert jaxca("remove model 241 doc-0 --json")["documents"] == 240
-    assert not any(b"secret sentence" in content for content in snapshot(Path("model")).values())
+    assert not any(
+        "secret" in text for file in Path("model").glob("*/*.parquet") for text in pd.read_parquet(file).text
+    )
     assert jaxca("export model -o out.npy --json")["rows"] == 240
     assert_array_equal(np.load("out.npy")[:-1], trained("idf").vectors[1:])
 
@@ -205,9 +207,9 @@ def test_an_option_that_cannot_be_parsed_exits_2(jaxca, option):
 
 @pytest.mark.parametrize("line", ["info model", "similar model text"])
 def test_a_truncated_model_is_reported(jaxca, line):
-    next(Path("model").glob("*/words.json")).write_text("[")
+    next(Path("model").glob("data/*.parquet")).write_text("[")
     jaxca(line, status=2)
-    assert "words.json is truncated" in jaxca.err
+    assert ".parquet is truncated" in jaxca.err
 
 
 @pytest.fixture

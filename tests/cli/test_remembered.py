@@ -5,7 +5,7 @@ import pytest
 
 import jaxca
 from jaxca.cli.main import run
-from jaxca.train import store
+from jaxca.storage import folder as store
 
 TICKETS = Path(__file__).parents[2] / "examples/tickets.csv"
 

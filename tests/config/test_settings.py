@@ -1,4 +1,3 @@
-import dataclasses
 import json
 from pathlib import Path
 
@@ -6,7 +5,7 @@ import numpy as np
 import pytest
 
 from jaxca import JaxcaError
-from jaxca.config.embed import EmbedConfig
+from jaxca.config.documents import DocumentSettings
 from jaxca.config.settings import gather
 
 RECIPES = sorted(path for path in (Path(__file__).parents[2] / "configs").glob("*.toml") if "topics" not in path.name)
@@ -21,9 +20,9 @@ def test_assignments_override_flags_which_override_the_recipe(tmp_path):
 
 def test_assignments_take_the_type_that_they_look_like():
     given = ["widths=[2, 3]", "sample=1e-5", "spelling=False", "weights=cnn", "vector-size = 8", "stanza_dir=a/b=c"]
-    config = EmbedConfig.of(gather(None, {}, given))
-    assert config == EmbedConfig(
-        widths=(2, 3), sample=1e-5, spelling=False, weights="cnn", vector_size=8, stanza_dir="a/b=c"
+    config = DocumentSettings.of(gather(None, {}, given))
+    assert config == DocumentSettings.of(
+        {"widths": (2, 3), "sample": 1e-5, "spelling": False, "weights": "cnn", "vector_size": 8, "stanza_dir": "a/b=c"}
     )
 
 
@@ -51,6 +50,8 @@ def test_a_broken_recipe_or_assignment_is_named(tmp_path):
         ({"widths": [3, 0]}, "widths"),
         ({"lowercase": "no"}, "true or false"),
         ({"dm": 1}, "dm=0"),
+        ({"objective": "passages", "negative": 5}, "objective='passages' was chosen.*'negative'"),
+        ({"window": 5, "passage_rate": 1}, "'window' selects w-DBOW.*'passage_rate'"),
         ({"size": 100}, "vector_size"),
         ({"workers": 4}, "gensim's 'workers'"),
     ],
@@ -58,23 +59,37 @@ def test_a_broken_recipe_or_assignment_is_named(tmp_path):
 )
 def test_a_bad_setting_is_named_with_a_remedy(settings, message):
     with pytest.raises(JaxcaError, match=message):
-        EmbedConfig.of(settings)
+        DocumentSettings.of(settings)
 
 
 def test_numpy_values_and_paths_survive_json():
-    config = EmbedConfig(epochs=np.int64(3), sample=np.float32(0.5), dbow_words=1, init_vectors=Path("v.txt"))
-    assert EmbedConfig.of(json.loads(json.dumps(dataclasses.asdict(config)))) == config
+    given = {"epochs": np.int64(3), "sample": np.float32(0.5), "dbow_words": 1, "init_vectors": Path("v.txt")}
+    settings = DocumentSettings.of(given)
+    assert DocumentSettings.of(json.loads(json.dumps(settings.given))) == settings
 
 
-@pytest.mark.parametrize("length", [0, 1, 60, 1e6])
-@pytest.mark.parametrize("platform", ["cpu", "gpu"])
-def test_the_corpus_fills_in_open_settings_and_leaves_chosen_ones(length, platform):
-    resolved = EmbedConfig(epochs=7, bias=0.0).resolved(length, 1000, platform)
-    assert (resolved.epochs, resolved.bias) == (7, 0.0)
-    assert None not in (resolved.document_rate, resolved.negative, resolved.infer_steps, resolved.batch_size)
-    assert resolved.resolved(5, 10**9, "tpu") == resolved
+@pytest.mark.parametrize(
+    ("given", "objective", "weights"),
+    [
+        ({}, "passages", "context"),
+        ({"dm": 0}, "dbow", "idf"),
+        ({"window": 240, "weights": "context"}, "dbow", "context"),
+    ],
+)
+def test_a_setting_that_only_one_objective_has_selects_it(given, objective, weights):
+    flat = DocumentSettings.of(DocumentSettings.defaults() | given).flat()
+    assert (flat["objective"], flat["weights"]) == (objective, weights)
+    assert ("negative" in flat, "passage_rate" in flat) == (objective == "dbow", objective == "passages")
+
+
+@pytest.mark.parametrize(("length", "rate"), [(0, 2.2), (25, 2.2), (61.237, 1.0488), (1e6, 0.5)])
+def test_the_corpus_fills_in_open_settings_and_leaves_chosen_ones(length, rate):
+    corpus = {"median_length": length, "tokens": 1000, "passages": 50}
+    resolved = DocumentSettings.of({"epochs": 7, "bias": 0.0}).for_corpus(**corpus, platform="gpu")
+    assert (resolved.training.epochs, resolved.dbow.bias, resolved.dbow.document_rate) == (7, 0.0, rate)
+    assert resolved.for_corpus(**corpus | {"median_length": 5}, platform="cpu") == resolved
 
 
 def test_every_shipped_recipe_is_valid():
     for recipe in RECIPES:
-        EmbedConfig.of(gather(recipe, {}, []))
+        DocumentSettings.of(gather(recipe, {}, []))

@@ -10,11 +10,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from jaxca.data import spool
-from jaxca.data.bags import Bags, Chunks
+from jaxca.data.bags import Bags
 from jaxca.data.corpus import Corpus, bucket, offsets_of, ranges, split
 from jaxca.data.sampling import Sampler, keep_probability
-from jaxca.data.vocabulary import Vocabulary
-from jaxca.embed.passages import Passages, plan, room_for_words
+from jaxca.embed.context.batches import plan, room_for_words
 
 WORDS = list("abcdefghijkl")
 corpora = st.lists(st.lists(st.integers(0, len(WORDS) - 1), max_size=30), max_size=10)
@@ -41,7 +40,7 @@ def test_owners_first_occurrences_and_originals(documents):
     corpus = corpus_of(documents * 2)
     occurrences = [(number, word) for number, document in enumerate(documents * 2) for word in document]
     assert corpus.owners.tolist() == [number for number, _ in occurrences]
-    assert corpus.firsts.tolist() == [occurrences.index(occurrence) for occurrence in occurrences]
+    assert corpus.first_places().tolist() == [occurrences.index(occurrence) for occurrence in occurrences]
     assert corpus.originals().tolist() == [documents.index(document) for document in documents * 2]
 
 
@@ -66,40 +65,24 @@ def test_a_bucket_is_the_first_size_that_fits(size, smallest, growth):
     assert bucket(size, smallest, growth) == min(s for n in range(21) if (s := smallest * growth**n) >= size)
 
 
-@given(corpora, st.integers(1, 8), st.integers(0, 10))
-def test_chunks_hold_each_words_summed_weight_once(documents, width, cut):
-    parts = corpus_of(documents[:cut]), corpus_of(documents[cut:])
-    bags = Bags.join(Bags.of(part, 1.0 + part.tokens) for part in parts)
-    chunks, found, expected = Chunks(bags, width), Counter(), Counter()
-    for number, document in enumerate(documents):
-        for word in document:
-            expected[number, word] += 1 + word
-    for owner, words, weights in zip(*chunks.take(np.arange(len(chunks))[::-1]), strict=True):
-        assert set(words) <= set(documents[owner])
-        for word, weight in zip(words[weights > 0], weights[weights > 0], strict=True):
-            assert (owner, word) not in found
-            found[owner, word] = weight
-    assert found == expected
-
-
-@given(corpora, st.integers(1, 40), st.booleans())
-def test_batches_by_length_hold_each_weighted_document_once_as_shares(documents, slots, coarse):
-    corpus, found = corpus_of(documents), {}
-    for rows, words, shares in Bags.of(corpus, 1.0 * corpus.tokens).by_length(slots, coarse):
-        assert words.size <= slots or len(rows) == 1
-        for row, own, share in zip(rows, words, shares, strict=True):
+@given(corpora, st.integers(0, 10), st.integers(1, 40))
+def test_batches_by_length_hold_each_words_summed_weight_once(documents, cut, slots):
+    parts, found = (corpus_of(documents[:cut]), corpus_of(documents[cut:])), {}
+    bags = Bags.join(Bags.summing(part, 1.0 + part.tokens) for part in parts)
+    for rows, places in bags.by_length(slots):
+        assert places.size <= slots or len(rows) == 1
+        for row, own in zip(rows, places, strict=True):
             assert row not in found
-            found[row] = np.bincount(own, share, len(WORDS))
-    assert sorted(found) == [row for row, document in enumerate(documents) if sum(document)]
-    for row, shares in found.items():
-        assert_allclose(shares, np.bincount(documents[row], documents[row], len(WORDS)) / sum(documents[row]), 1e-5)
+            found[row] = [(bags.tokens[place], bags.weights[place]) for place in own[own >= 0]]
+    counts = ((row, Counter(document)) for row, document in enumerate(documents) if document)
+    assert found == {row: [(word, (1 + word) * n) for word, n in counted.items()] for row, counted in counts}
 
 
 @given(st.lists(st.integers(0, 700), max_size=12), st.integers(8, 300))
 def test_passages_are_even_pieces_that_cover_each_document(lengths, longest):
-    passages = Passages.of(corpus_of([[0] * length for length in lengths]), longest)
+    passages, documents = corpus_of([[0] * length for length in lengths]).passages(longest)
     for number, length in enumerate(lengths):
-        pieces = passages.corpus.lengths[passages.documents == number]
+        pieces = passages.lengths[documents == number]
         assert (pieces.sum(), len(pieces)) == (length, -(-length // longest))
         assert length == 0 or pieces.max() <= min(longest, pieces.min() + 1)
 
@@ -116,20 +99,6 @@ def test_a_plan_gives_each_passage_one_place_in_a_batch_that_holds_it(lengths, s
         assert len(texts.tokens) <= shape.slots <= max(slots, 4 * max(lengths))
         assert len(set(texts.tokens)) <= room[shape]
         assert not recurrent or texts.lengths.max() <= shape.longest
-
-
-@given(corpora, st.integers(1, 4), st.integers(1, 15))
-def test_the_vocabulary_keeps_the_commonest_words_and_loses_no_occurrence(documents, min_count, most):
-    vocabulary, encoded = Vocabulary.build(WORDS, corpus_of(documents), None, min_count, most)
-    texts = [[WORDS[token] for token in document] for document in documents]
-    counts = Counter(itertools.chain(*texts))
-    assert vocabulary.counts.tolist() == [count for _, count in counts.most_common(most) if count >= min_count]
-    assert vocabulary.counts.tolist() == [counts[word] for word in vocabulary.words]
-    assert vocabulary.frequencies.tolist() == [sum(word in text for text in texts) for word in vocabulary.words]
-    assert vocabulary.documents == sum(map(bool, texts))
-    for form in (encoded, encoded.part(encoded.corpus)):
-        spelling = vocabulary.words + form.unseen
-        assert [[spelling[token] for token in document] for document in lists_of(form.corpus)] == texts
 
 
 @given(st.lists(st.integers(0, 50), min_size=1, max_size=20).filter(any), st.integers(1, 200))

@@ -11,8 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import jaxca
 from jaxca import Doc2Vec, JaxcaError
-from jaxca.data.tagging import TAGS, Stanza
-from jaxca.train import store
+from jaxca.data.text.tagging import TAGS, Stanza
 
 SCRIPT = Path(__file__).parents[2] / "scripts" / "train_tagger.py"
 
@@ -52,10 +51,17 @@ def stanza_dir(corpus, tmp_path_factory):
 def test_conllu_tags_choose_the_substitutes_with_no_tagger(by_tag, trained, corpus, treebank, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "stanza", None)
     by_tag().fit(treebank).save(tmp_path / "model")
-    model, drawn = jaxca.load(tmp_path / "model"), store.load(tmp_path / "model").arrays["encoder"]["substitutes"]
-    tag_of = dict(zip(np.concatenate(corpus.tokens), np.concatenate(corpus.tags), strict=True))
+    model, tag_of = (
+        jaxca.load(tmp_path / "model"),
+        dict(zip(*map(np.concatenate, (corpus.tokens, corpus.tags)), strict=True)),
+    )
+    first, drawn = model.model.encoder.shift_model.first_round, model.model.encoder.shift_model.samples.vectors
+    word_of = {
+        row.tobytes(): word
+        for word, row in zip(first.vocabulary.words, first.table.rows.take(first.vocabulary.word_rows), strict=True)
+    }
     for tag in set(tag_of.values()):
-        assert {tag_of[model.wv.index_to_key[word]] for word in drawn["words"][TAGS.index(tag)]} == {tag}
+        assert {tag_of[word_of[vector.tobytes()]] for vector in drawn[TAGS.index(tag)]} == {tag}
     assert not np.allclose(model.vectors, trained("cnn").vectors, atol=1e-4)
     assert_allclose(model.transform(treebank), model.vectors, atol=1e-4)
     # Untagged text takes each word's usual tag, and here each word has only one.

@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import softmax
 
-from jaxca import Doc2Vec, JaxcaError, progress
-from jaxca.embed.weights import Normalizer
+from jaxca import Doc2Vec, JaxcaError
+from jaxca.embed.weighting import Normalizer
+from jaxca.runtime import progress
 
 
 def flat(model, texts, measure="weights"):
@@ -37,11 +38,11 @@ def test_weights_have_mean_one_over_the_corpus(any_model, corpus):
     assert [row.tokens for row in any_model.word_weights(corpus.texts)] == corpus.tokens
     psi = flat(any_model, corpus.texts)
     assert psi.mean() == pytest.approx(1, abs=1e-4)
-    assert (psi.std() > 0.01) == (any_model.weights != "none")
+    assert (psi.std() > 0.01) == (any_model.settings["weights"] != "none")
 
 
-def test_the_default_weights_fall_with_document_frequency_and_are_shared_by_repeats(trained, corpus):
-    model, df = trained("idf"), Counter(word for words in corpus.tokens for word in set(words))
+def test_dbows_weights_fall_with_document_frequency_and_are_shared_by_repeats(trained, corpus):
+    model, df = trained("idf", objective="dbow"), Counter(word for words in corpus.tokens for word in set(words))
     knee = model.settings["idf_knee"] * np.mean(list(df.values()))
     weight = {word: (1 + df[word] / knee) ** -0.5 * (1 - df[word] / (len(corpus.tokens) + 1)) for word in df}
     expected = np.array([weight[word] / words.count(word) for words in corpus.tokens for word in words])
@@ -67,7 +68,9 @@ def test_the_papers_context_weights_are_the_softmax_of_cosine_distances(trained,
     assert_allclose(flat(model, corpus.texts), len(raw) * softmax(14 * raw), rtol=1e-3)
 
 
-@pytest.mark.parametrize(("weights", "temperature"), [("idf", 1e-4), ("idf", 1e-30), ("cnn", 1e-30)])
+@pytest.mark.parametrize(
+    ("weights", "temperature"), [("context", 1e-30), ("idf", 1e-4), ("idf", 1e-30), ("cnn", 1e-30)]
+)
 def test_a_tiny_temperature_keeps_everything_finite(trained, corpus, weights, temperature):
     model = trained(weights, temperature=temperature)
     assert flat(model, corpus.texts).mean() == pytest.approx(1, abs=1e-3)
@@ -75,7 +78,7 @@ def test_a_tiny_temperature_keeps_everything_finite(trained, corpus, weights, te
     assert model.vectors.any(1).all()
 
 
-@pytest.mark.parametrize("weights", ["idf", "cnn", "gru"])
+@pytest.mark.parametrize("weights", ["context", "idf", "cnn", "gru"])
 @pytest.mark.parametrize("copies", [1, 5])
 def test_a_corpus_with_no_spread_gives_weights_of_one(tiny, weights, copies):
     texts = ["the cat saw the other cat"] * copies
@@ -88,7 +91,7 @@ def test_a_corpus_with_no_spread_gives_weights_of_one(tiny, weights, copies):
     ("weights", "settings"), [("idf", {}), ("idf", {"temperature": 1e-4}), ("cnn", {}), ("gru", {})]
 )
 def test_new_text_weighs_no_more_than_the_corpus_does(trained, corpus, weights, settings):
-    model = trained(weights, **settings)
+    model = trained(weights, prior="idf", **settings)
     psi = flat(model, ["unheardof", "the the the the zzyzx", corpus.texts[0] + " quux"])
     assert 0 < psi.min() <= psi.max() <= flat(model, corpus.texts).max() * 1.001
 
@@ -129,7 +132,7 @@ def test_own_weights_that_do_not_fit_are_refused(weights, message):
         Doc2Vec(weights="none").fit(["a b", "c"], occurrence_weights=weights)
 
 
-@pytest.mark.parametrize("weights", ["idf", "cnn"])
+@pytest.mark.parametrize("weights", ["context", "idf", "cnn"])
 def test_a_search_keeps_the_temperature_that_scores_best(corpus, tiny, pairs_file, weights):
     model = Doc2Vec(weights=weights, **tiny).fit(corpus.texts, dev=pairs_file)
     scores = {record["temperature"]: record["pearson"] for record in model.history if record["stage"] == "search"}
@@ -142,10 +145,10 @@ def test_a_search_keeps_the_temperature_that_scores_best(corpus, tiny, pairs_fil
 def test_a_sweep_reuses_finished_stages_until_their_inputs_change(trained, corpus, tiny, tmp_path, caplog):
     def fit(texts=corpus.texts, **settings):
         model, names = stages_of(lambda: Doc2Vec(weights="cnn", **tiny | settings).fit(texts, cache_dir=tmp_path))
-        return model, names & {"dbow", "cnn", "shifts"}
+        return model, names & {"passages", "cnn", "shifts"}
 
     warm, computed = fit(temperature=0.5)
-    assert computed == {"dbow", "cnn", "shifts"}
+    assert computed == {"passages", "cnn", "shifts"}
     swept, computed = fit()
     assert not computed
     assert_array_equal(swept.vectors, trained("cnn").vectors)
@@ -157,4 +160,4 @@ def test_a_sweep_reuses_finished_stages_until_their_inputs_change(trained, corpu
         assert fit()[1] == {"shifts"}
     assert "again" in caplog.text
     assert fit(regressor_rate=0.01)[1] == {"cnn", "shifts"}
-    assert fit(seed=1)[1] == fit(corpus.texts[::-1])[1] == {"dbow", "cnn", "shifts"}
+    assert fit(seed=1)[1] == fit(corpus.texts[::-1])[1] == {"passages", "cnn", "shifts"}

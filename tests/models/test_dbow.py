@@ -5,7 +5,8 @@ from numpy.testing import assert_allclose
 from scipy.special import expit
 
 from jaxca.models.dbow import dbow_loss, normalize_weights
-from jaxca.models.solver import Noise, Solver, infer
+from jaxca.models.pooling import WordVectors
+from jaxca.models.solver import Solver, infer
 
 NEGATIVE, BIAS = 3.0, -1.5
 
@@ -62,18 +63,18 @@ def test_inference_takes_adagrad_steps_from_zero_on_the_loss(batch, run, parts):
     _, contexts, weights, negatives = batch
 
     def solve(contexts, shares, noise):
-        pieces = [(contexts[:, first::parts], shares[:, first::parts]) for first in range(parts)]
-        return infer(lambda: pieces, noise, Solver(4, 0.7, NEGATIVE, BIAS))
+        words = WordVectors(contexts.reshape(3 * parts, -1, 4), np.arange(3).repeat(parts) if parts > 1 else None, 3)
+        return infer(words, shares.reshape(3 * parts, -1), noise, Solver(4, 0.7, NEGATIVE, BIAS))
 
     d, squares = np.zeros((3, 4)), 0
     for _ in range(4):
         gradient = by_occurrence(d, contexts, weights, negatives)[1][0]
         squares += (gradient**2).sum(1, keepdims=True)
         d -= 0.7 * gradient / np.sqrt(squares)
-    assert_allclose(run(solve)(contexts, weights / weights.sum(1, keepdims=True), Noise.of(negatives)), d, atol=1e-5)
+    assert_allclose(run(solve)(contexts, weights / weights.sum(1, keepdims=True), negatives), d, atol=1e-5)
 
 
 def test_normalized_weights_are_the_softmax_at_mean_one_even_at_a_tiny_temperature():
-    raw = np.array([0.1, 0.4, 0.2], np.float32)
+    raw = jax.numpy.array([0.1, 0.4, 0.2])
     np.testing.assert_allclose(normalize_weights(raw, 0.5), np.exp(2 * raw) / np.exp(2 * raw).mean(), rtol=1e-5)
     np.testing.assert_allclose(normalize_weights(raw, 1e-20), [0, 3, 0])

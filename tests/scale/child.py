@@ -7,14 +7,16 @@ import resource
 
 import jax
 
-from jaxca import progress
+from jaxca import JaxcaError
 from jaxca.cli.main import main
 from jaxca.data import corpus
 from jaxca.data.read import limits
-from jaxca.embed import space
-from jaxca.train import snapshots, store
+from jaxca.embed import encoder
+from jaxca.runtime import progress
+from jaxca.storage import folder
+from jaxca.train import snapshots
 
-corpus.BLOCK_TOKENS, limits.BLOCK_CHARS, space.LEAST_ACCELERATED = 1000, 5000, 0
+corpus.BLOCK_TOKENS, limits.BLOCK_CHARS, encoder.LEAST_ACCELERATED = 125, 5000, 0
 mishap = json.loads(os.environ.get("MISHAP", "{}"))
 if mishap.get("process", "0") != os.environ.get("JAX_PROCESS_ID", "0"):
     mishap = {}
@@ -25,6 +27,8 @@ calls = itertools.count(1)
 def strike():
     if next(calls) != mishap.get("call", 1):
         return
+    if "error" in mishap:
+        raise JaxcaError(mishap["error"])
     if "file_size" in mishap:
         resource.setrlimit(resource.RLIMIT_FSIZE, (mishap["file_size"], mishap["file_size"]))
     if mishap.get("signal", 9):
@@ -34,8 +38,8 @@ def strike():
 def strike_after(owner, name):
     original = getattr(owner, name)
 
-    def wrapped(*arguments):
-        result = original(*arguments)
+    def wrapped(*arguments, **keywords):
+        result = original(*arguments, **keywords)
         strike()
         return result
 
@@ -45,6 +49,6 @@ def strike_after(owner, name):
 if mishap.get("at") == "checkpoint":  # the save has been started, and is being written in the background
     strike_after(snapshots.Snapshots, "save")
 if mishap.get("at") == "folder":  # a model or a finished stage is written, and not yet in its place
-    strike_after(store, "_write")
+    strike_after(folder, "_write")
 with progress.listening(lambda stage: stage.name == mishap.get("at") and stage.done and strike()):
     main()

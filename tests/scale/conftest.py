@@ -13,12 +13,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from jaxca.storage import folder as store
+from jaxca.storage.files import TableFile
 from jaxca.topics.synthetic import synthetic_log
-from jaxca.train import store
 
 HERE = Path(__file__).parent
 FORKS = multiprocessing.get_context("forkserver")
-FORKS.set_forkserver_preload(["jaxca.cli.main", "jaxca.embed.pipeline", "jaxca.embed.shifts", "orbax.checkpoint"])
+FORKS.set_forkserver_preload(
+    ["jaxca.cli.main", "jaxca.estimators.fitting", "jaxca.embed.fit.regressor", "orbax.checkpoint"]
+)
 
 
 @pytest.fixture(scope="session")
@@ -55,10 +58,13 @@ def commands(corpus, tmp_path_factory):
     def command(*start, **settings):
         return [*start, "-o", "model", *(f"--set={key}={value}" for key, value in settings.items())]
 
-    train = functools.partial(command, "train", folder / "corpus.txt", vector_size=16, epochs=2, batch_size=64)
+    train = functools.partial(
+        command, "train", folder / "corpus.txt", vector_size=16, epochs=2, batch_size=64, storage="float32"
+    )
     topics = functools.partial(command, "topics", "train", folder / "log.csv", vector_size=8, units=8, epochs=2)
     return {
-        "idf": train(dbow_words=True),
+        "passages": train(resident_tokens=4096),
+        "dbow": train(dbow_words=True),
         "cnn": train(weights="cnn", widths=[2], kernels=8, samples=2, regressor_epochs=3, precision="float32"),
         "topics": topics(topics=4, slice_days=14, skipgram_epochs=2),
     }
@@ -84,9 +90,12 @@ def assert_same():
 
     def compare(first, second, tolerance=0.0):
         first, second = store.load(first), store.load(second)
-        assert first.lists == second.lists
         close = functools.partial(np.testing.assert_allclose, rtol=tolerance, atol=tolerance)
-        jax.tree.map(close, first.arrays, second.arrays)
+        for role, file in first.files.items():
+            if isinstance(file, TableFile):
+                np.testing.assert_array_equal(file.content, second.files[role].content)
+            else:
+                jax.tree.map(close, file.arrays, second.arrays(role))
         close(*([record["loss"] for record in model.about["history"]] for model in (first, second)))
 
     return compare

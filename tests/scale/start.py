@@ -11,6 +11,7 @@ os.chdir(folder)
 os.environ.update(environment)
 for stream in (1, 2):
     os.dup2(output.fileno(), stream)
+sys.stdout, sys.stderr = (os.fdopen(stream, "w", 1, closefd=False) for stream in (1, 2))  # they are pipes now
 jax.config.update("jax_compilation_cache_dir", environment["JAX_COMPILATION_CACHE_DIR"])
 jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
 sys.argv = [script, *arguments]

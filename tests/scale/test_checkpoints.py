@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import jaxca
-from jaxca import progress
-from jaxca.train import devices
+from jaxca.runtime import progress
+from jaxca.runtime.devices import Devices
 
 SETTINGS = {"vector_size": 32, "epochs": 3}
 
@@ -63,13 +63,13 @@ def test_other_data_settings_seeds_and_outputs_never_meet_a_run(fit, left, corpu
 def test_a_run_that_is_going_on_is_not_joined(fit, left):
     with filelock.FileLock(left / ".lock"), pytest.raises(jaxca.JaxcaError, match="already going on"):
         fit()
-    assert any(left.glob("dbow-0/*"))
+    assert any(left.glob("passages-0/*"))
 
 
 def test_a_run_keeps_the_batch_size_of_the_device_that_it_began_on(fit, left):
-    assert (left / "notes.json").read_text() == f'{{"platform": "{devices.platform()}"}}'
+    assert (left / "notes.json").read_text() == f'{{"platform": "{Devices().platform}"}}'
     (left / "notes.json").write_text('{"platform": "tpu"}')
-    assert fit(every=3600).settings["batch_size"] > 4096
+    assert fit(every=3600).settings["batch_size"] == 1 << 20
 
 
 def test_a_damaged_checkpoint_is_named(fit, left):

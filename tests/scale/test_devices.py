@@ -9,14 +9,19 @@ import numpy as np
 import pytest
 
 import jaxca
-from jaxca.embed import regression, screen, space
-from jaxca.models.dbow import embed_rows
+from jaxca.data.vectors import Rounded
+from jaxca.embed import encoder, pooling
+from jaxca.embed.fit import regressor, start, tables
 from jaxca.models.regressor import Substitutes, substitution_shifts
-from jaxca.models.solver import Noise, Solver
+from jaxca.models.solver import Solver
+from jaxca.runtime import memory
+from jaxca.runtime.devices import Devices, compiled
+from jaxca.search import screen
 from jaxca.topics import network
-from jaxca.train import devices, loop
+from jaxca.train import loop
 
 programs = SimpleNamespace(**runpy.run_path(str(Path(__file__).parent / "programs.py")))
+POOL = compiled(pooling.pool_flat, "temperature", "solver", "dtype")
 lowers = programs.assert_lowers_for_accelerators
 
 
@@ -31,35 +36,72 @@ def test_steps_on_a_mesh_equal_those_on_one_device_and_move_no_table(run, tmp_pa
     assert result.status == 0, result.output
 
 
-def test_a_step_on_one_device_copies_no_table_and_lowers_for_accelerators():
-    arguments = *programs.table_step(), 2, None
+@pytest.mark.parametrize("name", ["passages", "joint"])
+def test_a_step_on_one_device_copies_no_table_and_lowers_for_accelerators(name):
+    arguments = programs.placed(programs.on(1), *programs.table_step(name, programs.on(1)))
     programs.assert_moves_no_table(loop.run_steps.lower(*arguments).compile(), 1)
     lowers(loop.run_steps, *arguments)
 
 
 @pytest.mark.parametrize("name", ["cnn", "gru"])
 def test_regressors_and_their_shifts_lower_for_accelerators(name):
-    step, state, batches = programs.regression_step(name, "bfloat16")
+    step, state, batches, fixed = programs.regression_step(name, "bfloat16")
     batch = jax.tree.map(lambda x: x[0], batches)
     substitutes = Substitutes(np.ones((2, 3, programs.SIZE), np.float32), np.zeros(64, np.int32))
-    lowers(loop.run_steps, step, state, batches, 2, None)
-    lowers(regression.summed_loss, step.network, state[0], batch, False)
+    lowers(loop.run_steps, step, state, batches, 2, fixed)
+    lowers(regressor.summed_loss, step.network, state[0], batch, False)
     lowers(substitution_shifts, step.network, state[0], batch.texts, substitutes, batch.targets)
 
 
 def test_embedding_and_search_lower_for_accelerators():
-    rows = np.ones((8, 16, 4), np.float32)
-    words = np.zeros((8, 16), np.int32)
-    lowers(embed_rows, rows[0], Noise.of(rows[1]), rows[2], words, rows[..., 0], Solver(3, 1.0, 2.0, -4.0))
+    rows, words = np.ones((8, 16, 4), np.float32), np.zeros(16, np.int32)
+    arguments = Rounded.of(rows[0], "int16"), rows[1], rows[2], words, rows[0, :, 0], words[:2]
+    lowers(POOL, *arguments, temperature=0.5, solver=Solver(3, 1.0, 2.0, -4.0), dtype="int16")
     lowers(screen.screen, rows[0].T, rows[1], rows[0, :, 0])
     lowers(screen.exact, rows[0].T, rows[1])
+
+
+@pytest.mark.parametrize("objective", ["passages", "dbow"])
+def test_only_the_loss_crosses_to_the_host_and_a_sweep_compiles_once(corpus, monkeypatch, objective):
+    fetched, states, get = [], loop._states, jax.device_get
+
+    def guarded(*arguments):
+        with jax.transfer_guard("disallow"), monkeypatch.context() as patch:  # which allows only explicit transfers
+            patch.setattr(jax, "device_get", lambda x: fetched.append(x.shape) or get(x))
+            yield from states(*arguments)
+
+    def fit(rate):
+        name = "passage_rate" if objective == "passages" else "context_rate"
+        return jaxca.Doc2Vec(vector_size=32, **{name: rate}).fit(corpus.texts).vectors
+
+    monkeypatch.setattr(loop, "_states", guarded)
+    first, programs_before = fit(1), loop.run_steps._cache_size()
+    assert not np.array_equal(fit(2), first) and loop.run_steps._cache_size() == programs_before
+    assert set(fetched) == {(2,)}
+
+
+@pytest.mark.parametrize("objective", ["passages", "dbow"])
+def test_a_corpus_that_streams_in_pages_trains_as_well(corpus, objective):
+    texts = [f"{first} {second}" for first in corpus.texts[:40] for second in corpus.texts[40:80]]
+    settings = {"vector_size": 32, "objective": objective, "batch_size": 1024, "epochs": 2}
+    whole, paged = (jaxca.Doc2Vec(**settings, resident_tokens=n).fit(texts) for n in (10**6, 4096))
+    assert paged.history[-1]["loss"] == pytest.approx(whole.history[-1]["loss"], rel=0.02)
+    assert 0.9 < np.corrcoef(whole.vectors.ravel(), paged.vectors.ravel())[0, 1] < 1 - 1e-7
+
+
+def test_a_large_tables_compiled_start_and_finish_equal_numpys(trained, corpus, tiny, monkeypatch):
+    expected = trained().vectors
+    for module in (start, tables):
+        monkeypatch.setattr(module, "LEAST_COMPILED", 0)
+    monkeypatch.setattr(start, "_BLOCK_WORDS", 16)
+    np.testing.assert_allclose(jaxca.Doc2Vec(**tiny).fit(corpus.texts).vectors, expected, atol=2e-4)
 
 
 def test_the_next_query_network_lowers_for_accelerators(monkeypatch, commands):
     class Lowered(Exception):
         pass
 
-    def lower(task, params):
+    def lower(run, task, params):
         batches = task.epoch(0).take(0, 1)
         lowers(loop.run_steps, task.step, params, batches, 1, task.fixed)
         lowers(network._softmaxes, task.step.network, params[0], jax.tree.map(lambda x: x[0], batches[0]))
@@ -70,26 +112,29 @@ def test_the_next_query_network_lowers_for_accelerators(monkeypatch, commands):
         jaxca.NextTopicPredictor(topics=4, vector_size=8, units=8, memory="zero").fit(commands["topics"][2])
 
 
-def test_an_accelerators_larger_batches_give_the_same_vectors(trained, corpus, monkeypatch):
-    model = trained("cnn", precision="float32")
+@pytest.mark.parametrize("objective", ["passages", "dbow"])
+def test_an_accelerators_larger_batches_give_the_same_vectors(trained, corpus, monkeypatch, objective):
+    model = trained("cnn", precision="float32", objective=objective)
     texts = [f"{first} {second}" for first in corpus.texts for second in ("unseen", *corpus.texts[:2])]
     texts += ["", " ".join(map(str, range(100))), " ".join(map(str, range(600)))]
     expected = model.transform(texts)
-    monkeypatch.setattr(space, "SLOTS", 32)  # so that the longest text is solved in parts
-    monkeypatch.setattr(space, "LEAST_ACCELERATED", 0)
-    monkeypatch.setattr(devices, "accelerated", lambda: True)
-    monkeypatch.setattr(devices, "batch_factor", lambda: 16)
+    monkeypatch.setattr(pooling, "CHUNKS", 4)  # so that the longest text does not fit
+    monkeypatch.setattr(encoder, "LEAST_ACCELERATED", 0)
+    monkeypatch.setattr(Devices, "accelerated", True)
+    monkeypatch.setattr(Devices, "batch_factor", 16)
     np.testing.assert_allclose(model.transform(texts), expected, atol=1e-4)
 
 
-@pytest.mark.parametrize(("weights", "accelerated", "most"), [("idf", False, 0), ("idf", True, 4), ("cnn", False, 24)])
+@pytest.mark.parametrize(
+    ("weights", "accelerated", "most"), [("context", False, 0), ("context", True, 1), ("cnn", False, 24)]
+)
 def test_a_stream_of_texts_of_every_length_stops_compiling(trained, corpus, monkeypatch, weights, accelerated, most):
     model, rng, words = trained(weights), np.random.default_rng(0), [*corpus.topic_of, *map(str, range(500))]
-    monkeypatch.setattr(space, "LEAST_ACCELERATED", 0)
-    monkeypatch.setattr(devices, "accelerated", lambda: accelerated)
+    monkeypatch.setattr(encoder, "LEAST_ACCELERATED", 0)
+    monkeypatch.setattr(Devices, "accelerated", accelerated)
 
     def programs():
-        return embed_rows._cache_size() + substitution_shifts._cache_size()
+        return POOL._cache_size() + substitution_shifts._cache_size()
 
     def stream(count):
         for length in rng.permutation(np.arange(1, 600))[:count]:
@@ -106,26 +151,44 @@ def test_the_accelerator_benchmark_runs(capsys, monkeypatch):
     monkeypatch.syspath_prepend(scripts := Path(__file__).parents[2] / "scripts")
     runpy.run_path(str(scripts / "benchmark_accelerator.py"))["main"](50, words=100, sentences=50, vector_size=8)
     lines = [json.loads(line) for line in capsys.readouterr().out.splitlines()]
-    assert {line.get("kernel") or line.get("stage") for line in lines} >= {"w-DBOW step", "CNN shifts", "shifts", "all"}
+    assert {line.get("kernel") or line.get("stage") for line in lines} >= {
+        "passage step",
+        "w-DBOW step",
+        "CNN shifts",
+        "host",
+        "similar",
+    }
     assert all(line["share"] > 0 for line in lines if "kernel" in line)
 
 
 def test_a_job_too_large_for_memory_is_refused_with_the_estimate_and_remedies(corpus, monkeypatch):
-    monkeypatch.setattr(devices, "_host_memory", lambda: 10**6)
+    monkeypatch.setattr(memory, "host_memory", lambda: 10**6)
     with pytest.raises(jaxca.JaxcaError, match=r"240 documents .* need about .* GB on this machine.* vector_size"):
-        jaxca.Doc2Vec(vector_size=2000).fit(corpus.texts)
+        jaxca.Doc2Vec(vector_size=4000).fit(corpus.texts)
 
 
-def test_accelerators_share_the_tables_between_them(monkeypatch):
+def test_accelerators_share_the_tables_between_them():
     card = SimpleNamespace(memory_stats=lambda: {"bytes_limit": 80e9}, device_kind="card", platform="gpu")
-    monkeypatch.setattr(devices, "_current", lambda: card)
-    monkeypatch.setattr(jax, "device_count", lambda _: 4)
-    devices.require_memory(200 * 10**9, "tables", "Use more")
+    cards = SimpleNamespace(local=[card], all=[card] * 4)
+    memory.require_memory(cards, 200 * 10**9, "tables", "Use more")
     with pytest.raises(jaxca.JaxcaError, match=r"100.0 GB on each card, which has 80.0 GB"):
-        devices.require_memory(400 * 10**9, "tables", "Use more")
+        memory.require_memory(cards, 400 * 10**9, "tables", "Use more")
+
+
+@pytest.mark.parametrize(
+    ("line", "file"),
+    [("0::/slurm/job/step", "slurm/job/memory.max"), ("5:memory:/slurm/job", "memory/slurm/job/memory.limit_in_bytes")],
+)
+def test_the_limit_of_the_processs_own_cgroup_counts(tmp_path, monkeypatch, line, file):
+    (tmp_path / file).parent.mkdir(parents=True)
+    for name, content in {file: "123456\n", "memory.max": "max\n", "own": f"3:cpu:/other\n{line}\n"}.items():
+        (tmp_path / name).write_text(content)
+    monkeypatch.setattr(memory, "OWN_CGROUPS", tmp_path / "own")
+    monkeypatch.setattr(memory, "CGROUPS", tmp_path)
+    assert memory.host_memory() == 123456
 
 
 def test_a_log_too_large_for_memory_is_refused_before_any_training(commands, monkeypatch):
-    monkeypatch.setattr(devices, "_host_memory", lambda: 10**5)
+    monkeypatch.setattr(memory, "host_memory", lambda: 10**5)
     with pytest.raises(jaxca.JaxcaError, match=r"600 rows .* need about .* vector_size"):
         jaxca.NextTopicPredictor(topics=4).fit(commands["topics"][2])

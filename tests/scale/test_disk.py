@@ -6,11 +6,8 @@ import psutil
 import pytest
 
 import jaxca
-from jaxca.config.embed import EmbedConfig
-from jaxca.data import spool, workers
-from jaxca.data.read import Documents
-from jaxca.embed import training_set
-from jaxca.embed.training_set import TrainingSet
+from jaxca.data import spool
+from jaxca.embed.fit.training_set import Written
 
 
 def test_arrays_on_disk_give_the_same_model_and_load_mapped(corpus, trained, tiny, monkeypatch, tmp_path):
@@ -48,8 +45,8 @@ def test_a_full_temporary_folder_names_the_remedy(monkeypatch):
 
 @pytest.mark.parametrize("large", [False, True])
 def test_a_tokenised_corpus_is_reused_until_the_file_or_the_settings_change(corpus, monkeypatch, tmp_path, large):
-    file, reads, read = tmp_path / "corpus.txt", [], TrainingSet.read
-    monkeypatch.setattr(TrainingSet, "read", lambda *arguments: reads.append(1) or read(*arguments))
+    file, reads, read = tmp_path / "corpus.txt", [], Written.read
+    monkeypatch.setattr(Written, "read", lambda *arguments: reads.append(1) or read(*arguments))
     monkeypatch.setattr(spool, "IN_MEMORY_BYTES", 100 if large else 1 << 27)
 
     def fit(**settings):
@@ -64,15 +61,3 @@ def test_a_tokenised_corpus_is_reused_until_the_file_or_the_settings_change(corp
     file.write_text("\n".join(corpus.texts[::-1]) + "\n")
     fit()
     assert len(reads) == 3
-
-
-def test_workers_tokenise_as_one_process_does_and_pass_on_its_errors(corpus, monkeypatch):
-    blocks = [Documents([*corpus.texts[i : i + 7], "", f"Ünique{i}, 東京"]) for i in range(0, 70, 7)]
-    alone = TrainingSet.read(EmbedConfig(), blocks)
-    monkeypatch.setattr(training_set, "SERIAL_BLOCKS", 1)
-    monkeypatch.setattr(workers, "usable_cores", lambda: 2)
-    together = TrainingSet.read(EmbedConfig(), blocks)
-    assert together.fingerprint == alone.fingerprint and together.vocabulary.words == alone.vocabulary.words
-    with pytest.raises(jaxca.JaxcaError, match="characters; the limit"):
-        TrainingSet.read(EmbedConfig(), [*blocks[:1], Documents(["a" * 200_000]), *blocks])
-    assert not [child for child in psutil.Process().children() if workers.__name__ in child.cmdline()]

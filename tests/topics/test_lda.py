@@ -6,6 +6,7 @@ from scipy.special import digamma
 from jaxca.config.topics import TopicSettings
 from jaxca.data.corpus import Corpus, offsets_of
 from jaxca.data.read import read_log
+from jaxca.runtime.progress import Progress
 from jaxca.topics import lda
 from jaxca.topics.queries import Vocabulary, encode
 from jaxca.topics.synthetic import THEMES
@@ -50,6 +51,6 @@ def test_topics_recover_the_planted_themes(log, words):
     if words == 1:
         theme = {word: n for n, text in enumerate(THEMES) for word in text.split()}
         log = log.assign(user=log.text.map(theme))
-    queries, vocabulary = encode(read_log(log), Vocabulary.of_times(6))
-    found = lda.fit_topics(queries, vocabulary, TopicSettings(topics=8)).top_words(vocabulary, 4)
+    queries, vocabulary = encode(read_log(log), Vocabulary.of_times(6), 2)
+    found = lda.fit_topics(queries, vocabulary, TopicSettings(topics=8), Progress()).top_words(vocabulary, 4)
     assert all(any(set(top) <= set(theme.split()) for top in found) for theme in THEMES)

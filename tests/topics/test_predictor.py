@@ -134,7 +134,9 @@ def test_forgetting_removes_the_user_and_their_own_words_and_nothing_else(predic
     others = [numbers(forecast) for forecast in predictor.predict_all(8) if forecast["user"] != "Ada Quill"]
     assert predictor.forget("Ada Quill") == {"users": 1, "rows": 2, "words": 1}
     stored = storage.to_stored(predictor.model_)
-    assert not any(word in json.dumps([stored.about, stored.lists]) for word in ("Quill", "rarecondition"))
+    assert not any(
+        word in json.dumps([stored.about, stored.table("tokens").read("token")]) for word in ("Quill", "rarecondition")
+    )
     # Not exact: the last slice's word probabilities are normalised without the removed tokens.
     np.testing.assert_allclose([numbers(forecast) for forecast in predictor.predict_all(8)], others, atol=1e-3)
 

@@ -15,7 +15,7 @@ quick = settings(max_examples=60, derandomize=True, deadline=None, database=None
 
 def encoded(rows, vocabulary=None, **options):
     columns = {name: [row[i] for row in rows] for i, name in enumerate(("user", "time", "text"))}
-    return encode(read_log(columns, **options), vocabulary or Vocabulary.of_times(6))
+    return encode(read_log(columns, **options), vocabulary or Vocabulary.of_times(6), 2)
 
 
 def sentences(queries, vocabulary):

@@ -13,8 +13,7 @@ import numpy as np
 from jaxca.data.pretrained.fasttext import with_subwords
 from jaxca.data.pretrained.matching import VectorFile, in_batches
 from jaxca.data.urls import as_url, display_name, local_copy
-from jaxca.errors import JaxcaError
-from jaxca.progress import log
+from jaxca.errors import JaxcaError, log
 
 MAGIC = b"\x80"
 

@@ -18,18 +18,16 @@ from jaxca.data.read.files import STDIN, File, format_suffix
 from jaxca.data.read.folders import TextFolder
 from jaxca.data.read.grids import grid_columns, open_grid
 from jaxca.data.read.inputs import Input, input_documents, is_table, opened_inputs
-from jaxca.data.read.keywords import checks_keywords
 from jaxca.data.read.layout import Layout, column_list
 from jaxca.data.read.records import json_texts
 from jaxca.data.read.tables import BATCH_ROWS, PARQUET, is_json, read_table_file
 from jaxca.data.read.tfds import Dataset
 from jaxca.data.read.writers import WRITERS, WholeRows
 from jaxca.data.urls import Location, check_url, display_name, uploading
-from jaxca.errors import JaxcaError
-from jaxca.progress import log
+from jaxca.errors import JaxcaError, check_keywords, log
 
 
-@checks_keywords
+@check_keywords()
 def copy_rows(
     source: Location | Sequence[Location],
     keep: Bool[np.ndarray, " documents"] | Sequence[bool],

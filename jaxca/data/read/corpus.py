@@ -10,12 +10,11 @@ from typing import Any
 from jaxca.data.read.columns import fold
 from jaxca.data.read.documents import Documents, check_ids
 from jaxca.data.read.inputs import has_ids, input_documents, opened_inputs
-from jaxca.data.read.keywords import checks_keywords
 from jaxca.data.read.layout import Layout, column_list
 from jaxca.data.read.objects import read_objects
 from jaxca.data.read.tables import frame_columns, is_frame, read_table
 from jaxca.data.urls import Location, as_url
-from jaxca.errors import JaxcaError
+from jaxca.errors import JaxcaError, check_keywords
 
 
 def read_documents(source: Any, **options: Any) -> Documents:
@@ -41,7 +40,7 @@ def joined(stream: Iterable[Documents], kept: Sequence[str] = ()) -> Documents:
     return whole
 
 
-@checks_keywords
+@check_keywords()
 def iter_documents(
     source: Any,
     *,

@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import filterfalse, islice
 
-from jaxca.errors import JaxcaError
-from jaxca.progress import log
+from jaxca.errors import JaxcaError, log
 
 _WIDE_OR_BINARY = re.compile(rb"^(%PDF-|\xff\xfe|\xfe\xff)|[\0-\6]")
 # The words that hold a letter beyond ASCII. Symbols such as £ and … say nothing of the language, and mislead chardet.

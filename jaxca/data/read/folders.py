@@ -11,8 +11,7 @@ from jaxca.data.read.documents import Documents
 from jaxca.data.read.encodings import BinaryFileError
 from jaxca.data.read.files import File, format_suffix
 from jaxca.data.read.tables import TABLES
-from jaxca.errors import JaxcaError
-from jaxca.progress import log
+from jaxca.errors import JaxcaError, log
 
 TEXTS = {".txt", ".text", ".md", ".rst"}
 

@@ -12,8 +12,7 @@ from jaxca.data.read.columns import Column, TableRows, fold, locate
 from jaxca.data.read.files import File
 from jaxca.data.read.limits import HEAD_ROWS
 from jaxca.data.read.workbooks import SPREADSHEETS, refuse_error_cells, sheet_rows
-from jaxca.errors import JaxcaError
-from jaxca.progress import log
+from jaxca.errors import JaxcaError, log
 
 UNDELIMITED = "\x1f"
 """Stands in for the delimiter of a one-column file, whose commas and tabs are text."""

@@ -12,7 +12,7 @@ from jaxca.data.read.layout import Layout
 from jaxca.data.read.tables import TABLES, read_table_file
 from jaxca.data.read.tfds import Dataset, is_tfds
 from jaxca.data.urls import Location, check_url, display_name, local_copy
-from jaxca.progress import log
+from jaxca.errors import log
 
 Input = File | TextFolder | Dataset
 

@@ -10,13 +10,11 @@ from typing import NamedTuple
 from jaxca.data.read.columns import first_named, fold
 from jaxca.data.read.files import File, opened
 from jaxca.data.read.grids import Row
-from jaxca.data.read.keywords import checks_keywords
 from jaxca.data.read.limits import HEAD_ROWS
 from jaxca.data.read.tables import all_rows, is_json
 from jaxca.data.read.workbooks import refuse_error_cells
 from jaxca.data.urls import Location
-from jaxca.errors import JaxcaError
-from jaxca.progress import log
+from jaxca.errors import JaxcaError, check_keywords, log
 
 QUERY_IDS = ("queryid", "qid", "topicid", "questionid")
 _DOCUMENT_IDS = ("corpusid", "docid", "documentid", "docno", "did", "pid", "passageid")
@@ -36,7 +34,7 @@ class _Layout(NamedTuple):
     named: bool
 
 
-@checks_keywords
+@check_keywords()
 def read_judgements(path: Location, *, encoding: str | None = None) -> dict[str, dict[str, int]]:
     """Read the grade of each judged document for each query, as `{query id: {document id: grade}}`."""
     with opened(path, encoding) as file:

@@ -7,7 +7,7 @@ from typing import Any
 from jaxca.data.read import limits
 from jaxca.data.read.columns import Column, MissingColumnError, TableRows
 from jaxca.data.read.documents import Documents, Text, text_size
-from jaxca.progress import log
+from jaxca.errors import log
 
 Table = Callable[[Sequence[Column]], Iterator[TableRows]]
 """Reads the wanted columns of one table."""

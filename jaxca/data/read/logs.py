@@ -8,8 +8,8 @@ from jaxtyping import Int32, Int64
 
 from jaxca.data.read.columns import Column
 from jaxca.data.read.dates import DateOrder
-from jaxca.data.read.keywords import checks_keywords
 from jaxca.data.read.tables import read_table
+from jaxca.errors import check_keywords
 
 
 @dataclass
@@ -27,7 +27,7 @@ class Log:
     """The order of day, month and year that was given, or that the log's dates prove."""
 
 
-@checks_keywords
+@check_keywords()
 def read_log(
     source: Any,
     *,

@@ -11,12 +11,10 @@ from jaxca.data.read.columns import fold
 from jaxca.data.read.files import opened
 from jaxca.data.read.grids import Row
 from jaxca.data.read.judgements import are_judgements
-from jaxca.data.read.keywords import checks_keywords
 from jaxca.data.read.tables import all_rows
 from jaxca.data.read.workbooks import refuse_error_cells
 from jaxca.data.urls import Location
-from jaxca.errors import JaxcaError
-from jaxca.progress import log
+from jaxca.errors import JaxcaError, check_keywords, log
 
 _SHAPE = (
     "Each row needs two texts and a score, with the score first or last; "
@@ -36,7 +34,7 @@ class Pairs:
     scores: Float64[np.ndarray, " pairs"]
 
 
-@checks_keywords
+@check_keywords()
 def read_pairs(path: Location, *, encoding: str | None = None) -> Pairs:
     """Read the rated pairs of a file, in order. Unrated ones are skipped, and counted in a notice."""
     with opened(path, encoding) as file:

@@ -12,14 +12,12 @@ from jaxca.data.read.documents import Documents, Text
 from jaxca.data.read.files import File, opened
 from jaxca.data.read.grids import Row
 from jaxca.data.read.judgements import QUERY_IDS
-from jaxca.data.read.keywords import checks_keywords
 from jaxca.data.read.layout import Layout, column_list
 from jaxca.data.read.limits import HEAD_ROWS
 from jaxca.data.read.tables import TABLES, all_rows, read_table_file
 from jaxca.data.read.workbooks import refuse_error_cells
 from jaxca.data.urls import Location
-from jaxca.errors import JaxcaError
-from jaxca.progress import log
+from jaxca.errors import JaxcaError, check_keywords, log
 
 _IDS = (*QUERY_IDS, "id", "num", "number", "topic")  # "id" stands for BEIR's `_id` too
 _TEXTS = ("text", "query", "querytext", "question", "title")
@@ -28,7 +26,7 @@ _NUMBER = re.compile(r"""<num>\s*(?:Number:)?\s*([^\s<]+)|^<topic\s[^>]*number=[
 _TITLE = re.compile(r"<(?:title|query)>\s*(?:Topic:)?(.*?)(?:</?[a-z]+[^<>]*>|\Z)", re.IGNORECASE | re.DOTALL)
 
 
-@checks_keywords
+@check_keywords()
 def read_queries(
     path: Location, *, text_columns: Sequence[str] = (), id_column: str | None = None, encoding: str | None = None
 ) -> Documents:

@@ -10,8 +10,7 @@ from typing import Any
 from jaxca.data.read.columns import Column, TableRows, find_column, no_column
 from jaxca.data.read.files import File
 from jaxca.data.read.limits import in_blocks
-from jaxca.errors import JaxcaError
-from jaxca.progress import log
+from jaxca.errors import JaxcaError, log
 
 # Numbers stay as written, so that the id 1.10 does not become 1.1.
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, strict=False)

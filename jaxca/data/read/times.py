@@ -25,8 +25,7 @@ from jaxca.data.read.timestamps import (
     read_words,
     split_date,
 )
-from jaxca.errors import JaxcaError
-from jaxca.progress import log
+from jaxca.errors import JaxcaError, log
 
 Stamps = Int64[np.ndarray, "2 rows"]
 """Microseconds since 1970, above offsets in seconds or the markers that stand in for them."""

@@ -10,8 +10,7 @@ from typing import Any
 from jaxca.data.read.documents import as_label
 from jaxca.data.read.files import File
 from jaxca.data.read.limits import HEAD_ROWS
-from jaxca.errors import JaxcaError
-from jaxca.progress import log
+from jaxca.errors import JaxcaError, log
 
 SPREADSHEETS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 

@@ -1,0 +1,1 @@
+"""What users do with vectors: duplicates, clusters, classes, scores and pictures."""

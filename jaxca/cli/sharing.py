@@ -1,0 +1,71 @@
+"""Dividing a file of texts, and the output made from it, between the processes of a job."""
+
+import shutil
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jaxca.cli.console import write_lines
+from jaxca.data.read import Documents
+from jaxca.errors import JaxcaError
+from jaxca.runtime import processes
+from jaxca.storage.export import write_vectors
+
+_HEADER_BYTES = 128
+
+
+def own_shares(blocks: Iterable[Documents]) -> Iterator[tuple[int, Documents]]:
+    """Yield this process's part of each block, with the row at which it starts."""
+    start, index, count = 0, processes.index(), processes.count()
+    for block in blocks:
+        own = slice(len(block.texts) * index // count, len(block.texts) * (index + 1) // count)
+        yield (
+            start + own.start,
+            Documents(block.texts[own], block.ids and block.ids[own], block.tags and block.tags[own]),
+        )
+        start += len(block.texts)
+
+
+@contextmanager
+def shared_output(open_output: Callable[[], Any]) -> Iterator[Path]:
+    """Yield, in every process, the temporary file that the leader has opened."""
+    with ExitStack() as stack:
+        name = str(stack.enter_context(open_output()).absolute()) if processes.leading() else ""
+        file = Path(processes.from_leader("output", name))
+        if not file.parent.is_dir():
+            raise JaxcaError("with --distributed, the output must be on a file system that all processes share.")
+        yield file
+
+
+def write_shared_vectors(file: Path, model: Any, blocks: Iterable[Documents], ids: list[str]) -> tuple[int, int]:
+    """Have each process write its rows into one array. `ids` fills as `blocks` are drawn."""
+    array, size = file.with_suffix(".npy"), model.n_features_out
+    array.touch()
+    with array.open("r+b") as stream:
+        for start, share in own_shares(blocks):
+            stream.seek(_HEADER_BYTES + 4 * size * start)
+            stream.write(model.transform_blocks([share]).tobytes())
+        if processes.leading():
+            stream.seek(0)
+            header = {"descr": "<f4", "fortran_order": False, "shape": (len(ids), size)}
+            np.lib.format.write_array_header_1_0(stream, header)
+            assert stream.tell() == _HEADER_BYTES
+    processes.barrier("written")
+    if processes.leading() and file != array:
+        write_vectors(file, ids, np.load(array, "r"))
+    return len(ids), size
+
+
+def write_shared_lines(file: Path, records: Callable[[Documents], Iterable[Any]], blocks: Iterable[Documents]) -> None:
+    """Have each process write the JSON lines of its shares, and the leader put them end to end."""
+    for start, share in own_shares(blocks):
+        write_lines(file.with_name(f"{start:016}-{processes.index():06}.part"), records(share))
+    processes.barrier("written")
+    if processes.leading():
+        with file.open("wb") as whole:
+            for part in sorted(file.parent.glob("*.part")):
+                with part.open("rb") as stream:
+                    shutil.copyfileobj(stream, whole)

@@ -1,0 +1,1 @@
+"""From text to numbers: words, stems, the vocabulary, spelling and parts of speech."""

@@ -1,0 +1,1 @@
+"""Weights from a network: the regressor's batches, and the substitution shifts."""

@@ -1,0 +1,64 @@
+"""Batches for the regressors. A long document is read as passages, so that cost is linear and memory constant."""
+
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float32, Int64
+
+from jaxca.data.corpus import Corpus, bucket, offsets_of, padded, split
+from jaxca.data.vectors import unit
+from jaxca.embed.table import Lookup
+from jaxca.models.regressor import Texts
+
+INPUT_NORM = 8
+
+
+class Shape(NamedTuple):
+    slots: int
+    texts: int
+    longest: int
+
+
+def plan(
+    corpus: Corpus, chosen: Int64[np.ndarray, " n"], slots: int, recurrent: bool
+) -> list[tuple[Shape, Int64[np.ndarray, " texts"]]]:
+    """Group passages into batches. The CNN takes them end to end; a recurrent network wants similar lengths."""
+    lengths = corpus.offsets[chosen + 1] - corpus.offsets[chosen]
+    bounds = 2 ** np.ceil(np.log2(lengths.clip(8))).astype(np.int64) if recurrent else np.zeros_like(lengths)
+    batches = []
+    for longest in np.unique(bounds).tolist():
+        members, offsets = chosen[bounds == longest], offsets_of(lengths[bounds == longest])
+        needed = len(members) * longest if recurrent else int(offsets[-1])
+        size = bucket(max(min(needed, slots), longest, int(lengths.max())), 32, growth=4 if needed < slots / 2 else 2)
+        texts = size // longest if recurrent else _texts_for(size, len(members) / max(offsets[-1], size))
+        batches += [(Shape(size, texts, longest), members[run]) for run in split(offsets, size, texts)]
+    return batches
+
+
+def pack(lookup: Lookup, texts: Corpus, shape: Shape, words: int) -> Texts:
+    """Build one batch, with room for `words` distinct words."""
+    ids, tokens = np.unique(texts.tokens, return_inverse=True)
+    vectors = padded(scaled(lookup(ids)), words)
+    lengths = padded(texts.lengths.astype(np.int32), shape.texts)
+    return Texts(vectors, padded(tokens.astype(np.int32), shape.slots), lengths, shape.longest)  # type: ignore[arg-type]
+
+
+def scaled(vectors: Float32[np.ndarray, "*words dim"]) -> Float32[np.ndarray, "*words dim"]:
+    """Give word vectors the one length at which the regressors read them, whatever the scale of the table."""
+    return INPUT_NORM * unit(vectors)
+
+
+def room_for_words(corpus: Corpus, batches: list[tuple[Shape, np.ndarray]]) -> dict[Shape, int]:
+    """Return, for each shape, the most distinct words in any of its batches, rounded up to one of a few sizes."""
+    room: dict[Shape, int] = {}
+    for shape, members in batches:
+        step = shape.slots // 4 if shape.slots >= 512 else shape.slots
+        room[shape] = max(room.get(shape, 0), -(-len(np.unique(corpus.take(members).tokens)) // step) * step)
+    return room
+
+
+def _texts_for(slots: int, texts_per_slot: float) -> int:
+    """Return room for the expected number of texts, in one of a few sizes."""
+    expected = slots * texts_per_slot
+    power = bucket(int(np.ceil(expected)), max(slots // 64, 4))
+    return power * 3 // 4 if slots >= 512 and power > slots // 64 and power * 3 // 4 >= expected else power

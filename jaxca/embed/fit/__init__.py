@@ -1,0 +1,1 @@
+"""Training an encoder. `pipeline.py` is the method from end to end."""

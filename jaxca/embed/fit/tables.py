@@ -1,0 +1,95 @@
+"""One round of training: from the start and the weights to a finished word table, by any objective."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jaxca.config.documents import DocumentSettings
+from jaxca.data.bags import Bags
+from jaxca.data.spool import release, spooled
+from jaxca.data.vectors import Rounded
+from jaxca.embed.fit import levelling
+from jaxca.embed.fit.dbow import Tables, dbow_task, noise_for
+from jaxca.embed.fit.pages import Places
+from jaxca.embed.fit.passages import passage_task
+from jaxca.embed.fit.start import LEAST_COMPILED, Start
+from jaxca.embed.fit.training_set import TrainingSet
+from jaxca.embed.fit.weights import in_blocks
+from jaxca.embed.weighting import Occurrences, Weighting
+from jaxca.errors import JaxcaError
+from jaxca.runtime.devices import compiled
+from jaxca.runtime.mesh import fetch
+from jaxca.runtime.random import random
+from jaxca.train import loop
+from jaxca.train.run import Run
+from jaxca.train.skipgram import train_skipgram
+from jaxca.train.sparse import Table
+
+
+class CorpusWeights(NamedTuple):
+    """The ψ of the training corpus: a value for each occurrence, or else the weighting's prior."""
+
+    data: TrainingSet
+    weighting: Weighting
+    psi: Occurrences | None = None
+
+    def at(self, places: Places) -> Occurrences:
+        if self.psi is not None:
+            return self.psi[places]
+        weights = self.weighting.prior(self.data.encoded.tokens[places], self.data.repeats[places])
+        release(self.data.repeats)
+        return weights
+
+    def bags(self, documents: slice) -> Bags:
+        encoded, counted = self.data.encoded, self.data.counted
+        release(encoded.tokens, counted.tokens, counted.weights, self.psi)
+        if self.psi is None:
+            return self.weighting.weigh_counts(counted[documents])
+        return self.weighting.bags(encoded[documents], self.psi[encoded.places(documents)])
+
+    @classmethod
+    def with_shifts(cls, data: TrainingSet, weighting: Weighting, shifts: Occurrences) -> "CorpusWeights":
+        return cls(data, weighting, spooled((weighting.psi(*b) for b in in_blocks(data.encoded, shifts)), np.float32))
+
+
+def train_table(
+    run: Run, name: str, settings: DocumentSettings, start: Start, weights: CorpusWeights
+) -> dict[str, Any]:
+    """Return the arrays of a `WordTable`, and for w-DBOW the solver's negatives. Unseen words take no part."""
+    data, dbow, seed = weights.data, settings.dbow, settings.start.seed
+    rows, first = len(data.vocabulary), start.vectors
+    if settings.training.objective == "passages":
+        task = passage_task(run, name, settings, data, weights.at)
+        trained = loop.train(run, task, Table.of(first, settings.passages.passage_damping)).vectors
+        return {"rows": _finished(settings, data, first, trained)._asdict()}
+    first = first * np.float32(dbow.start_norm)
+    if settings.training.objective == "skipgram":
+        options: Any = {"window": dbow.window, "sample": dbow.word_sample, "rate": dbow.word_rate}
+        trained, _ = train_skipgram(
+            run, data.encoded, first[:rows], first[:rows] * 0, seed=seed, epochs=settings.training.epochs, **options
+        )
+        return {"rows": _rounded(settings, trained)._asdict()}
+    bags = Bags.join(map(weights.bags, data.encoded.blocks()))
+    noise, documents = noise_for(dbow, data, bags), np.zeros((len(bags), first.shape[1]), np.float32)
+    tables = Tables(Table.of(documents), Table.of(first, dbow.damping), Table.of(first) if dbow.dbow_words else None)
+    # The documents' rows, which are most of the memory, have then done their job.
+    contexts, joint = loop.train(run, dbow_task(run, name, settings, data, bags, noise), tables)[1:]
+    table, words = _finished(settings, data, first, contexts.vectors), joint and fetch(joint.vectors, rows)
+    arrays = {"rows": table._asdict(), "negatives": table.take(noise.draw(random(seed, 3), dbow.stored_negatives))}
+    return arrays if words is None else arrays | {"skipgram_rows": _rounded(settings, words)._asdict()}
+
+
+def _finished(settings: DocumentSettings, data: TrainingSet, start: np.ndarray, trained: Any) -> Rounded:
+    """Level the main directions of training, and round the table as it will be stored."""
+    rows, common = len(data.vocabulary), data.commonest[: levelling.WORDS]
+    start, trained = start[:rows], fetch(trained, rows)
+    moves = trained[common] - start[common]
+    if not np.isfinite(np.einsum("rd,rd", moves, moves)):
+        raise JaxcaError("training diverged: some word vectors are not finite. Nothing was saved. Lower the rates.")
+    by = levelling.Levelling.fit(moves, data.original_frequencies[common], settings.training.levelled)
+    level = compiled(levelling.levelled, "dtype") if rows >= LEAST_COMPILED else levelling.levelled
+    return Rounded(*map(np.asarray, level(start, trained, by, dtype=settings.model.storage)))
+
+
+def _rounded(settings: DocumentSettings, vectors: np.ndarray) -> Rounded:
+    return Rounded.of(vectors, settings.model.storage)

@@ -1,0 +1,291 @@
+"""`jaxca.Doc2Vec`: texts in, NumPy out. It is a thin face on an encoder and a collection."""
+
+import dataclasses
+import itertools
+import numbers
+import threading
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from jaxtyping import Float32
+
+from jaxca.config.documents import DocumentSettings
+from jaxca.data.correlations import correlations
+from jaxca.data.read import Documents, Pairs, iter_documents, read_pairs
+from jaxca.data.urls import Location
+from jaxca.embed.encoder import Measure
+from jaxca.errors import JaxcaError, NotFittedError, check_keywords
+from jaxca.estimators.document_model import KIND, DocumentModel
+from jaxca.estimators.transformer import Transformer, selected_columns
+from jaxca.runtime.devices import Devices
+from jaxca.runtime.progress import Listener, Progress
+from jaxca.search import dense
+from jaxca.search.labels import Ids, Labels
+from jaxca.storage import locations
+from jaxca.storage.export import write_vectors
+from jaxca.storage.folder import Origins, Stored
+
+Vectors = Float32[np.ndarray, "texts dim"]
+Hits = list[list[dict[str, Any]]]
+
+COLUMNS = ("text_columns", "id_column", "keep_columns")
+READING = (*COLUMNS, "encoding")
+"""The keywords that say how to read files and tables, wherever a method takes texts."""
+
+
+class WordWeights(NamedTuple):
+    tokens: list[str]
+    weights: Float32[np.ndarray, " tokens"]
+
+
+class Doc2Vec(Transformer):
+    """Document vectors from your own corpus. Takes any setting of `docs/settings.md` as a keyword.
+
+    Wherever a method takes `texts`, it accepts strings or token lists in any iterable, pandas and Arrow data,
+    gensim's `TaggedDocument`s, `pathlib.Path`s or a URL. `reading` stands for the keywords in `READING`.
+    """
+
+    schema = DocumentSettings
+    _model: DocumentModel | None = None
+    _origins: Origins = {}  # noqa: RUF012 (replaced, never changed)
+    _changing = threading.RLock()
+    """Keeps threads that add, remove or save documents from undoing each other's work."""
+
+    def __init__(self, *texts: Any, **settings: Any) -> None:
+        if texts:
+            raise JaxcaError("unlike gensim's, this constructor does not train: use Doc2Vec(...).fit(texts).")
+        super().__init__(**settings)
+
+    @check_keywords(*READING)
+    def fit(
+        self,
+        texts: Any,
+        y: Any = None,
+        *,
+        ids: Iterable[Any] | None = None,
+        occurrence_weights: Iterable[Sequence[float]] | None = None,
+        dev: Location | Pairs | None = None,
+        cache_dir: Location | None = None,
+        mesh: Any = None,
+        regressor: Any = None,
+        callback: Listener | None = None,
+        **reading: Any,
+    ) -> Self:
+        """Train on `texts`; `y` is ignored.
+
+        `occurrence_weights` give each text a weight for each of its tokens, in place of the model's own. `dev` holds
+        rated pairs that choose the temperature. `cache_dir` keeps finished stages for other runs. `mesh` names the
+        devices, `regressor` is your own Flax network, and `callback` receives each stage's progress.
+        """
+        # Imported here, because using a trained model needs no JAX.
+        from jaxca.estimators.fitting import Source, file_versions, fit_model
+        from jaxca.train.run import Run
+
+        reading["text_columns"] = reading.get("text_columns") or selected_columns(texts)
+        columns = {n: v if isinstance(v, str) else list(v) for n, v in reading.items() if v and n in COLUMNS}
+        versions = file_versions(texts) if ids is None else None
+        files = [versions, columns, reading.get("encoding")] if versions else None
+        run = Run(Devices(self.device, mesh), Progress.current(callback))
+        with run.devices.as_default():
+            self._model = fit_model(
+                run,
+                DocumentSettings.of(self.get_params()),
+                Source(iter_documents(texts, **reading), Ids(ids), columns, files),
+                occurrence_weights=occurrence_weights,
+                dev=dev if dev is None or isinstance(dev, Pairs) else read_pairs(dev),
+                regressor=regressor,
+                cache=None if cache_dir is None else Path(cache_dir),
+            )
+        self._origins = {}
+        return self
+
+    def fit_transform(self, texts: Any, y: Any = None, **options: Any) -> Vectors:
+        return self._output(self.fit(texts, **options).model.collection[:], texts)
+
+    @check_keywords(*READING)
+    def transform(self, texts: Any, **reading: Any) -> Vectors:
+        """Return text `i`'s vector as row `i`, whatever else is in the batch. A text with no words gets zeros."""
+        return self._output(self._embed(texts, **reading), texts)
+
+    def transform_blocks(self, blocks: Iterable[Documents]) -> Vectors:
+        """Do `transform` over the blocks of `jaxca.data.read.iter_documents`. A large result is backed by a file."""
+        with (devices := self._devices).as_default():
+            return self.model.embed(blocks, devices, Progress.current())
+
+    def infer_vector(self, doc_words: str | Sequence[str], *_: Any, **__: Any) -> Float32[np.ndarray, " dim"]:
+        """Return one text's vector, under gensim's name. It is repeatable, so `epochs` and `alpha` are not needed."""
+        return self._embed([doc_words])[0]
+
+    @check_keywords(*READING)
+    def word_weights(self, texts: Any, measure: Measure = "weights", **reading: Any) -> list[WordWeights]:
+        """Return each text's tokens with their ψ, or with their `raw` weights, `idf` or the network's `activity`."""
+        encoder, results = self.model.encoder, list[WordWeights]()
+        with (devices := self._devices).as_default():
+            for words, written, encoded in encoder.read(self._blocks(texts, reading)):
+                for rows in encoded.blocks():
+                    values = np.split(encoder.measure(block := encoded[rows], measure, devices), block.offsets[1:-1])
+                    results += map(WordWeights, written[rows].spelled_out(words), values)
+        return results
+
+    @check_keywords(*READING)
+    def similar(self, texts: Any = None, k: int = 10, *, ids: Any = None, **reading: Any) -> Hits:
+        """Return, for each text or each stored id, the `k` nearest stored documents, best first."""
+        if (texts is None) == (ids is None) or isinstance(ids, str):
+            raise JaxcaError("give either a list of texts or a list of ids.")
+        if not isinstance(k, numbers.Integral) or k < 1:
+            raise JaxcaError(f"k must be a whole number from 1, not {k!r}.")
+        collection = self.model.collection
+        own = np.empty(0, int) if ids is None else collection.rows_of(ids)
+        queries = self._embed(texts, **reading) if ids is None else collection[own]
+        with (devices := self._devices).as_default():
+            found = dense.nearest(queries, collection, k + bool(len(own)), devices)
+        pairs = itertools.zip_longest(found, own.tolist())
+        return collection.hits([[hit for hit in hits if hit[0] != itself][:k] for hits, itself in pairs])
+
+    def duplicates(self, *arguments: Any, **options: Any) -> Hits:
+        """Return groups of copies among the stored documents. A group's first member is the one to keep."""
+        from jaxca.estimators.deduplication import duplicates
+
+        return duplicates(self, *arguments, **options)
+
+    @check_keywords()
+    def evaluate(self, pairs: Location | Pairs, *, encoding: str | None = None) -> dict[str, float | None]:
+        """Return Pearson's and Spearman's correlation between cosines and the ratings of sentence pairs."""
+        pairs = pairs if isinstance(pairs, Pairs) else read_pairs(pairs, encoding=encoding)
+        return correlations(self._embed([*pairs.first, *pairs.second]), pairs.scores)
+
+    @check_keywords(*READING)
+    def add(self, texts: Any, *, ids: Iterable[Any] | None = None, **reading: Any) -> Self:
+        """Embed more documents and keep them. Nothing is retrained, so the others stay as they are."""
+        with self._changing, (devices := self._devices).as_default():
+            blocks = iter_documents(texts, **reading, usual=self.columns)
+            self._model = self.model.adding(blocks, ids, devices, Progress.current())
+        return self
+
+    @check_keywords()
+    def remove(self, ids: Iterable[Any]) -> Self:
+        """Drop documents with their texts, and the words that no other document holds."""
+        if isinstance(ids, str):
+            raise JaxcaError(f"ids must be a list, such as [{ids!r}].")
+        with self._changing:
+            self._model = self.model.without(self.model.collection.rows_of(ids))
+        return self
+
+    @check_keywords()
+    def export(self, path: Location, words: bool = False) -> tuple[int, ...]:
+        """Write the document or word vectors as .npy, .parquet, word2vec .txt or .bin, or gensim's .kv."""
+        keys, table = self._word_vectors()[:2] if words else (self.labels.ids, self.vectors)
+        with locations.output(path) as file:
+            write_vectors(file, keys, table)
+        return table.shape
+
+    @check_keywords()
+    def save(self, path: Location) -> None:
+        """Write the model. Where it was loaded from or saved to before, only what has changed since is written."""
+        with self._changing:
+            self._origins = locations.save(path, dataclasses.replace(self.model.stored(), origins=self._origins))
+
+    @classmethod
+    def load(cls, path: Location, regressor: Any = None) -> Self:
+        """Open a model. One that was trained with your own `regressor` needs it again to embed text."""
+        return cls.from_stored(locations.load(path, KIND), regressor)
+
+    @classmethod
+    def from_stored(cls, stored: Stored, regressor: Any = None) -> Self:
+        if stored.version == 1:
+            from jaxca.estimators.upgrade import from_format_1
+
+        model = from_format_1(stored) if stored.version == 1 else DocumentModel.restore(stored)
+        if regressor is not None and (shift_model := model.encoder.shift_model):
+            encoder = dataclasses.replace(
+                model.encoder, shift_model=dataclasses.replace(shift_model, network=regressor)
+            )
+            model = dataclasses.replace(model, encoder=encoder)
+        estimator = cls(**DocumentSettings.of(model.record.requested).given | {"device": "auto"})
+        estimator._model, estimator._origins = model, stored.origins
+        return estimator
+
+    @property
+    def model(self) -> DocumentModel:
+        """The encoder and the collection."""
+        if self._model is None:
+            raise NotFittedError("this Doc2Vec is not trained yet. Call fit(texts), or use jaxca.load(folder).")
+        return self._model
+
+    @property
+    def labels(self) -> Labels:
+        """The stored documents' `ids`, `texts` and kept `columns`."""
+        return self.model.collection.labels
+
+    @property
+    def vectors(self) -> Vectors:
+        return self.model.collection.vectors
+
+    @property
+    def n_features_out(self) -> int:
+        return self.model.collection.vector_size
+
+    @property
+    def columns(self) -> dict[str, Any]:
+        """The column options that `fit` was given. They are the defaults for later tables."""
+        return self.model.record.columns
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The settings as trained, with the values that followed from the corpus and the device."""
+        return DocumentSettings.of(self.model.record.settings).flat()
+
+    @property
+    def history(self) -> list[dict[str, Any]]:
+        """The loss of every epoch of every stage."""
+        return self.model.record.history
+
+    @property
+    def dv(self) -> Any:
+        """The documents' vectors as gensim's `KeyedVectors`."""
+        if (collection := self.model.collection) not in _GENSIM_VIEWS:
+            from jaxca.storage.gensim_vectors import DocumentVectors, keyed_vectors
+
+            _GENSIM_VIEWS[collection] = keyed_vectors(self.labels.ids, self.vectors, DocumentVectors)
+        return _GENSIM_VIEWS[collection]
+
+    @property
+    def wv(self) -> Any:
+        """The words' vectors as gensim's `KeyedVectors`: skip-gram's where it was trained."""
+        if (file := self.model.encoder_file) not in _GENSIM_VIEWS:
+            from jaxca.storage.gensim_vectors import keyed_vectors
+
+            words, vectors, counts = self._word_vectors()
+            _GENSIM_VIEWS[file] = keyed_vectors(words, vectors)
+            _GENSIM_VIEWS[file].expandos["count"] = counts
+        return _GENSIM_VIEWS[file]
+
+    @property
+    def _devices(self) -> Devices:
+        return Devices(self.device)
+
+    def _embed(self, texts: Any, **reading: Any) -> Vectors:
+        if type(texts) is list and len(texts) == 1 and type(texts[0]) is str and self.device == "auto":
+            model = self.model
+            if (vector := model.encoder.embed_one(texts[0], model.output_rounding)) is not None:
+                return vector
+        return self.transform_blocks(self._blocks(texts, reading))
+
+    def _blocks(self, texts: Any, reading: dict[str, Any]) -> Iterable[Documents]:
+        if isinstance(texts, Documents):
+            return [texts]
+        return iter_documents(texts, **reading, usual={"text_columns": self.columns.get("text_columns", ())})
+
+    def _word_vectors(self) -> tuple[list[str], Vectors, np.ndarray]:
+        """Return the words, from the most frequent on, with their vectors and counts."""
+        vocabulary, table = self.model.encoder.vocabulary, self.model.encoder.table.word_vectors
+        order = np.argsort(-vocabulary.word_counts, kind="stable")
+        words = [vocabulary.words[i] for i in order.tolist()]
+        return words, table.take(vocabulary.word_rows[order]), vocabulary.word_counts[order]
+
+
+_GENSIM_VIEWS: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
+"""Each lives as long as what it shows, and is not pickled with it."""

@@ -1,0 +1,90 @@
+"""A document model of format 1, as today's objects. It keeps its tokenising rules, its solver and its precision."""
+
+from typing import Any
+
+import numpy as np
+
+from jaxca.config.documents import DbowSettings, DocumentSettings
+from jaxca.data.corpus import offsets_of
+from jaxca.data.read import Documents
+from jaxca.data.text.reader import TextReader
+from jaxca.data.text.spelling import Spelling
+from jaxca.data.text.vocabulary import Vocabulary, keys_of
+from jaxca.data.vectors import Rounded
+from jaxca.embed import priors
+from jaxca.embed.encoder import Encoder
+from jaxca.embed.pooling import Pooling
+from jaxca.embed.table import WordTable
+from jaxca.embed.weighting import Normalizer, Weighting
+from jaxca.estimators.document_model import DocumentModel, Record, index_texts
+from jaxca.models.solver import Solver
+from jaxca.search.collection import Collection, Part
+from jaxca.search.labels import LabelWriter
+from jaxca.storage.folder import Stored
+
+
+def from_format_1(stored: Stored) -> DocumentModel:
+    about, arrays, documents = stored.about, stored.arrays("arrays"), stored.about["lists"]["documents"]
+    settings = DocumentSettings.of(about["settings"] | {"storage": "float32"})
+    encoder = _encoder(settings, about["lists"]["words"], arrays["lexicon"], about["encoder"], arrays["encoder"])
+    # Format 1 recorded plain defaults as if they had been asked for, which would tie a retraining to w-DBOW.
+    unasked = vars(DbowSettings()).items()
+    requested = {key: v for key, v in DocumentSettings.of(about["requested"]).given.items() if (key, v) not in unasked}
+    change = int(np.count_nonzero(arrays["vectors"].any(1)) - arrays["lexicon"]["documents"]) * settings.start.spelling
+    facts = about["history"], about["fingerprint"], about["columns"]
+    record = Record(requested, settings.flat(), *facts, added=max(change, 0), removed=max(-change, 0))  # type: ignore[misc]
+    return DocumentModel.of(encoder, _collection(encoder.reader, documents, arrays["vectors"]), record)
+
+
+def _collection(reader: TextReader, documents: dict[str, Any], vectors: np.ndarray) -> Collection:
+    texts, labels = documents["texts"], LabelWriter(documents["texts"] is not None)
+    list(labels.collect([Documents(texts or [""] * len(vectors), documents["ids"], None, documents["columns"])]))
+    parts, starts = [], offsets_of(np.array([size for _, size in labels.parts])).tolist()
+    for (file, _), start, stop in zip(labels.parts, starts, starts[1:], strict=False):
+        index = index_texts(reader, texts[start:stop]) if texts else None
+        parts.append(Part.of(Rounded.of(vectors[start:stop], "float32"), index, file))
+    return Collection(tuple(parts), documents["numbered"])
+
+
+def _encoder(
+    settings: DocumentSettings, words: list[str], lexicon: dict[str, Any], constants: dict[str, Any], arrays: Any
+) -> Encoder:
+    dbow, start, order = settings.dbow, settings.start, keys_of(words).argsort()
+    counts, frequencies = lexicon["counts"][order], lexicon["frequencies"][order]
+    tags = settings.weighting.by_network and settings.shifts.substitutes == "pos"
+    reader = TextReader(settings.words, version=1, tags=tags, tagger=constants["tagger"])
+    spelling = Spelling(start.vector_size, start.seed, lexicon.get("whitening")) if start.spelling else None
+    rows, skipgram = (Rounded.of(arrays[n][order], "float32") if n in arrays else None for n in ("contexts", "words"))
+    assert rows is not None
+    form, idf = constants["weighting"], priors.idf(frequencies, int(lexicon["documents"]))
+    logits, by_network = np.zeros(len(idf)), "regressor" in arrays
+    if form["prior"]:
+        logits = priors.log_rarity(frequencies, int(lexicon["documents"]), dbow.idf_knee, dbow.idf_fade)
+    elif form["temperature"] and not by_network:
+        logits = idf.astype(np.float64) / form["temperature"]
+    for_shifts = (form["temperature"] if by_network else None), form["shift_power"], form["ceiling"]
+    keep, saturation = priors.subsampling(counts, dbow.sample), 0.0 if form["prior"] else None
+    solver = Solver(dbow.infer_steps, dbow.infer_rate, dbow.infer_negative, dbow.bias)
+    shift_model = None
+    if by_network:
+        from jaxca.embed.context.shifts import Samples, ShiftModel, network_for
+
+        further = settings.replace(infer_steps=dbow.target_steps, infer_negative=dbow.target_negative)
+        first, own = (
+            _encoder(further, words, lexicon, constants["first_round"], arrays["first_round"]),
+            arrays["substitutes"],
+        )
+        vectors = first.table.word_vectors.take(order.argsort()[own["words"]])
+        network = network_for(settings.weighting.weights, start.vector_size, settings.regressor, settings.shifts)
+        samples = Samples(vectors, own["usual_groups"][np.append(order, -1)])
+        shift_model = ShiftModel(first, network, arrays["regressor"], samples, settings.training.passage)
+    return Encoder(
+        reader,
+        Vocabulary.of(words, words, lexicon["counts"]),
+        WordTable(rows, spelling, dbow.start_norm, skipgram),
+        Weighting(idf, logits, keep, saturation, *for_shifts, Normalizer(*form["normalizer"])),
+        Pooling()
+        if settings.training.objective == "skipgram"
+        else Pooling(solver=solver, negatives=arrays["negatives"]),
+        shift_model,
+    )

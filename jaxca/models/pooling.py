@@ -1,0 +1,57 @@
+"""A text's vector as the weighted sum of its words' vectors, and the context weights that follow from that sum.
+
+Written to the array API, so the same lines run in NumPy, with nothing to compile, and under `jax.jit`.
+"""
+
+from typing import Any, NamedTuple
+
+from jaxtyping import Float, Int
+
+from jaxca.data.vectors import segment_sum
+
+PerSlot = Float[Any, "chunks width"]
+PerText = Float[Any, "texts dim"]
+
+
+class WordVectors(NamedTuple):
+    """The vectors of some texts' words, in chunks. Without `owners`, each text is one chunk."""
+
+    rows: Float[Any, "chunks width dim"]
+    owners: Int[Any, " chunks"] | None = None
+    texts: int = 0
+
+    def total(self, values: Float[Any, "chunks *rest"]) -> Float[Any, "texts *rest"]:
+        """Add up the values of each text's chunks."""
+        return values if self.owners is None else segment_sum(values, self.owners, self.texts)
+
+    def spread(self, values: Float[Any, "texts *rest"]) -> Float[Any, "chunks *rest"]:
+        """Give each chunk its text's value."""
+        return values if self.owners is None else values[self.owners]
+
+    def pool(self, weights: PerSlot) -> PerText:
+        """Return each text's weighted sum."""
+        return self.total((weights[:, None] @ self.rows)[:, 0])
+
+    def dots(self, vectors: PerText) -> PerSlot:
+        """Return each word's product with its text's vector."""
+        return (self.rows @ self.spread(vectors)[:, :, None])[:, :, 0]
+
+    def shares(self, weights: PerSlot) -> PerSlot:
+        """Scale each text's weights to a sum of 1."""
+        return weights / (self.spread(self.total(weights.sum(1)))[:, None] + 1e-30)
+
+
+def pooling_shifts(words: WordVectors, weights: PerSlot) -> PerSlot:
+    """Return the substitution shift of each word, in closed form, with the weighted sum as the regressor.
+
+    Replacing a word by an unrelated one turns the sum by an angle whose square is proportional to `1 − c²/2`, for each
+    unit of the word's weight, where `c` is its cosine with the sum. A word that its context foretells is also replaced
+    by something like itself, so its cosine `r` with the other words lowers the shift further.
+    """
+    xp, whole = weights.__array_namespace__(), words.pool(weights)
+    dots, own = words.dots(whole), xp.vecdot(words.rows, words.rows) + 1e-12
+    square = words.spread(xp.vecdot(whole, whole))[:, None] + 1e-18
+    with_rest = dots - weights * own
+    # The floor leaves a word with next to no context its full shift.
+    rest_square = xp.maximum(square - weights * (dots + with_rest), 1e-2 * square)
+    return 1 - (dots * dots / (own * square) + with_rest / xp.sqrt(own * rest_square)) / 2

@@ -1,0 +1,1 @@
+"""What a job runs on and reports to: devices, processes, random streams and progress."""

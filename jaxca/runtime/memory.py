@@ -1,0 +1,43 @@
+"""Refusing, at its start, a job that cannot fit in memory."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from jaxca.errors import JaxcaError
+from jaxca.runtime.devices import Devices
+
+OWN_CGROUPS, CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+
+
+def require_memory(devices: Devices, sharded: int, what: str, remedies: str, on_host: int = 0) -> None:
+    """Check that the devices can share `sharded` bytes, and that each process can hold `on_host`."""
+    first = devices.local[0]
+    if limit := (first.memory_stats() or {}).get("bytes_limit"):
+        needs = [(sharded / len(devices.all), limit, f"each {first.device_kind}")]
+    else:  # CPU devices have no memory of their own
+        needs, on_host = [], on_host + sharded * len(devices.local) // len(devices.all)
+    for needed, available, where in [*needs, (on_host, host_memory(), "this machine")]:
+        if needed > 0.9 * available:
+            raise JaxcaError(
+                f"{what} need about {needed / 1e9:,.1f} GB on {where}, which has {available / 1e9:,.1f} GB. {remedies}."
+            )
+
+
+def host_memory() -> int:
+    """Return the bytes that this process may use. A container's or a Slurm job's limit counts."""
+    return min([psutil.virtual_memory().total, *_cgroup_limits()])
+
+
+def _cgroup_limits() -> Iterator[int]:
+    """Yield the limit of this process's group and of each above it, in either version of cgroups."""
+    for line in OWN_CGROUPS.read_text().splitlines() if OWN_CGROUPS.exists() else ():
+        _, controllers, path = line.split(":", 2)
+        if not controllers or "memory" in controllers.split(","):
+            group = Path(path.lstrip("/"))
+            for folder in (group, *group.parents):
+                with suppress(OSError, ValueError):  # no such file, or "max"
+                    name = "memory.limit_in_bytes" if controllers else "memory.max"
+                    yield int((CGROUPS / controllers / folder / name).read_text())

@@ -1,0 +1,141 @@
+"""Several processes as one job. Every process runs the same program; alone, all of this costs nothing."""
+
+import io
+import itertools
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from typing import Any, TypeVar
+
+import jax
+import numpy as np
+
+from jaxca.data.corpus import bucket, padded
+from jaxca.errors import JaxcaError, log
+
+T = TypeVar("T")
+Arrays = tuple[np.ndarray, ...]
+
+_ADDRESS, _COUNT, _INDEX = "JAX_COORDINATOR_ADDRESS", "JAX_NUM_PROCESSES", "JAX_PROCESS_ID"
+HEARTBEAT_SECONDS = 60
+_LONGEST_WAIT_MS = 20 * 86_400_000
+_VERDICT = "jaxca/verdict"
+"""The key under which the first process to fail leaves its message. It is empty after a success."""
+
+
+def join() -> None:
+    """Join the job that three variables describe, or else the Slurm, MPI, Kubernetes or TPU pod job that JAX finds."""
+    options: dict[str, Any] = {}
+    if _COUNT in os.environ or _INDEX in os.environ:
+        address, count, index = (os.environ.get(name, "") for name in (_ADDRESS, _COUNT, _INDEX))
+        if not (address.rpartition(":")[2].isdecimal() and ":" in address and count.isdecimal() and index.isdecimal()):
+            raise JaxcaError(f"--distributed needs {_ADDRESS} as HOST:PORT, and {_COUNT} and {_INDEX} as numbers.")
+        options = {
+            "coordinator_address": address,
+            # JAX's own default listens on every interface.
+            "coordinator_bind_address": os.environ.get("JAX_COORDINATOR_BIND_ADDRESS", address),
+            "num_processes": int(count),
+            "process_id": int(index),
+            "cluster_detection_method": "deactivate",
+        }
+    jax.config.update("jax_enable_preemption_service", False)  # it would take SIGTERM, which checkpoints handle
+    try:
+        jax.distributed.initialize(heartbeat_timeout_seconds=HEARTBEAT_SECONDS, **options)
+    except (ValueError, RuntimeError) as error:
+        raise JaxcaError(
+            f"--distributed could not join a job: {error} Start the command with srun or on a TPU pod, "
+            f"or set {_ADDRESS}, {_COUNT} and {_INDEX}."
+        ) from error
+
+
+def watch_for_failure(end: Callable[[str], None]) -> Callable[[], None]:
+    """Call `end(message)` from a thread once any process has failed, even while this one waits in a collective.
+
+    Returns the function with which a successful process finishes: it waits for all, however long the leader saves.
+    """
+
+    def watch() -> None:
+        with suppress(jax.errors.JaxRuntimeError):  # the leader is gone, which JAX reports itself
+            if message := _client().blocking_key_value_get(_VERDICT, _LONGEST_WAIT_MS).strip():
+                end(message)
+
+    def finish() -> None:
+        barrier("finished")
+        report_failure(" ")
+        watcher.join()
+
+    watcher = threading.Thread(target=watch, daemon=True)
+    watcher.start()
+    return finish
+
+
+def report_failure(message: str) -> None:
+    """Tell every process, this one too, why the job ends. Only the first message counts."""
+    with suppress(jax.errors.JaxRuntimeError):
+        _client().key_value_set(_VERDICT, message)
+
+
+def barrier(name: str) -> None:
+    """Wait until every process has come here. Unlike a collective, this has no time limit of its own."""
+    if count() > 1:
+        _client().wait_at_barrier(f"jaxca/{name}", _LONGEST_WAIT_MS)
+
+
+def from_leader(name: str, text: str) -> str:
+    """Return the leader's `text` in every process."""
+    if leading():
+        _client().key_value_set(f"jaxca/{name}", text)
+    return str(_client().blocking_key_value_get(f"jaxca/{name}", _LONGEST_WAIT_MS))
+
+
+def _client() -> Any:
+    from jax._src.distributed import global_state  # JAX offers its coordination service under no public name
+
+    return global_state.client
+
+
+def warn_if_unjoined() -> None:
+    tasks = os.environ.get("SLURM_STEP_NUM_TASKS") or os.environ.get("SLURM_NTASKS", "")
+    if tasks.isdecimal() and int(tasks) > 1:
+        log.warning(
+            f"This Slurm job has {tasks} tasks, and each one that runs this command will train the whole model "
+            "by itself. Add --distributed, and start it with srun, to have them share the work."
+        )
+
+
+def count() -> int:
+    return jax.process_count()
+
+
+def index() -> int:
+    return jax.process_index()
+
+
+def leading() -> bool:
+    """Tell whether this is the process that writes results."""
+    return jax.process_index() == 0
+
+
+def gathered(values: Any) -> np.ndarray:
+    """Return every process's `values`, along a new first axis. A decision that all must share is taken from this."""
+    if count() == 1:
+        return np.asarray(values)[None]
+    from jax.experimental.multihost_utils import process_allgather
+
+    return process_allgather(np.asarray(values))
+
+
+def shared(compute: Callable[[T], Arrays], items: Iterable[T]) -> Iterator[Arrays]:
+    """Do `map(compute, items)`, with each process computing its share and receiving the rest."""
+    if count() == 1:
+        yield from map(compute, items)
+        return
+    rest = iter(items)
+    while turn := list(itertools.islice(rest, count())):
+        message = io.BytesIO()
+        np.savez(message, *(compute(turn[jax.process_index()]) if jax.process_index() < len(turn) else ()))
+        sizes = gathered(message.tell())
+        received = gathered(padded(np.frombuffer(message.getbuffer(), np.uint8), bucket(int(sizes.max()), 1 << 16)))
+        for data, size in zip(received[: len(turn)], sizes, strict=False):
+            yield tuple(np.load(io.BytesIO(data[:size].data)).values())

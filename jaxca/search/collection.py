@@ -1,0 +1,150 @@
+"""The documents that a model holds, in parts that never change: adding appends one, and removing replaces a few."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from jaxtyping import Bool, Float32, Int, Int64
+
+from jaxca.data.corpus import offsets_of
+from jaxca.data.read.documents import as_label
+from jaxca.data.spool import spooled
+from jaxca.data.vectors import Rounded
+from jaxca.errors import JaxcaError
+from jaxca.search import labels
+from jaxca.search.labels import Labels
+from jaxca.search.postings import Postings, WordKeys
+from jaxca.storage.files import ArrayFile, File, TableFile
+
+MERGED_PARTS = 8
+"""The last so many parts become one when they are of like size, which keeps their number logarithmic."""
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """A run of documents, as the two files that hold it."""
+
+    array_file: ArrayFile
+    label_file: TableFile
+
+    @classmethod
+    def of(cls, vectors: Rounded, postings: Postings | None, label_file: TableFile) -> "Part":
+        return cls(ArrayFile({"vectors": vectors._asdict(), "index": postings and postings._asdict()}), label_file)
+
+    @cached_property
+    def vectors(self) -> Rounded:
+        return Rounded(**self.array_file.arrays["vectors"])
+
+    @cached_property
+    def postings(self) -> Postings | None:
+        """None for the documents of a format-1 model that kept no texts."""
+        index = self.array_file.arrays.get("index")
+        return Postings(**index) if index else None
+
+    def __len__(self) -> int:
+        return len(self.vectors.scales)
+
+    @classmethod
+    def join(cls, parts: Sequence["Part"]) -> "Part":
+        for part in parts:
+            part.array_file.verify()
+        vectors = Rounded(*map(np.concatenate, zip(*(part.vectors for part in parts), strict=True)))
+        indexes = [part.postings for part in parts if part.postings]
+        postings = Postings.join(indexes) if indexes else None
+        return cls.of(vectors, postings, labels.rewritten([part.label_file for part in parts]))
+
+    def keeping(self, kept: Bool[np.ndarray, " documents"]) -> "Part":
+        self.array_file.verify()  # a new checksum must not hide old damage
+        vectors, postings = Rounded(*(x[kept] for x in self.vectors)), self.postings and self.postings.keeping(kept)
+        return self.of(vectors, postings, labels.rewritten([self.label_file], np.flatnonzero(kept)))
+
+
+@dataclass(frozen=True, eq=False)
+class Collection:
+    """Indexing it with a slice or an array of rows gives those documents' vectors."""
+
+    parts: tuple[Part, ...]
+    next_number: int
+    """Where default ids go on."""
+
+    @cached_property
+    def offsets(self) -> Int64[np.ndarray, " parts+1"]:
+        return offsets_of(np.array([len(part) for part in self.parts]))
+
+    def __len__(self) -> int:
+        return int(self.offsets[-1])
+
+    @property
+    def vector_size(self) -> int:
+        return int(self.parts[0].vectors.codes.shape[1])
+
+    def __getitem__(self, rows: slice | Int[np.ndarray, " n"]) -> Float32[np.ndarray, "n dim"]:
+        rows = np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else rows
+        parts = self.offsets.searchsorted(rows, "right") - 1
+        if len(rows) and parts.min() == parts.max():
+            return self.parts[parts[0]].vectors.take(rows - self.offsets[parts[0]])
+        vectors = np.empty((len(rows), self.vector_size), np.float32)
+        for part in np.unique(parts).tolist():
+            vectors[parts == part] = self.parts[part].vectors.take(rows[parts == part] - self.offsets[part])
+        return vectors
+
+    @cached_property
+    def vectors(self) -> Float32[np.ndarray, "documents dim"]:
+        """All of them as float32. A large array is backed by a temporary file."""
+        return spooled((self[i : i + 8192] for i in range(0, len(self), 8192)), np.float32, self.vector_size)
+
+    @cached_property
+    def labels(self) -> Labels:
+        return Labels([part.label_file for part in self.parts], self.offsets)
+
+    def rows_of(self, ids: Iterable[Any]) -> Int64[np.ndarray, " n"]:
+        wanted = [as_label(label) for label in ids]
+        found = self.labels.find(wanted)
+        for label in (label for label in wanted if label not in found):
+            raise JaxcaError(f"the model has no document with the id '{label}'.")
+        return np.array([found[label] for label in wanted], np.int64)
+
+    def hits(self, found: Sequence[Sequence[tuple[int, float]]]) -> list[list[dict[str, Any]]]:
+        """Turn lists of rows and scores into records: the id, the score, and then the text and the kept columns."""
+        records = iter(self.labels.records(np.array([row for one in found for row, _ in one], np.int64)))
+        return [[{"id": None, "score": score} | next(records) for _, score in one] for one in found]
+
+    def appended(self, new: Sequence[Part], next_number: int) -> "Collection":
+        parts = [*self.parts, *new]
+        while len(last := parts[-MERGED_PARTS:]) == MERGED_PARTS and _worth_merging(last):
+            parts[-MERGED_PARTS:] = [Part.join(last)]
+        return Collection(tuple(parts), next_number)
+
+    def without(self, rows: Int[np.ndarray, " n"]) -> tuple["Collection", WordKeys]:
+        """Return the collection without these rows, and the words that only they held."""
+        kept, parts, gone = np.ones(len(self), bool), [], [WordKeys.of([], [])]
+        kept[rows] = False
+        if not kept.any():
+            raise JaxcaError("that would remove every document. Delete the model's folder instead.")
+        for part, own in zip(self.parts, np.split(kept, self.offsets[1:-1]), strict=True):
+            if own.any():
+                parts.append(part if own.all() else part.keeping(own))
+            if part.postings and not own.all():
+                gone.append(part.postings.keeping(~own).entry_keys())
+        words = WordKeys(*map(np.concatenate, zip(*gone, strict=True)))
+        held = np.zeros(len(words.terms), bool)
+        for part in parts:
+            held |= part.postings.holds(words) if part.postings else True
+        return Collection(tuple(parts), self.next_number), WordKeys(*(keys[~held] for keys in words))
+
+    def files(self) -> dict[str, File]:
+        """Return the files by their roles in a model folder."""
+        arrays = {f"vectors-{number}": part.array_file for number, part in enumerate(self.parts)}
+        return arrays | {f"labels-{number}": part.label_file for number, part in enumerate(self.parts)}
+
+    @classmethod
+    def of_files(cls, files: Any, next_number: int) -> "Collection":
+        count = sum(role.startswith("vectors-") for role in files)
+        return cls(tuple(Part(files[f"vectors-{n}"], files[f"labels-{n}"]) for n in range(count)), next_number)
+
+
+def _worth_merging(parts: list[Part]) -> bool:
+    sizes, alike = [len(part) for part in parts], len({part.postings is None for part in parts}) == 1
+    return alike and sizes[0] <= sum(sizes[1:]) and sum(sizes) <= labels.PART_DOCUMENTS

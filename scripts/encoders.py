@@ -1,0 +1,74 @@
+"""The peers that turn texts into vectors or rankings. They import nothing of jaxca, and none is a dependency of it.
+
+pip install bm25s PyStemmer model2vec wordllama onnxruntime
+"""
+
+from collections.abc import Callable
+from functools import cache
+from importlib import util
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+Embed = Callable[[list[str]], np.ndarray]
+
+
+def lsa(texts: list[str]) -> Embed:
+    from sklearn.decomposition import TruncatedSVD
+    from sklearn.feature_extraction.text import TfidfVectorizer
+    from sklearn.pipeline import make_pipeline
+
+    steps = TfidfVectorizer(sublinear_tf=True, stop_words="english"), TruncatedSVD(300, random_state=0)
+    return make_pipeline(*steps).fit(texts).transform
+
+
+@cache
+def wordllama() -> Any:
+    """Return WordLlama's pretrained static vectors, which come in its wheel, as a model2vec model."""
+    from model2vec import StaticModel
+    from safetensors.numpy import load_file
+    from tokenizers import Tokenizer
+
+    folder = Path(util.find_spec("wordllama").origin).parent
+    (vectors,) = load_file(folder / "weights/l2_supercat_256.safetensors").values()
+    tokenizer = Tokenizer.from_file(str(folder / "tokenizers/l2_supercat_tokenizer_config.json"))
+    return StaticModel(vectors.astype(np.float32), tokenizer, normalize=True)
+
+
+def minilm(texts: list[str]) -> np.ndarray:
+    """Encode with all-MiniLM-L6-v2 on ONNX Runtime, in batches of like length, at most 256 pieces a text."""
+    import onnxruntime
+    from huggingface_hub import hf_hub_download
+    from tokenizers import Tokenizer
+
+    model, vocabulary = (hf_hub_download("Xenova/all-MiniLM-L6-v2", n) for n in ("onnx/model.onnx", "tokenizer.json"))
+    session, tokenizer = onnxruntime.InferenceSession(model), Tokenizer.from_file(vocabulary)
+    tokenizer.enable_truncation(256)
+    tokenizer.enable_padding()
+    order, vectors = np.argsort(list(map(len, texts))), np.zeros((len(texts), 384), np.float32)
+    for rows in np.split(order, range(32, len(order), 32)):
+        batch = tokenizer.encode_batch([texts[row] for row in rows])
+        ids, mask = (np.array([getattr(one, name) for one in batch]) for name in ("ids", "attention_mask"))
+        states = session.run(None, {"input_ids": ids, "attention_mask": mask, "token_type_ids": 0 * ids})[0]
+        vectors[rows] = np.einsum("btd,bt->bd", states, mask)
+    return vectors
+
+
+def bm25(texts: list[str], backend: str = "numpy") -> Callable[[list[str]], np.ndarray]:
+    """Index texts with bm25s, stems and stop words. Returns a function from queries to their ten best rows."""
+    import bm25s
+    import Stemmer
+
+    options = {"stopwords": "en", "stemmer": Stemmer.Stemmer("english"), "show_progress": False}
+    index = bm25s.BM25(backend=backend)
+    index.index(bm25s.tokenize(texts, **options), show_progress=False)
+    return lambda queries: index.retrieve(bm25s.tokenize(queries, **options), k=10, show_progress=False)[0]
+
+
+PEERS: dict[str, Callable[[Any], dict[str, float]]] = {
+    "BM25": lambda data: {"Retrieval": data.ndcg_of_rows(bm25(data.texts)(data.queries))} if data.queries else {},
+    "LSA": lambda data: data.scores(lsa(data.texts)),
+    "WordLlama (pretrained)": lambda data: data.scores(lambda texts: wordllama().encode(texts, max_length=None)),
+    "MiniLM (pretrained)": lambda data: data.scores(minilm),
+}

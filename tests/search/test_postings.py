@@ -1,0 +1,33 @@
+from collections import Counter
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from jaxca.data.corpus import Corpus, offsets_of
+from jaxca.search.postings import Postings, WordKeys
+
+WORDS = ["card", "cards", "pin", "pay", "paying", "pays"]
+KEYS = WordKeys.of(WORDS, [word[:3] for word in WORDS])
+corpora = st.lists(st.lists(st.integers(0, 5), max_size=8), min_size=1, max_size=6)
+
+
+def index_of(documents):
+    tokens = np.array([word for document in documents for word in document], np.int32)
+    return Postings.of(Corpus(tokens, offsets_of(np.array(list(map(len, documents))))), KEYS)
+
+
+@given(corpora)
+def test_the_index_counts_each_term_in_each_document_and_knows_its_forms(documents):
+    index, found = index_of(documents), Counter()
+    for term, document, count in zip(index.entry_keys().terms, index.documents, index.counts, strict=True):
+        found[term, document] += int(count)
+    assert found == Counter((KEYS.terms[word], i) for i, document in enumerate(documents) for word in document)
+    assert index.holds(KEYS).tolist() == [any(word in document for document in documents) for word in range(6)]
+
+
+@given(corpora, corpora)
+def test_joining_and_dropping_give_the_index_of_what_is_left(first, second):
+    whole, kept = Postings.join([index_of(first), index_of(second)]), np.arange(len(first + second)) >= len(first)
+    for found, expected in (whole, index_of(first + second)), (whole.keeping(kept), index_of(second)):
+        assert all(np.array_equal(a, b) for a, b in zip(found, expected, strict=True))
