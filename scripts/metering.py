@@ -112,7 +112,10 @@ def metered() -> Iterator[Kernels]:
         )
 
     kernels: Kernels = {}
-    with mock.patch.object(loop, "run_steps", training), mock.patch.object(shifts, "substitution_shifts", shifting):
+    with (
+        mock.patch.multiple(loop, run_steps=training, run_few_steps=training),
+        mock.patch.object(shifts, "substitution_shifts", shifting),
+    ):
         yield kernels
     limits = peaks()
     for (name, limit, unit), (spent, work, units) in totals.items():
@@ -135,7 +138,12 @@ def compiled_time() -> Iterator[list[float]]:
         return call
 
     with ExitStack() as stack:
-        for module, name in (loop, "run_steps"), (shifts, "substitution_shifts"), (start, "_spell"):
+        for module, name in (
+            (loop, "run_steps"),
+            (loop, "run_few_steps"),
+            (shifts, "substitution_shifts"),
+            (start, "_spell"),
+        ):
             stack.enter_context(mock.patch.object(module, name, timing(getattr(module, name))))
         for module in pooling, tables:
             stack.enter_context(mock.patch.object(module, "compiled", lambda *what: timing(compiled(*what))))

@@ -96,7 +96,7 @@ class Encoder:
         if self.shift_model or len(text) > _LONGEST_REMEMBERED or self.reader.settings.tokenizer != "unicode":
             return None
         counts, remembered = dict[int, int](), self._tokens_of_pieces
-        for piece in spaced(self.reader.rules, text.encode("utf-8", "surrogatepass") + b" ").split():
+        for piece in spaced(self.reader.rules, text.encode("utf-8", "surrogatepass")).split():
             if (tokens := remembered.get(piece)) is None:
                 if len(remembered) > _MOST_REMEMBERED:
                     remembered.clear()

@@ -28,11 +28,12 @@ def shuffled(places: Int[Array, "*n"], count: Int[Array, ""], key: UInt32[Array,
     """
     limit = count.astype(jnp.uint32)
     bits = 32 - jax.lax.clz(limit)
+    mask, half = (np.uint32(1) << bits) - 1, (bits + 1) >> 1
 
     def permute(x: Array) -> Array:
-        for salt in scramble(jnp.arange(3), key):
-            x = (x * (salt | 1) + (salt >> 7)) & ((np.uint32(1) << bits) - 1)
-            x ^= x >> ((bits + 1) // 2)
+        for odd in np.array([0x9E3779B9, 0x85EBCA6B, 0xC2B2AE35], np.uint32):
+            x = (x + key) * odd & mask
+            x ^= x >> half
         return x
 
     def walk(state: tuple[Array, Array]) -> tuple[Array, Array]:
@@ -50,8 +51,8 @@ def chunked(
 
     A position at or past the text's length is padding, and so is everything after the last text.
     """
-    counts = (lengths + (width - 1)) // width
-    ends = jnp.cumsum(counts)
+    counts = jax.lax.div(lengths + (width - 1), np.int32(width))
+    ends = jnp.cumsum(counts, dtype=jnp.int32)
     texts = jnp.cumsum(jnp.zeros(chunks, jnp.int32).at[ends[:-1]].add(1, mode="drop"))
     firsts = (jnp.arange(chunks, dtype=jnp.int32) - (ends - counts)[texts]) * width
     return texts, firsts[:, None] + jnp.arange(width, dtype=jnp.int32)[None], ends

@@ -4,8 +4,6 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from jaxca.data.vectors import unit
-
 
 def passage_loss(
     runs: Float[Array, "passages dim"],
@@ -20,8 +18,10 @@ def passage_loss(
     With an `axis_name`, each device along it gives some of the passages, and all of them compete.
     """
     present = (weights > 0).astype(runs.dtype)
-    # A view whose words all weigh 0 gets no gradient.
-    runs, rests = (unit(jnp.where((x != 0).any(1, keepdims=True), x, 0)) for x in (runs, rests))
+    views = jnp.stack([runs, rests])
+    squares = (views * views).sum(-1, keepdims=True)
+    # A view whose words all weigh 0 stays zero, and gets no gradient.
+    runs, rests = views * jnp.where(squares > 1e-20, jax.lax.rsqrt(squares + 1e-20), 0)
     rivals, rivals_present = (
         jax.lax.all_gather((rests, present), axis_name, tiled=True) if axis_name else (rests, present)
     )

@@ -57,6 +57,8 @@ class Task:
     patience: int = 1
     tolerance: float = 0.0
     """The share by which the held-out loss must fall for an epoch to count as progress."""
+    brief: bool = False
+    """Whether the run is so short that optimising its program would take longer than it saves."""
 
 
 class State(NamedTuple):
@@ -117,13 +119,14 @@ def _states(task: Task, state: State, fixed: dict[str, Any], mesh: Mesh, stage: 
     """Train, and yield each state from which a run could go on."""
     # A step on tables divides its work by the rows that each device holds. A network's batch is split here.
     split = not any(map(_is_table, jax.tree.leaves(state.params, _is_table)))
+    program = run_few_steps if task.brief and mesh.devices.flat[0].platform == "cpu" else run_steps
     while not _finished(task, state):
         epoch, losses = task.epoch(state.epoch), state.losses[state.epoch]
         calls = _calls(task, epoch, state.step, mesh, split)
         call = next(calls, None)
         while call:
             start, (stop, batches, count, page) = state.step, call
-            params, loss = run_steps(task.step, state.params, batches, count, fixed | page)
+            params, loss = program(task.step, state.params, batches, count, fixed | page)
             state = state._replace(params=params, step=stop)
             call = next(calls, None)  # built and sent while the devices work
             losses[:2] += jax.device_get(loss)
@@ -156,8 +159,7 @@ def _calls(task: Task, epoch: Epoch, start: int, mesh: Mesh, split: bool) -> Ite
         start = stop
 
 
-@partial(jax.jit, static_argnums=0, donate_argnums=1)
-def run_steps(
+def _steps(
     step: Step, params: PyTree[Array], batches: PyTree[Array], count: Array, fixed: dict[str, Any]
 ) -> tuple[PyTree[Array], Float[Array, "2"]]:
     """Run the first `count` batches in one call, updating `params` in place."""
@@ -167,6 +169,12 @@ def run_steps(
         return params, carry[1] + jnp.stack([loss, weight]).astype(jnp.float32)
 
     return jax.lax.fori_loop(0, count, body, (params, jnp.zeros(2, jnp.float32)))
+
+
+run_steps = jax.jit(_steps, static_argnums=0, donate_argnums=1)
+run_few_steps = jax.jit(
+    _steps, static_argnums=0, donate_argnums=1, compiler_options={"xla_backend_optimization_level": 0}
+)
 
 
 def _copy(params: PyTree[Array]) -> PyTree[np.ndarray]:

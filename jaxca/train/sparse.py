@@ -74,7 +74,7 @@ class Share(NamedTuple):
             piece = jax.tree.map(lambda x: jax.lax.dynamic_slice_in_dim(x, start, self.piece), self.slots)
             return step(state, piece, start)
 
-        return jax.lax.fori_loop(0, -(-self.used // self.piece), body, state)
+        return jax.lax.fori_loop(0, jax.lax.div(self.used + (self.piece - 1), np.int32(self.piece)), body, state)
 
     def pool(self, vectors: Float[Array, "rows dim"], texts: int) -> Float[Array, "texts dim"]:
         """Return this device's part of each text's weighted sum of rows."""

@@ -169,7 +169,7 @@ def test_a_cut_compilation_cache_heals_and_any_console_encoding_prints(tmp_path)
         return done.stdout
 
     command("train", "corpus.txt", "-o", "model")
-    (program,) = tmp_path.glob("cache/jit_run_steps*-cache")
+    (program,) = tmp_path.glob("cache/jit__steps*-cache")
     os.truncate(program, 100)
     command("train", "corpus.txt", "-o", "model")
     assert not program.exists() or program.stat().st_size > 100

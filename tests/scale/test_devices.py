@@ -70,13 +70,16 @@ def test_only_the_loss_crosses_to_the_host_and_a_sweep_compiles_once(corpus, mon
             patch.setattr(jax, "device_get", lambda x: fetched.append(x.shape) or get(x))
             yield from states(*arguments)
 
+    def compiled_steps():
+        return loop.run_steps._cache_size() + loop.run_few_steps._cache_size()
+
     def fit(rate):
         name = "passage_rate" if objective == "passages" else "context_rate"
         return jaxca.Doc2Vec(vector_size=32, **{name: rate}).fit(corpus.texts).vectors
 
     monkeypatch.setattr(loop, "_states", guarded)
-    first, programs_before = fit(1), loop.run_steps._cache_size()
-    assert not np.array_equal(fit(2), first) and loop.run_steps._cache_size() == programs_before
+    first, programs_before = fit(1), compiled_steps()
+    assert not np.array_equal(fit(2), first) and compiled_steps() == programs_before
     assert set(fetched) == {(2,)}
 
 

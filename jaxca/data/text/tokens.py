@@ -21,6 +21,8 @@ _LEAST_FOR_ARROW = 200_000
 """Bytes, below which Python splits a block in less time than it takes to import Arrow."""
 _END = b"\xff"
 """A piece that follows each text. It has no words, and UTF-8 never holds it."""
+_MARKS = bytes(byte in b".,-)]%" for byte in range(256))
+_MAYBE_DIGIT = np.array([byte in b"0123456789" or not 32 <= byte < 127 for byte in range(256)])
 
 Pieces = tuple[Sequence[bytes | str], Int[np.ndarray, " occurrences"] | None]
 """Pieces in their order, or the distinct ones with an index for each occurrence."""
@@ -80,7 +82,14 @@ def split_pieces(rules: Rules, texts: Iterable[Text]) -> Pieces:
 def spaced(rules: Rules, text: bytes) -> bytes:
     """Fold the case of ASCII letters, and put spaces in the place of most punctuation."""
     text = text.translate(rules.ascii_table)
-    return text if rules.punctuation else text.replace(b". ", b" ").replace(b", ", b" ")
+    if rules.punctuation or len(text) < _LEAST_FOR_ARROW:
+        return text
+    # The marks that the table has kept belong to a word only just before a digit, as in -.5 or 1,000.
+    letters = np.frombuffer(bytearray(text), np.uint8)
+    marks = np.flatnonzero(np.frombuffer(text.translate(_MARKS), bool))
+    near_digit = _MAYBE_DIGIT[letters.take(marks[:, None] + np.arange(1, 4), mode="clip")].any(1)
+    letters[marks[~near_digit]] = ord(" ")
+    return letters.tobytes()
 
 
 def words_of_piece(rules: Rules, piece: bytes | str) -> list[str]:

@@ -31,6 +31,7 @@ SHORTEST_RUN = 0.15
 """A run is between this share of its passage and half of it."""
 LENGTH_POWER = 2.25
 """A passage counts by this power of its length, up to `full_length`: a few words say little about each other."""
+BRIEF_TOKENS = 100_000
 WIDTH = 4
 
 
@@ -81,8 +82,8 @@ def draw_views(page: Page, draw: Draw, passages: int, chunks: int, rows: Array) 
     firsts = ((lengths - runs + 1) * offset).astype(jnp.int32)
     sizes = jnp.stack([runs, lengths - runs], 1).ravel()
     texts, positions, ends = chunked(sizes, chunks, WIDTH)
-    start, first, run = (x[texts // 2, None] for x in (starts, firsts, runs))
-    places = start + positions + jnp.where(texts[:, None] % 2, jnp.where(positions < first, 0, run), first)
+    start, first, run = (x[texts >> 1, None] for x in (starts, firsts, runs))
+    places = start + positions + jnp.where(texts[:, None] & 1, jnp.where(positions < first, 0, run), first)
     tokens, weights = page.slots(places, positions < sizes[texts, None], rows)
     return Slots(tokens, weights, texts), jnp.minimum(ends[-1], chunks), jnp.where(ends[1::2] <= chunks, lengths, 0)
 
@@ -110,7 +111,10 @@ def passage_task(
     numbers = {"rate": own.passage_rate, "temperature": own.passage_temperature, "full_length": own.full_length}
     fixed = {key: np.float32(value) for key, value in numbers.items()} | {"rows": np.int32(len(data.vocabulary))}
     size, per_call = int(lengths.sum()), 32 * run.devices.batch_factor
-    return loop.Task(name, step, pages.epoch, training.epochs, size, "tokens", fixed | pages.resident(), per_call)
+    brief = training.epochs * size < BRIEF_TOKENS
+    return loop.Task(
+        name, step, pages.epoch, training.epochs, size, "tokens", fixed | pages.resident(), per_call, brief=brief
+    )
 
 
 def _batch_shape(lengths: Int[np.ndarray, " passages"], batch_size: int) -> tuple[int, int, int]:

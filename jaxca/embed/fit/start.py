@@ -52,13 +52,13 @@ def _spelled_on_device(spelling: Spelling, words: Sequence[str]) -> Float32[np.n
     """Do what `Spelling.vectors` does, in blocks of one shape."""
     size, letters = spelling.size, bucket(max(map(len, words)) + 2, 8 * _BLOCK_WORDS)
     whitening = np.eye(size + 1, size, -1, np.float32) if spelling.whitening is None else spelling.whitening
-    blocks, whitening = [], jax.device_put(whitening)
+    vectors, whitening = np.empty((len(words), size), np.float32), jax.device_put(whitening)
     with jax.enable_x64(True):  # for the hashes
         for run, block in Letters.blocks(words, letters, _BLOCK_WORDS):
             filled = padded(block.characters, letters), padded(block.owners, letters), padded(block.places, letters)
             block = Letters(*filled, padded(block.salts, _BLOCK_WORDS))
-            blocks.append(np.asarray(_spell(block, np.uint32(spelling.seed), whitening, size))[: run.stop - run.start])
-    return np.concatenate(blocks)
+            vectors[run] = np.asarray(_spell(block, np.uint32(spelling.seed), whitening, size))[: run.stop - run.start]
+    return vectors
 
 
 @partial(jax.jit, static_argnums=3)

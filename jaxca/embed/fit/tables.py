@@ -6,6 +6,7 @@ import numpy as np
 
 from jaxca.config.documents import DocumentSettings
 from jaxca.data.bags import Bags
+from jaxca.data.corpus import padded
 from jaxca.data.spool import release, spooled
 from jaxca.data.vectors import Rounded
 from jaxca.embed.fit import levelling
@@ -24,6 +25,8 @@ from jaxca.train import loop
 from jaxca.train.run import Run
 from jaxca.train.skipgram import train_skipgram
 from jaxca.train.sparse import Table
+
+_LEVELLED_ROWS = 4096
 
 
 class CorpusWeights(NamedTuple):
@@ -82,13 +85,24 @@ def train_table(
 def _finished(settings: DocumentSettings, data: TrainingSet, start: np.ndarray, trained: Any) -> Rounded:
     """Level the main directions of training, and round the table as it will be stored."""
     rows, common = len(data.vocabulary), data.commonest[: levelling.WORDS]
-    start, trained = start[:rows], fetch(trained, rows)
+    start, trained, dtype = start[:rows], fetch(trained, rows), settings.model.storage
     moves = trained[common] - start[common]
     if not np.isfinite(np.einsum("rd,rd", moves, moves)):
         raise JaxcaError("training diverged: some word vectors are not finite. Nothing was saved. Lower the rates.")
     by = levelling.Levelling.fit(moves, data.original_frequencies[common], settings.training.levelled)
-    level = compiled(levelling.levelled, "dtype") if rows >= LEAST_COMPILED else levelling.levelled
-    return Rounded(*map(np.asarray, level(start, trained, by, dtype=settings.model.storage)))
+    if rows < LEAST_COMPILED:
+        return levelling.levelled(start, trained, by, dtype)
+    table, level = (
+        Rounded(np.empty(start.shape, dtype), np.empty(rows, np.float32)),
+        compiled(levelling.levelled, "dtype"),
+    )
+    for first in range(0, rows, _LEVELLED_ROWS):
+        part = level(
+            *(padded(x[first : first + _LEVELLED_ROWS], _LEVELLED_ROWS) for x in (start, trained)), by, dtype=dtype
+        )
+        for whole, values in zip(table, part, strict=True):
+            whole[first : first + _LEVELLED_ROWS] = np.asarray(values)[: rows - first]
+    return table
 
 
 def _rounded(settings: DocumentSettings, vectors: np.ndarray) -> Rounded:

@@ -111,7 +111,10 @@ def test_composed_and_decomposed_text_give_the_same_words(text):
 @example("1,000. 3.5, x.y a_b 1, 2 +\x1c- don't", Rules())
 @example("(-5) a)-5 !-5 c#. -.5 _.5 5%-6", Rules())
 def test_the_byte_operations_change_nothing_that_the_rules_would_give(text, rules):
-    assert tokens.tokenize(rules, [text]) == [rules.cut(text)]
+    for least in (0, 10**6):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(tokens, "_LEAST_FOR_ARROW", least)
+            assert tokens.tokenize(rules, [text]) == [rules.cut(text)]
 
 
 @given(texts, texts)
