@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from jaxca import JaxcaError
 from jaxca.runtime.devices import Devices
 from jaxca.search import dense as search
 from jaxca.search.screen import screen
@@ -11,14 +10,6 @@ from jaxca.search.screen import screen
 def cosines(a, b):
     a, b = (x / np.linalg.norm(x.astype(np.float64), axis=1, keepdims=True).clip(1e-30) for x in (a, b))
     return a @ b.T
-
-
-def groups_by_brute_force(vectors, threshold):
-    groups = []
-    for row, near in enumerate(cosines(vectors, vectors) >= threshold - 1e-9):
-        joined = [group for group in groups if near[group].any()]
-        groups = [group for group in groups if group not in joined] + [sorted([row, *(r for g in joined for r in g)])]
-    return sorted((group for group in groups if len(group) > 1), key=lambda group: (-len(group), group[0]))
 
 
 @pytest.fixture(params=["one block", "many blocks", "screened"])
@@ -64,19 +55,6 @@ def test_a_model_finds_what_brute_force_finds_and_skips_the_query_itself(trained
     ]
     assert model.similar([corpus.texts[7]], k=4) == [expected]
     assert model.similar(ids=["doc-7"], k=3) == [expected[1:]]
-
-
-def test_a_model_groups_its_copies_but_not_its_empty_texts(trained, corpus):
-    model = trained().add([corpus.texts[3], "", corpus.texts[3].title(), ""], ids=["x", "blank", "y", "void"])
-    found = [[document["id"] for document in group] for group in model.duplicates(0.9999)]
-    assert found == [[model.labels.ids[row] for row in group] for group in groups_by_brute_force(model.vectors, 0.9999)]
-    assert found[0] == ["doc-3", "x", "y"]
-
-
-@pytest.mark.parametrize("threshold", [0, 95, float("nan")])
-def test_a_threshold_that_is_no_cosine_is_refused(trained, threshold):
-    with pytest.raises(JaxcaError, match="threshold"):
-        trained().duplicates(threshold)
 
 
 def test_copies_of_a_vector_come_in_their_stored_order_in_any_batch():

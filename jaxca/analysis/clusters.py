@@ -1,0 +1,156 @@
+"""Clusters of vectors, with their telling words and typical members. Arrays go in and come out, with no JAX.
+
+A cluster is usually one of the groups that `jaxca.analysis.groups` finds. Where more clusters are wanted than there
+are groups, k-means splits the largest ones.
+"""
+
+import dataclasses
+import itertools
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float16, Float32, Int64
+
+from jaxca.analysis.groups import Groups, find_groups
+from jaxca.analysis.kmeans import GRID, Vectors, cluster_sums, kmeans, on_grid, spread_centres, tiles
+from jaxca.data.bags import Bags
+from jaxca.data.corpus import Corpus, offsets_of
+from jaxca.data.vectors import unit
+from jaxca.errors import JaxcaError
+from jaxca.runtime.random import random
+
+Rows = Any
+"""An array of vectors of any length, or a `Collection`."""
+Labels = Int64[np.ndarray, " n"]
+"""Each vector's cluster, or -1 for a zero vector."""
+
+SAMPLE, SAMPLE_PER_CLUSTER = 24_000, 24
+"""The clusters are learnt from the larger of these numbers of distinct vectors."""
+MOST_STARTS = 20
+
+
+@dataclass(frozen=True)
+class Clusters:
+    """All that is needed to assign a vector. It holds means and coefficients, and no list of members."""
+
+    mean: Float32[np.ndarray, " dim"]
+    groups: Groups
+    parents: Int64[np.ndarray, " clusters"]
+    """The group of each centre."""
+    centres: Float16[np.ndarray, "clusters dim"]
+    numbers: Int64[np.ndarray, " clusters"]
+    """The label of each centre."""
+
+    def __len__(self) -> int:
+        return len(self.parents)
+
+    def assign(self, vectors: Rows) -> Labels:
+        """Return each vector's cluster, whatever else is in the batch. A zero vector gets -1."""
+        labels = np.full(len(vectors), -1)
+        for rows in tiles(len(vectors), 0):
+            points = _centred(block := vectors[rows], self.mean)
+            groups = np.where(block.any(1), self.groups.assign(points), -1)
+            for group in np.unique(groups[groups >= 0]).tolist():
+                own, members = np.flatnonzero(self.parents == group), np.flatnonzero(groups == group)
+                nearest = (points[members] @ self.centres[own].astype(np.float32).T).argmax(1)
+                labels[rows.start + members] = self.numbers[own[nearest]]
+        return labels
+
+    def arrays(self) -> dict[str, Any]:
+        """Return what `restore` needs, as nested dictionaries."""
+        return dataclasses.asdict(self)
+
+    @classmethod
+    def restore(cls, arrays: Mapping[str, Any]) -> "Clusters":
+        return cls(**{**arrays, "groups": Groups(**arrays["groups"])})
+
+
+def find_clusters(vectors: Rows, count: int | None = None, seed: int = 0) -> tuple[Clusters, Labels]:
+    """Return `count` clusters, the largest first, and each vector's label as `Clusters.assign` gives it.
+
+    Without `count`, the number follows from the graph's modularity. Repeats of a vector do not move the clusters.
+    """
+    rng, distinct = random(seed, 20), distinct_rows(vectors)
+    if len(distinct) < (count or 1):
+        raise JaxcaError(
+            f"cannot make {count or 'any'} clusters of {len(distinct):,} distinct text(s) with words. "
+            "Ask for fewer clusters, or give more texts."
+        )
+    sample = vectors[rng.permutation(distinct)[: max(SAMPLE, SAMPLE_PER_CLUSTER * (count or 0))]]
+    mean = unit(sample).sum(0, dtype=np.float32) / np.float32(len(sample) + 1)  # so that one vector keeps a direction
+    points = _centred(sample, mean)
+    groups, labels = find_groups(points, count, rng)
+    count = count or (len(groups) if len(groups.anchors) else math.ceil((len(points) / 3) ** 0.5))
+    parents, centres = _split(points, labels, count, rng)
+    labels = Clusters(mean, groups, parents, centres, np.arange(count)).assign(vectors)
+    order = np.argsort(-np.bincount(labels[labels >= 0], minlength=count), kind="stable")
+    return Clusters(mean, groups, parents, centres, order.argsort()), np.append(order.argsort(), -1)[labels]
+
+
+def distinct_rows(vectors: Rows) -> Int64[np.ndarray, " distinct"]:
+    """Return the first row of each direction, leaving out zero vectors."""
+    keys = np.zeros(len(vectors), np.uint64)
+    for rows in tiles(len(vectors), 0):
+        codes = np.rint(unit(vectors[rows]) * GRID).astype(np.int64).view(np.uint64)
+        keys[rows] = codes @ random(0).integers(2**64, size=codes.shape[1], dtype=np.uint64)
+    firsts = np.sort(np.unique(keys, return_index=True)[1])
+    return firsts[keys[firsts] != 0]
+
+
+def telling_words(corpus: Corpus, labels: Labels, count: int, most: int = 10) -> list[Int64[np.ndarray, " words"]]:
+    """Return the word ids that best tell each of `count` clusters from the other documents, the best first.
+
+    A word scores `p · log(p / q) · log(1 / q)`, where `p` and `q` are the shares of the documents inside and outside
+    the cluster that hold it. The last factor keeps function words from naming a cluster of longer texts.
+    """
+    width, found = int(corpus.tokens.max(initial=0)) + 1, [np.empty(0, np.int64)]
+    for run in corpus.blocks(8):
+        bags = Bags.counting(corpus[run])[0]
+        owners = labels[run].repeat(bags.lengths)
+        found.append((owners * width + bags.tokens)[owners >= 0])
+    pairs, inside = np.unique(np.concatenate(found), return_counts=True)
+    (clusters, words), sizes = np.divmod(pairs, width), np.bincount(labels[labels >= 0], minlength=count)
+    outside = np.bincount(words, inside)[words] - inside
+    p, q = inside / sizes[clusters], (outside + 0.5) / (sizes.sum() - sizes[clusters] + 1)
+    scores = p * np.log(p / q) * -np.log(q) if count > 1 else p
+    kept = scores > 0
+    return _best_of_each(words[kept], clusters[kept], scores[kept], count, most)
+
+
+def typical_members(vectors: Rows, labels: Labels, count: int, most: int = 3) -> list[Int64[np.ndarray, " rows"]]:
+    """Return the rows nearest to the mean of each of `count` clusters, the nearest first, with no vector twice."""
+    rows = distinct_rows(vectors)
+    rows = rows[labels[rows] >= 0]
+    runs = [rows[run] for run in tiles(len(rows), 0)]
+    sums = sum(cluster_sums(unit(vectors[run]), labels[run], count) for run in runs)
+    scores = [np.vecdot(unit(vectors[run]), sums[labels[run]]) for run in runs]  # type: ignore[index]
+    return _best_of_each(rows, labels[rows], np.concatenate([np.empty(0), *scores]), count, most)
+
+
+def _split(
+    points: Vectors, labels: Labels, count: int, rng: np.random.Generator
+) -> tuple[Int64[np.ndarray, " clusters"], Float16[np.ndarray, "clusters dim"]]:
+    """Share `count` centres among the groups by size, and place them by k-means. Returns their groups, and them."""
+    sizes, centres = np.bincount(labels), []
+    shares = np.ones_like(sizes)
+    for _ in range(count - len(sizes)):
+        shares[(sizes / shares).argmax()] += 1
+    for group, share in enumerate(shares.tolist()):
+        members = points[labels == group]
+        starts = int(np.clip(2**16 // (share * len(members)), 1, MOST_STARTS)) if share > 1 else 1
+        runs = (kmeans(members, spread_centres(members, share, rng), 10) for _ in range(starts))
+        centres.append(max(runs, key=lambda run: run[2])[0])
+    return np.arange(len(sizes)).repeat(shares), on_grid(np.concatenate(centres)).astype(np.float16)
+
+
+def _centred(vectors: Vectors, mean: Float32[np.ndarray, " dim"]) -> Vectors:
+    return on_grid(unit(unit(np.asarray(vectors, np.float32)) - mean))
+
+
+def _best_of_each(items: np.ndarray, labels: Labels, scores: np.ndarray, count: int, most: int) -> list[np.ndarray]:
+    """Return the items with the highest scores in each cluster. Ties go to the earlier item."""
+    ranked, starts = items[np.lexsort((-scores, labels))], offsets_of(np.bincount(labels, minlength=count))
+    return [ranked[start:stop][:most] for start, stop in itertools.pairwise(starts)]
