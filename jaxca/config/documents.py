@@ -48,7 +48,7 @@ class TrainingSettings(Settings):
     epochs: int = setting(1, low=1, high=100_000, automatic=True)
     batch_size: int = setting(1 << 17, low=64, high=2**24, automatic=True)
     passage: int = setting(128, low=8, high=2048, automatic=True)
-    levelled: int = setting(58, low=1, high=8192, automatic=True)
+    levelled: int = setting(128, low=1, high=8192, automatic=True)
     resident_tokens: int = setting(1 << 24, low=1 << 12, high=2**30, automatic=True)
 
 
@@ -58,7 +58,7 @@ class PassageSettings(Settings):
 
     passage_rate: float = setting(5.0, low=0, automatic=True)
     passage_damping: float = setting(36.0, low=0, automatic=True)
-    passage_temperature: float = setting(0.22, low=0.03, high=100, automatic=True)
+    passage_temperature: float = setting(0.2, low=0.03, high=100, automatic=True)
     full_length: float = setting(100.0, low=1, automatic=True)
     saturation: float = setting(15.0, low=0, high=1e6, automatic=True)
 
@@ -115,7 +115,7 @@ class WeightSettings(Settings):
 class RegressorSettings(Settings):
     """The network that learns a document's vector from its words."""
 
-    regressor_epochs: int = setting(100, low=1, high=100_000)
+    regressor_epochs: int = setting(128, low=1, high=100_000)
     regressor_rate: float = setting(3e-3, low=1e-9)
     regressor_tokens: int = setting(500_000, low=1)
     regressor_tolerance: float = setting(0.12, low=0, high=1)
@@ -165,6 +165,8 @@ _FOR_LONG_TEXTS = {
 }
 _PASSAGES_SEEN, _MOST_EPOCHS = 76_800, 10
 """The passage objective repeats the corpus until it has seen this many passages."""
+_PASSAGES_PER_LEVEL = 50
+"""A small corpus has few directions that are more than noise, and levelling them all would erase its topics."""
 
 _FROM_GENSIM = {
     "workers": "jaxca uses every core",
@@ -232,6 +234,7 @@ class DocumentSettings:
         values: dict[str, Any] = {}
         if self.training.objective == "passages":
             values["epochs"] = min(max(round(_PASSAGES_SEEN / max(passages, 1)), 1), _MOST_EPOCHS)
+            values["levelled"] = min(max(passages // _PASSAGES_PER_LEVEL, 1), TrainingSettings.levelled)
         else:
             along = min(max(math.log(max(median_length, 1) / _SHORT) / math.log(_LONG / _SHORT), 0), 1)
             short = vars(DbowSettings()) | {"levelled": 16, "epochs": 3}

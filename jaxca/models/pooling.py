@@ -46,7 +46,7 @@ def pooling_shifts(words: WordVectors, weights: PerSlot) -> PerSlot:
 
     Replacing a word by an unrelated one turns the sum by an angle whose square is proportional to `1 − c²/2`, for each
     unit of the word's weight, where `c` is its cosine with the sum. A word that its context foretells is also replaced
-    by something like itself, so its cosine `r` with the other words lowers the shift further.
+    by something like itself, so the shift is lowered by its cosine `r` with the other words: `1 − c²/2 − r`.
     """
     xp, whole = weights.__array_namespace__(), words.pool(weights)
     dots, own = words.dots(whole), xp.vecdot(words.rows, words.rows) + 1e-12
@@ -54,4 +54,4 @@ def pooling_shifts(words: WordVectors, weights: PerSlot) -> PerSlot:
     with_rest = dots - weights * own
     # The floor leaves a word with next to no context its full shift.
     rest_square = xp.maximum(square - weights * (dots + with_rest), 1e-2 * square)
-    return 1 - (dots * dots / (own * square) + with_rest / xp.sqrt(own * rest_square)) / 2
+    return 1 - dots * dots / (2 * own * square) - with_rest / xp.sqrt(own * rest_square)

@@ -46,4 +46,4 @@ def test_the_closed_form_follows_the_shifts_that_substitution_gives():
     cosines, shifts = words @ unit(whole), pooling_shifts(WordVectors(words[None]), np.ones((1, 30)))[0]
     assert np.corrcoef(measured, 1 - cosines**2 / 2)[0, 1] > 0.99 and np.corrcoef(measured, shifts)[0, 1] > 0.95
     with_rest = np.vecdot(words, unit(whole - words))
-    assert_allclose(shifts, 1 - (cosines**2 + with_rest) / 2, atol=1e-6)
+    assert_allclose(shifts, 1 - cosines**2 / 2 - with_rest, atol=1e-6)

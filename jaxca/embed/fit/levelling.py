@@ -9,7 +9,7 @@ from jaxca.data.vectors import Rounded
 
 WORDS = 1 << 14
 """The directions are those of the commonest words. The others have hardly moved."""
-SHARE = 5
+SHARE = 2
 """At most one direction in this many is levelled."""
 
 

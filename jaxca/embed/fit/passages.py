@@ -29,7 +29,7 @@ LEAST_STEPS = 128
 """A batch holds more than one group only where an epoch still has this many steps."""
 SHORTEST_RUN = 0.15
 """A run is between this share of its passage and half of it."""
-LENGTH_POWER = 2.25
+LENGTH_POWER = 1.85
 """A passage counts by this power of its length, up to `full_length`: a few words say little about each other."""
 BRIEF_TOKENS = 100_000
 WIDTH = 4

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from jaxca.embed.context.shifts import ShiftModel
     from jaxca.models.regressor import Regressor
 
-CONTEXT_TEMPERATURE = 0.59
+CONTEXT_TEMPERATURE = 0.83
 """Of the closed-form context weights."""
 SPREADS = (0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 1.1, 1.6)
 """What a search for the temperature tries, as the standard deviation of `raw / T`."""

@@ -15,7 +15,7 @@ from jaxca.embed.fit.training_set import TrainingSet
 from jaxca.embed.weighting import Normalizer, Occurrences, Weighting, log_shifts
 from jaxca.errors import JaxcaError
 
-PASSAGE_PRIOR = {"knee": 2.2, "fade": 0.9, "slope": 0.3}
+PASSAGE_PRIOR = {"knee": 2.5, "fade": 1.0, "slope": 1 / 3}
 """The IDF of the passage objective. See `priors.log_rarity`."""
 OUTLIER = 3
 """Log shifts count up to this many standard deviations above their mean."""
