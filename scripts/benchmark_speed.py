@@ -1,4 +1,4 @@
-"""Every feature timed beside gensim, with quality and peak memory. `benchmark.py` runs it."""
+"""Every feature timed beside its best peer, with quality and peak memory. `benchmark.py` runs it."""
 
 import copy
 import json
@@ -9,6 +9,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow.parquet as pq
 from corpora import load, log_table
 from gensim.models import Doc2Vec, KeyedVectors, Word2Vec
@@ -61,7 +62,8 @@ class Paths:
             result["python"] = timed(call)["seconds"]
         return result
 
-    def train(self, name: str, weights: str = "idf") -> Result:
+    @cache  # noqa: B019 (several rows set one run beside different peers)
+    def train(self, name: str, weights: str = "context") -> Result:
         folder, corpus = self.work / f"{name}-{weights}", self.corpus(name)
         call = partial(jaxca.Doc2Vec(weights=weights).fit, corpus.texts)
         result = self.command("train", self.file(name), "-o", folder, "--weights", weights, call=call)
@@ -73,6 +75,13 @@ class Paths:
         if recipe == "skipgram":
             return result | {"quality": word_similarity(Word2Vec.load(str(model)).wv)}
         return result | {"quality": score and score(Doc2Vec.load(str(model)).dv.vectors)}
+
+    def encoder(self, peer: str, name: str) -> Result:
+        result, score = (
+            process(HERE / "encoders.py", peer, self.file(name), self.work / "peer.npy"),
+            self.corpus(name).score,
+        )
+        return result | {"quality": score and score(np.load(self.work / "peer.npy"))}
 
     def skipgram(self) -> Result:
         folder, recipe = self.work / "words", HERE.parent / "configs/word-vectors.toml"
@@ -106,12 +115,19 @@ class Paths:
 
 def training(paths: Paths) -> Iterator[Row]:
     reference = "gensim, reference settings", partial(paths.gensim, "sts", "reference")
-    yield Row("train `idf`, STS, against the reference", partial(paths.train, "sts"), *reference)
+    yield Row("train, STS, against the reference", partial(paths.train, "sts"), *reference)
     yield Row("train `cnn`, STS", partial(paths.train, "sts", "cnn"), *reference)
     yield Row("train `gru`, STS", partial(paths.train, "sts", "gru"), *reference)
     for name, title in CORPORA.items():
         peer = f"gensim DBOW, {title}", partial(paths.gensim, name, "plain")
-        yield Row(f"train `idf`, {title}", partial(paths.train, name), *peer)
+        yield Row(f"train, {title}", partial(paths.train, name), *peer)
+    for name in ("sympy", "english"):
+        peer = f"TF-IDF and SVD, {name}", partial(paths.encoder, "lsa", name)
+        yield Row(f"train, {CORPORA[name]}, against LSA", partial(paths.train, name), *peer)
+    peer = "bm25s's index", partial(paths.encoder, "bm25", "english")
+    yield Row("train and index, English corpus", partial(paths.train, "english"), *peer)
+    peer = "MiniLM on ONNX Runtime", partial(paths.encoder, "minilm", "scifact")
+    yield Row("train and embed, SciFact", partial(paths.train, "scifact"), *peer)
     peer = "gensim skip-gram", partial(paths.gensim, "english", "skipgram")
     yield Row("skip-gram, English corpus", paths.skipgram, *peer)
     yield Row("`topics train`, Rails commits", paths.train_topics)
@@ -122,9 +138,12 @@ def calls(paths: Paths) -> Iterator[Row]:
         return partial(paths.in_python, *arguments)
 
     infer = "`infer_vector`, 100,000", call("infer", 100_000)
-    yield Row("`transform`, `idf`, 100,000 sentences", call("transform", "idf", 100_000), *infer)
+    yield Row(
+        "`transform`, 100,000 texts", call("embed_english", False), "model2vec, 100,000", call("embed_english", True)
+    )
+    yield Row("`transform`, 100,000 sentences with unseen words", call("transform", "context", 100_000), *infer)
     yield Row("`transform`, `cnn`, 100,000 sentences", call("transform", "cnn", 100_000, 20_000), *infer)
-    yield Row("`transform`, one sentence", call("singly", False), "`infer_vector`", call("singly", True))
+    yield Row("`transform`, one sentence", call("singly", False), "model2vec", call("singly", True))
     yield Row("CNN shifts, STS", call("shifts", False), "the network rerun", call("shifts", True))
     yield Row("1,000 queries over 1M vectors", call("search", False), "`most_similar`", call("search", True))
 
@@ -134,7 +153,7 @@ def commands(paths: Paths) -> Iterator[Row]:
     texts, small, later, out = work / "sts.txt", work / "small.txt", work / "later.parquet", work / "out"
     pairs = next((paths.data / "sts/2014").glob("headlines*"), None)
 
-    def use(verb: str, arguments: list[object], call: Any = None, model: str = "sts-idf") -> Callable[[], Result]:
+    def use(verb: str, arguments: list[object], call: Any = None, model: str = "sts-context") -> Callable[[], Result]:
         return partial(paths.use, "topics" if verb.startswith("topics") else model, verb, arguments, call)
 
     def script(verb: str, *arguments: object) -> tuple[str, Callable[[], Result]]:
@@ -154,7 +173,7 @@ def commands(paths: Paths) -> Iterator[Row]:
     yield Row("`info`", use("info", []))
     yield Row("`plot`, 1,000 documents", use("plot", ["-o", f"{out}.png", "--most", 1000]))
     yield Row("`duplicates`, STS", use("duplicates", ["-o", f"{out}.jsonl"], lambda m: m.duplicates()))
-    yield Row("`duplicates`, English corpus", use("duplicates", ["-o", f"{out}.jsonl"], model="english-idf"))
+    yield Row("`duplicates`, English corpus", use("duplicates", ["-o", f"{out}.jsonl"], model="english-context"))
     yield Row("`topics predict`, one user", use("topics predict", ["--user", "u0001"], lambda m: m.predict("u0001")))
     everyone = use("topics predict", ["--all", "-o", f"{out}.jsonl"], lambda m: list(m.predict_all()))
     yield Row("`topics predict --all`", everyone)

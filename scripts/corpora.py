@@ -82,6 +82,8 @@ def load(data: Path, name: str) -> Benchmark:
         return labelled([data / "movie-reviews/reviews.jsonl"], LogisticRegression(C=30, max_iter=1000))
     if name == "sympy":
         return labelled([data / "commits-sympy/log.tsv"], KNeighborsClassifier(10, metric="cosine"), "user")
+    if name == "scifact":
+        return Benchmark(read_documents(data / "scifact/corpus.jsonl", text_columns=["title", "text"]).texts)
     files = {"english": "english-corpus/corpus.txt.xz", "commits": "commits-rails/log.tsv"}
     return Benchmark(read_documents(data / files[name]).texts)
 

@@ -3,6 +3,7 @@
 pip install bm25s PyStemmer model2vec wordllama onnxruntime
 """
 
+import sys
 from collections.abc import Callable
 from functools import cache
 from importlib import util
@@ -11,16 +12,14 @@ from typing import Any
 
 import numpy as np
 
-Embed = Callable[[list[str]], np.ndarray]
 
-
-def lsa(texts: list[str]) -> Embed:
+def lsa_pipeline() -> Any:
     from sklearn.decomposition import TruncatedSVD
     from sklearn.feature_extraction.text import TfidfVectorizer
     from sklearn.pipeline import make_pipeline
 
     steps = TfidfVectorizer(sublinear_tf=True, stop_words="english"), TruncatedSVD(300, random_state=0)
-    return make_pipeline(*steps).fit(texts).transform
+    return make_pipeline(*steps)
 
 
 @cache
@@ -68,7 +67,17 @@ def bm25(texts: list[str], backend: str = "numpy") -> Callable[[list[str]], np.n
 
 PEERS: dict[str, Callable[[Any], dict[str, float]]] = {
     "BM25": lambda data: {"Retrieval": data.ndcg_of_rows(bm25(data.texts)(data.queries))} if data.queries else {},
-    "LSA": lambda data: data.scores(lsa(data.texts)),
+    "LSA": lambda data: data.scores(lsa_pipeline().fit(data.texts).transform),
     "WordLlama (pretrained)": lambda data: data.scores(lambda texts: wordllama().encode(texts, max_length=None)),
     "MiniLM (pretrained)": lambda data: data.scores(minilm),
 }
+
+
+if __name__ == "__main__":  # a whole process from raw text, for the speed benchmark
+    lines = Path(sys.argv[2]).read_text(encoding="utf-8").splitlines()
+    if sys.argv[1] == "lsa":
+        np.save(sys.argv[3], lsa_pipeline().fit_transform(lines))
+    elif sys.argv[1] == "minilm":
+        np.save(sys.argv[3], minilm(lines))
+    else:
+        bm25(lines)

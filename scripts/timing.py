@@ -24,11 +24,15 @@ sys.stdout.write(done.stdout.decode())
 
 
 def launched(*command: object, compiled: str | None = None, cwd: str | None = None) -> tuple[Result, str]:
-    """One run of `python COMMAND`, and what it printed. Without `compiled`, its compilation cache is empty."""
+    """One run of `python COMMAND`, and what it printed. Without `compiled`, its compilation cache is empty.
+
+    OpenBLAS is left to find the processor's own kernels, for jaxca and for its peers alike.
+    """
     with tempfile.TemporaryDirectory() as empty:
         done = subprocess.run(
             [sys.executable, "-c", LAUNCHER, sys.executable, *map(str, command)],
-            env=os.environ | {"JAX_COMPILATION_CACHE_DIR": compiled or empty},
+            env={name: value for name, value in os.environ.items() if name != "OPENBLAS_CORETYPE"}
+            | {"JAX_COMPILATION_CACHE_DIR": compiled or empty},
             cwd=cwd,
             capture_output=True,
             text=True,

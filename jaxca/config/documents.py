@@ -132,7 +132,7 @@ class ShiftSettings(Settings):
     """What replaces a word when the network measures its shift."""
 
     substitutes: Literal["global", "pos"] = "global"
-    samples: int = setting(10, low=1, high=1000)
+    samples: int = setting(4, low=1, high=1000)
     horizon: int = setting(3, low=0, high=2048)
 
 

@@ -2,9 +2,9 @@
 
 import dataclasses
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
 
 import numpy as np
@@ -28,11 +28,12 @@ if TYPE_CHECKING:  # Flax loads only for models that have a network
 
 Measure = Literal["weights", "raw", "idf", "activity"]
 
-READ_TOGETHER = 8
+READ_TOGETHER = 16
 """Blocks of documents that share a tokenizer, and so look each word up once."""
 LEAST_ACCELERATED = 1 << 14
 """Fewer words take the host a few milliseconds, and are not worth a device."""
-_MOST_REMEMBERED, _LONGEST_REMEMBERED = 200_000, 4000
+_LONGEST_ALONE = 4000
+"""Characters, above which one text is embedded as fast in a batch."""
 
 
 class Read(NamedTuple):
@@ -59,11 +60,12 @@ class Encoder:
         for first in rest:
             tokenizer = Tokenizer(self.reader.rules)
             together = itertools.chain([first], itertools.islice(rest, READ_TOGETHER - 1))
-            numbered, words = list(self.reader.read(together, tokenizer)), tokenizer.words
-            rows, unseen = self.vocabulary.look_up(words, self.reader.terms)
-            yield from (
-                Read(words, own, Encoded(rows[own.tokens], own.offsets, unseen, tags)) for own, tags in numbered
-            )
+            rows, unseen = np.empty(0, np.int32), list[str]()
+            for own, tags in self.reader.read(together, tokenizer):
+                words = tokenizer.words
+                new, unseen = self.vocabulary.look_up(words[len(rows) :], self.reader.terms, unseen)
+                rows = np.append(rows, new)
+                yield Read(words, own, Encoded(rows[own.tokens], own.offsets, unseen, tags))
 
     def weigh(self, encoded: Encoded, devices: Devices) -> Bags:
         """Step 2: give each distinct word of each text its weight before pooling."""
@@ -92,23 +94,23 @@ class Encoder:
         return (map if on_devices else mapped)(lambda block: self.embed(block, dtype, devices), blocks)
 
     def embed_one(self, text: str, dtype: str) -> Float32[np.ndarray, "1 dim"] | None:
-        """Embed a short text of known words, without the overhead of a batch. Returns None for any other."""
-        if self.shift_model or len(text) > _LONGEST_REMEMBERED or self.reader.settings.tokenizer != "unicode":
+        """Embed one short text without the overhead of a batch. Returns None for one that needs the general path."""
+        if self.shift_model or len(text) > _LONGEST_ALONE or self.reader.settings.tokenizer != "unicode":
             return None
-        counts, remembered = dict[int, int](), self._tokens_of_pieces
+        counts, known = dict[int | str, int](), len(self.vocabulary)
         for piece in spaced(self.reader.rules, text.encode("utf-8", "surrogatepass")).split():
-            if (tokens := remembered.get(piece)) is None:
-                if len(remembered) > _MOST_REMEMBERED:
-                    remembered.clear()
-                tokens = remembered[piece] = self._tokens_of(piece)
-            for token in tokens:
-                counts[token] = counts.get(token, 0) + 1
-        if not counts or max(counts) >= len(self.vocabulary):
+            for term in self._terms_of(piece):
+                counts[term] = counts.get(term, 0) + 1
+        if not (counts and known):
             return None
-        padding = [0] * (rounded_up(len(counts)) - len(counts))
-        rows, repeats = np.array([*counts, *padding]), np.array([*counts.values(), *padding], np.float32)
-        weights = self.weighting.prior(rows, np.maximum(repeats, 1)) * repeats
-        return self.pooling.of_batch(self.table.rows.take(rows[None]), weights[None], dtype).vectors.floats()
+        terms, padding = list(counts), [0] * (rounded_up(len(counts)) - len(counts))
+        tokens = np.array([known if type(term) is str else term for term in terms] + padding)
+        repeats, rows = np.array([*counts.values(), *padding], np.float32), self.table.rows.take(tokens[None])
+        for place, term in enumerate(terms):
+            if type(term) is str:
+                rows[0, place] = self._spelled(term)
+        weights = self.weighting.prior(tokens, np.maximum(repeats, 1)) * repeats
+        return self.pooling.of_batch(rows, weights[None], dtype).vectors.floats()
 
     def measure(self, encoded: Encoded, measure: Measure, devices: Devices) -> Occurrences:
         """Return each occurrence's ψ, its `raw` weight, its `idf`, or the network's `activity`."""
@@ -158,12 +160,25 @@ class Encoder:
             shift_model,
         )
 
-    def _tokens_of(self, piece: bytes) -> list[int]:
-        return self.vocabulary.look_up(words_of_piece(self.reader.rules, piece), self.reader.terms)[0].tolist()
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave out what is remembered of earlier texts."""
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
 
     @cached_property
-    def _tokens_of_pieces(self) -> dict[bytes, list[int]]:
-        return {}
+    def _terms_of(self) -> Callable[[bytes], list[int | str]]:
+        """Gives the rows of a piece's words, and the term itself for one that has no row."""
+        reader, vocabulary = self.reader, self.vocabulary
+
+        def terms_of(piece: bytes) -> list[int | str]:
+            tokens, unseen = vocabulary.look_up(words_of_piece(reader.rules, piece), reader.terms)
+            return [token if token < len(vocabulary) else unseen[token - len(vocabulary)] for token in tokens.tolist()]
+
+        return lru_cache(1 << 17)(terms_of)
+
+    @cached_property
+    def _spelled(self) -> Callable[[str], Float32[np.ndarray, " dim"]]:
+        table, token = self.table, np.array([len(self.vocabulary)])
+        return lru_cache(1 << 12)(lambda term: table.lookup(token, [term]).unseen_vectors[0])
 
     @cached_property
     def _resident(self) -> Resident:

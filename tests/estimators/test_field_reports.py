@@ -215,3 +215,4 @@ def test_a_text_gets_the_same_bits_at_any_place_in_any_batch(trained, corpus):
     together = model.transform(texts)
     assert_array_equal(model.transform(texts[::-1])[::-1], together)
     assert_array_equal(model.transform(texts[5:42]), together[5:42])
+    assert_array_equal([model.transform([text])[0] for text in texts[:300]], together[:300])
