@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import os
 from types import SimpleNamespace
 
 import hypothesis
@@ -17,6 +18,8 @@ with jaxtyping.install_import_hook(
     import jaxca.models.dbow
     import jaxca.models.passages
     import jaxca.models.pooling
+
+collect_ignore = ["scale"] if os.name == "nt" else []  # those tests fork and send signals
 
 hypothesis.settings.register_profile(
     "seeded",
