@@ -7,16 +7,18 @@ from typing import TYPE_CHECKING, Any
 from jaxca.errors import JaxcaError
 
 if TYPE_CHECKING:
+    from jaxca.estimators.deduplication import duplicates
     from jaxca.estimators.doc2vec import Doc2Vec
     from jaxca.topics.predictor import NextTopicPredictor
     from jaxca.train.checkpoints import checkpointing
 
-__all__ = ["Doc2Vec", "JaxcaError", "NextTopicPredictor", "checkpointing", "load"]
+__all__ = ["Doc2Vec", "JaxcaError", "NextTopicPredictor", "checkpointing", "duplicates", "load"]
 
 _HOMES = {
     "Doc2Vec": "jaxca.estimators.doc2vec",
     "NextTopicPredictor": "jaxca.topics.predictor",
     "checkpointing": "jaxca.train.checkpoints",
+    "duplicates": "jaxca.estimators.deduplication",
 }
 _KINDS = {"document": "Doc2Vec", "next-topic": "NextTopicPredictor"}
 

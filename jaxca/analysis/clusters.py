@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from jaxtyping import Float16, Float32, Int64
+from jaxtyping import Float16, Float32, Int64, UInt64
 
 from jaxca.analysis.groups import Groups, find_groups
 from jaxca.analysis.kmeans import GRID, Vectors, cluster_sums, kmeans, on_grid, spread_centres, tiles
@@ -92,12 +92,17 @@ def find_clusters(vectors: Rows, count: int | None = None, seed: int = 0) -> tup
 
 def distinct_rows(vectors: Rows) -> Int64[np.ndarray, " distinct"]:
     """Return the first row of each direction, leaving out zero vectors."""
+    keys, firsts = np.unique(direction_keys(vectors), return_index=True)
+    return np.sort(firsts[keys != 0])
+
+
+def direction_keys(vectors: Rows) -> UInt64[np.ndarray, " n"]:
+    """Hash the direction of each vector. A zero vector gets 0."""
     keys = np.zeros(len(vectors), np.uint64)
     for rows in tiles(len(vectors), 0):
         codes = np.rint(unit(vectors[rows]) * GRID).astype(np.int64).view(np.uint64)
         keys[rows] = codes @ random(0).integers(2**64, size=codes.shape[1], dtype=np.uint64)
-    firsts = np.sort(np.unique(keys, return_index=True)[1])
-    return firsts[keys[firsts] != 0]
+    return keys
 
 
 def telling_words(corpus: Corpus, labels: Labels, count: int, most: int = 10) -> list[Int64[np.ndarray, " words"]]:

@@ -1,44 +1,85 @@
-"""Groups of near duplicates."""
+"""Which documents are copies of earlier ones. MinHash proposes the pairs, and their words decide."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Int64
+from jaxtyping import Float64, Int64
 
-from jaxca.data.vectors import unit_or_nan
-from jaxca.errors import log
-from jaxca.runtime.devices import Devices
-from jaxca.runtime.progress import Progress
-from jaxca.search.dense import QUERIES, Vectors, _tiles
+from jaxca.analysis.boilerplate import boilerplate
+from jaxca.analysis.edits import Edits
+from jaxca.analysis.shingles import buckets
+from jaxca.data.corpus import Corpus
+
+BUCKET_SIZE, MOST_COMPARED = 8, 6
+"""A bucket remembers this many originals, and a document is compared with this many. So the time stays linear."""
+CROWD = 16
+"""Without word order, boilerplate shows only as a bucket of this many documents."""
 
 
-def duplicate_groups(
-    vectors: Vectors, threshold: float, devices: Devices, progress: Progress
-) -> list[Int64[np.ndarray, " members"]]:
-    """Rows that a chain of cosines of at least `threshold` joins, largest group first. Zero vectors join none."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
+class Copies(NamedTuple):
+    originals: Int64[np.ndarray, " documents"]
+    """The document that each one copies, or itself."""
+    scores: Float64[np.ndarray, " documents"]
+    """Against that original; 1 for the same words."""
 
-    seen: dict[int, int] = {}
-    originals = np.array(
-        [seen.setdefault(hash(v.tobytes()) if v.any() else -row, row) for row, v in enumerate(vectors)]
-    )
-    distinct, copies = np.unique(originals, return_inverse=True)
-    vectors, count = vectors[distinct], len(distinct)
-    labels = np.arange(count)
-    with progress.stage("comparing", count * (count + 1) // 2, "pairs", devices.name) as stage:
-        for first in range(0, count, QUERIES):
-            batch = unit_or_nan(vectors[first : first + QUERIES])
-            floors = np.full(len(batch), threshold - 1e-6, np.float32)
-            for candidates, tile in _tiles(batch, vectors[first:], floors, stage.total, devices):
-                a, b = np.divmod(np.flatnonzero(tile >= floors[0]), tile.shape[1])
-                a, b = labels[first + a], labels[first + candidates[b]]
-                if (new := a != b).any():
-                    links = coo_array((np.ones(new.sum(), bool), (a[new], b[new])), (count, count))
-                    labels = connected_components(links, directed=False)[1][labels]
-            stage.advance(len(batch) * (count - first) - len(batch) * (len(batch) - 1) // 2)
-            if first == QUERIES:
-                log.info(f"Comparing {count:,} distinct documents: about {stage.total / stage.rate:,.0f} s")
-    labels = labels[copies]
-    members = np.flatnonzero(np.bincount(labels)[labels] > 1)
-    members = members[np.argsort(labels[members], kind="stable")]
-    groups = np.split(members, np.flatnonzero(np.diff(labels[members])) + 1) if len(members) else []
-    return sorted(groups, key=lambda group: (-len(group), group[0]))
+    def groups(self) -> list[Int64[np.ndarray, " members"]]:
+        """Return each original that has copies, followed by them. The largest group comes first."""
+        members = np.flatnonzero(np.bincount(self.originals)[self.originals] > 1)
+        members = members[np.argsort(self.originals[members], kind="stable")]
+        groups = np.split(members, np.flatnonzero(np.diff(self.originals[members])) + 1) if len(members) else []
+        return sorted(groups, key=len, reverse=True)
+
+
+def find_copies(
+    corpus: Corpus, words: Sequence[str], threshold: float, references: int | None = None, ordered: bool = True
+) -> Copies:
+    """Give each document the earlier original with which it scores best, if that score reaches the threshold.
+
+    A copy is never an original, so there are no chains. With `references`, only the first so many documents are
+    originals, and only the others are copies. Unless `ordered`, each document's tokens come sorted. A document
+    with no words copies none.
+    """
+    rows = np.arange(len(corpus))
+    same = np.where(corpus.lengths > 0, corpus.originals(), rows)
+    originals, scores = rows.copy(), np.ones(len(corpus))
+    candidates = np.flatnonzero((same == rows) & ((1 - threshold) * corpus.lengths + 1e-9 >= 2))  # see Edits.score
+    if len(candidates) > 1:
+        known = None if references is None else int(candidates.searchsorted(references))
+        for copy, original, score in _edited_copies(corpus.take(candidates), words, threshold, known, ordered):
+            originals[candidates[copy]], scores[candidates[copy]] = candidates[original], score
+    originals, scores = originals[same], scores[same]
+    if references is not None:
+        originals = np.where((rows >= references) & (originals < references), originals, rows)
+    return Copies(originals, scores)
+
+
+def _edited_copies(
+    corpus: Corpus, words: Sequence[str], threshold: float, references: int | None, ordered: bool
+) -> list[tuple[int, int, float]]:
+    """Return the copies among distinct documents, each with its original and its score."""
+    own = ~boilerplate(corpus) if ordered else np.ones(len(corpus.tokens), bool)
+    bands = buckets(corpus, own, 3 if threshold >= 0.8 else 2)
+    rows = np.flatnonzero((bands >= 0).sum(1) >= 2)  # a single shared bucket is nearly always chance
+    lengths, bands = corpus.sums(own.astype(np.int32))[rows], bands[rows]
+    if not ordered:
+        crowded = (np.bincount(bands.ravel() + 1)[bands + 1] >= CROWD) & (bands >= 0)
+        bands[crowded.any(1)] = -1
+    edits, held, found = Edits(corpus.take(rows), words, lengths, ordered), defaultdict[int, list[int]](list), []
+    for document, row in enumerate(rows.tolist()):
+        own_buckets = [held[bucket] for bucket in bands[document].tolist() if bucket >= 0]
+        if references is None or row >= references:
+            met = [original for bucket in own_buckets for original in bucket]
+            likeliest = set(met)
+            if len(likeliest) > MOST_COMPARED:
+                likeliest = {original for original, _ in Counter(met).most_common(MOST_COMPARED)}
+            score, original = max(((edits.score(o, document, threshold), -o) for o in likeliest), default=(0, 0))
+            if score:
+                found.append((row, int(rows[-original]), score))
+            if score or references is not None:
+                continue
+        for bucket in own_buckets:
+            if len(bucket) < BUCKET_SIZE:
+                bucket.append(document)
+    return found

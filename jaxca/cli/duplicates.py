@@ -1,37 +1,79 @@
 """`jaxca duplicates`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from jaxca.cli.console import output_file, print_json, write_lines
-from jaxca.cli.models import opened
-from jaxca.cli.options import Device, Json, Model
+from jaxca.cli.console import check_output, out, output_file, print_json, write_lines
+from jaxca.cli.options import Device, Encoding, IdColumn, Json, KeepColumns, TextColumns, reading
 from jaxca.cli.search import print_documents
-from jaxca.errors import log
+from jaxca.cli.sources import Source, model_among, write_table
+from jaxca.errors import JaxcaError, log
+
+if TYPE_CHECKING:
+    from jaxca.estimators.deduplication import Duplicates
+
+SHOWN_GROUPS, SHOWN_MEMBERS = 20, 5
 
 
 def duplicates(
-    model: Model,
-    threshold: Annotated[float, Option(help="The least cosine that joins two documents.")] = 0.95,
+    source: Source,
+    threshold: Annotated[float, Option(help="The least share of a copy's words that need no edit.")] = 0.85,
+    against: Annotated[Path | None, Option(metavar="FILE", help="Find only the copies of this file's texts.")] = None,
+    keep: Annotated[Path | None, Option(metavar="OUT", help="Write the input without its copies.")] = None,
     output: Annotated[Path | None, Option("--output", "-o", help="A .jsonl file, one group a line.")] = None,
+    text_columns: TextColumns = None,
+    encoding: Encoding = None,
+    id_column: IdColumn = None,
+    keep_columns: KeepColumns = None,
     device: Device = None,
     as_json: Json = False,
 ) -> None:
-    """Group a model's identical and nearly identical documents."""
-    if output is None:
-        groups = opened(model, device).duplicates(threshold)
-    else:
-        with output_file(output, [model], (".jsonl",)) as file:
-            groups = opened(model, device).duplicates(threshold)
-            write_lines(file, map(_group, groups))
-    if as_json:
-        print_json([_group(group) for group in groups])
-    for number, group in enumerate(() if as_json or output else groups, 1):
-        print_documents(group, f"Group {number}: {len(group):,} documents")
-    log.info(f"Groups: {len(groups):,}. Documents in them: {sum(map(len, groups)):,}")
+    """Group the identical and nearly identical documents of a model or a corpus."""
+    from jaxca.data.read.copying import check_copy, copy_rows
+    from jaxca.estimators.deduplication import find_duplicates
+
+    inputs = [*source, *filter(None, [against])]
+    if output:
+        check_output(output, inputs, (".jsonl",))
+    if keep:
+        check_output(keep, inputs)
+        check_copy(source, keep)
+        if output and keep.resolve() == output.resolve():
+            raise JaxcaError(f"--keep and -o both name {keep}. Give each a file of its own.")
+    model, options = model_among(source, device), reading(text_columns, id_column, keep_columns, encoding)
+    found = find_duplicates(model or source, threshold, against, options)
+    if keep:
+        with output_file(keep, inputs) as file:
+            _write_kept(file, found) if model else copy_rows(source, found.kept, file, **options)
+    sizes = list(map(len, found.copies.groups()))
+    if output or as_json:
+        groups = [{"ids": [member["id"] for member in group], "documents": group} for group in found.groups()]
+        if output:
+            with output_file(output, inputs) as file:
+                write_lines(file, groups)
+        if as_json:
+            print_json(groups)
+    elif not keep:
+        _print_groups(found, sizes)
+    log.info(f"Groups: {len(sizes):,}. Copies: {sum(sizes) - len(sizes):,} of {len(found.kept):,} documents")
+    if keep:
+        log.info(f"Wrote {found.kept.sum():,} documents to {keep}")
 
 
-def _group(documents: list[dict[str, Any]]) -> dict[str, Any]:
-    return {"ids": [document["id"] for document in documents], "documents": documents}
+def _print_groups(found: "Duplicates", sizes: list[int]) -> None:
+    for number, (group, size) in enumerate(zip(found.groups(SHOWN_GROUPS, SHOWN_MEMBERS), sizes, strict=False), 1):
+        for member in group:
+            member["id"] = f"against: {member['id']}" if found.against and member.pop("against") else member["id"]
+        print_documents(group, f"Group {number}: {size:,} documents")
+    if len(sizes) > SHOWN_GROUPS or max(sizes, default=0) > SHOWN_MEMBERS:
+        out.print(f"At most {SHOWN_MEMBERS} of each of the {SHOWN_GROUPS} largest groups show. --json and -o have all.")
+
+
+def _write_kept(file: Path, found: "Duplicates") -> None:
+    """Write what a model holds of its documents that are no copies."""
+    import numpy as np
+
+    (first,), records = found.records_of(np.zeros(1, int)), found.records_of(np.flatnonzero(found.kept))
+    write_table(file, {name: [record[name] for record in records] for name in first})

@@ -1,16 +1,141 @@
-"""Finding the copies among a model's documents."""
+"""Finding the copies among texts, or among a model's documents."""
 
+import numbers
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
-from jaxca.analysis.duplicates import duplicate_groups
-from jaxca.errors import JaxcaError, check_keywords
-from jaxca.runtime.devices import Devices
+import numpy as np
+from jaxtyping import Bool, Int
+
+from jaxca.analysis.duplicates import Copies, find_copies
+from jaxca.config.documents import WordSettings
+from jaxca.data.corpus import Corpus, offsets_of
+from jaxca.data.read import Documents, iter_documents, read_documents
+from jaxca.data.read.corpus import joined
+from jaxca.data.read.documents import Text
+from jaxca.data.read.layout import column_list
+from jaxca.data.text.reader import TextReader
+from jaxca.data.text.tokens import Tokenizer
+from jaxca.errors import JaxcaError, check_keywords, log
 from jaxca.runtime.progress import Progress
 
+THRESHOLD = 0.85
+Records = list[dict[str, Any]]
 
-@check_keywords()
-def duplicates(model: Any, threshold: float = 0.95) -> list[list[dict[str, Any]]]:
-    if not 0 < threshold <= 1:
-        raise JaxcaError(f"the threshold is a cosine above 0 and at most 1, not {threshold}.")
-    groups = duplicate_groups(model.vectors, threshold, Devices(model.device), Progress.current())
-    return [model.labels.records(group) for group in groups]
+
+@dataclass(frozen=True)
+class Duplicates:
+    """The copies found among the documents of `against`, if any, followed by those of the source."""
+
+    copies: Copies
+    against: Documents | None
+    records_of: Callable[[Int[np.ndarray, " n"]], Records]
+    """Gives rows of the source as their ids, texts and kept columns."""
+
+    @property
+    def kept(self) -> Bool[np.ndarray, " documents"]:
+        """For each document of the source, whether it copies none."""
+        return (self.copies.originals == np.arange(len(self.copies.originals)))[self._first :]
+
+    def groups(self, most: int | None = None, members: int | None = None) -> list[Records]:
+        """Return the `most` largest groups, each with its first `members`."""
+        groups = [group[:members] for group in self.copies.groups()[:most]]
+        rows = np.concatenate([np.empty(0, np.int64), *groups])
+        own = iter(self.records_of(rows[rows >= self._first] - self._first))
+        others = iter(_records(self.against, rows[rows < self._first]) if self.against else ())
+
+        def record(row: int) -> dict[str, Any]:
+            fields = {"id": None, "score": float(self.copies.scores[row])} | next(others if row < self._first else own)
+            return fields if self.against is None else fields | {"against": row < self._first}
+
+        return [list(map(record, group.tolist())) for group in groups]
+
+    @property
+    def _first(self) -> int:
+        return len(self.against.texts) if self.against else 0
+
+
+@check_keywords("text_columns", "id_column", "keep_columns", "encoding")
+def duplicates(source: Any, threshold: float = THRESHOLD, *, against: Any = None, **reading: Any) -> list[Records]:
+    """Return groups of copies among texts or a `Doc2Vec`'s documents. A group's first member is the one to keep.
+
+    Each other member's `score` against that first one is at least `threshold`. With `against`, each group is one of
+    those texts, followed by its copies in the source.
+    """
+    return find_duplicates(source, threshold, against, reading).groups()
+
+
+def find_duplicates(source: Any, threshold: float, against: Any, reading: dict[str, Any]) -> Duplicates:
+    if not (isinstance(threshold, numbers.Real) and 0 < float(threshold) <= 1):
+        raise JaxcaError(f"the threshold is a share of the words, above 0 and at most 1, not {threshold!r}.")
+    if hasattr(type(source), "model"):
+        usual = source.columns | {"keep_columns": ()}
+        others = None if against is None else read_documents(against, **reading, usual=usual)
+        return Duplicates(_in_model(source, others, threshold), others, source.labels.records)
+    others, blocks = None, list[Documents]()
+    if against is not None:  # which need not have the source's other columns
+        texts = {name: reading[name] for name in ("text_columns", "encoding") if name in reading}
+        others = read_documents(against, **texts, usual={"id_column": reading.get("id_column")})
+
+    def noted() -> Iterator[Documents]:
+        for block in iter_documents(source, **reading):
+            blocks.append(block)
+            yield block
+
+    copies = _in_texts(noted(), others, threshold)
+    documents = joined(blocks, column_list(reading.get("keep_columns")))
+    return Duplicates(copies, others, lambda rows: _records(documents, rows))
+
+
+def _in_texts(blocks: Iterable[Documents], others: Documents | None, threshold: float) -> Copies:
+    reader = TextReader(WordSettings())
+    tokenizer, parts = Tokenizer(reader.rules), [Corpus(np.empty(0, np.int32), np.zeros(1, np.int64))]
+    with Progress.current().stage("reading", 0) as stage:
+        for stream in (iter_documents(others.texts if others else []), blocks):
+            for part, _ in reader.read(stream, tokenizer):
+                parts.append(part)
+                stage.advance(len(part.tokens))
+    tokens, lengths = (np.concatenate([getattr(part, name) for part in parts]) for name in ("tokens", "lengths"))
+    return find_copies(
+        Corpus(tokens, offsets_of(lengths)), tokenizer.words, threshold, len(others.texts) if others else None
+    )
+
+
+def _in_model(model: Any, others: Documents | None, threshold: float) -> Copies:
+    from jaxca.analysis.clusters import direction_keys
+    from jaxca.estimators.document_model import index_texts
+    from jaxca.estimators.held_words import indexed_words
+
+    encoder, collection = model.model.encoder, model.model.collection
+    if collection.labels.has_texts:
+        return _in_texts(iter_documents(collection.labels.texts), others, threshold)
+    references, indexes = len(others.texts) if others else None, [part.postings for part in collection.parts]
+    if all(indexes):
+        log.warning(
+            "This model keeps no texts, so its documents' words are compared without their order. "
+            "To have the order checked, give the corpus itself."
+        )
+        if others and others.texts:
+            indexes.insert(0, index_texts(encoder.reader, list(map(as_string, others.texts))))
+        return find_copies(*indexed_words(encoder, indexes), threshold, references, ordered=False)
+    log.warning(
+        "This model keeps neither texts nor words, so only documents with the same vector are grouped, whatever "
+        "the order of their words. To find edited copies, give the corpus itself."
+    )
+    keys = np.concatenate([direction_keys(model.transform(others.texts if others else [])), direction_keys(collection)])
+    return find_copies(Corpus(keys[keys != 0], offsets_of(keys != 0)), [], 1, references)
+
+
+def _records(documents: Documents, rows: Int[np.ndarray, " n"]) -> Records:
+    """Do what `Labels.records` does, for documents that no model holds."""
+    names = {name: "column_" * (name in ("id", "score", "text")) + name for name in documents.columns}
+    return [
+        {"id": documents.ids[row] if documents.ids else str(row), "text": as_string(documents.texts[row])}
+        | {names[name]: values[row] for name, values in documents.columns.items()}
+        for row in rows.tolist()
+    ]
+
+
+def as_string(text: Text) -> str:
+    return text if isinstance(text, str) else " ".join(text)

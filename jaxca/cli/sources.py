@@ -1,0 +1,43 @@
+"""What the commands share that take either a model or a corpus, and write a row for each document."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument
+
+from jaxca.cli.models import opened
+from jaxca.data.urls import as_url
+from jaxca.errors import JaxcaError
+
+if TYPE_CHECKING:
+    from jaxca.estimators.doc2vec import Doc2Vec
+
+Source = Annotated[list[Path], Argument(metavar="MODEL | CORPUS...", help="A model folder, or files of texts.")]
+TABLES = (".csv", ".tsv", ".jsonl", ".json", ".parquet")
+
+
+def is_model(path: Path) -> bool:
+    if not (as_url(path) or path.is_dir()):
+        return False
+    from jaxca.storage import folder, locations
+
+    return bool(locations.manifest_if_any(path)) if as_url(path) else folder.is_model(path)
+
+
+def model_among(source: list[Path], device: str | None) -> "Doc2Vec | None":
+    """Open the document model that the source names. Returns None for a corpus."""
+    models = list(filter(is_model, source))
+    if models and len(source) > 1:
+        raise JaxcaError(f"{models[0]} is a model. Give either one model or files of texts.")
+    return opened(models[0], device) if models else None
+
+
+def write_table(file: Path, columns: dict[str, list[Any]]) -> None:
+    """Write columns in the format that the file's ending tells. In CSV and TSV, no text can run as a formula."""
+    from jaxca.data.read.files import format_suffix
+    from jaxca.data.read.writers import WRITERS, WholeRows
+
+    rows, ending = WholeRows(list(columns), list(columns.values())), format_suffix(file.name)
+    if ending == ".txt" and "text" not in columns:
+        raise JaxcaError("the model keeps no texts to write as lines. Name a table, such as .csv, for the ids.")
+    WRITERS[ending](file, [rows.where([False] * len(rows))], [rows])
