@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from itertools import islice
@@ -11,40 +12,88 @@ from typing import TYPE_CHECKING, Any, TextIO
 from jaxca.cli.console import cell, out, plain, print_table, write_lines
 
 if TYPE_CHECKING:
-    from jaxca.topics.predictor import Forecast
+    from jaxca.topics.forecasts import Forecast
 
 FORECAST_FILES = (".jsonl", ".json", ".csv", ".tsv", ".parquet")
-FORECAST_COLUMNS = ("user", "known", "rank", "topic", "words", "probability", "hours", "hours_probability")
+FORECAST_COLUMNS = {
+    "user": "string",
+    "known": "bool",
+    "rank": "int32",
+    "topic": "int32",
+    "words": "string",
+    "probability": "float32",
+    "hours": "string",
+    "hours_probability": "float32",
+    "better_than_population": "bool",
+    "typical_query": "string",
+}
+SUBSET_TITLES = {
+    "no_repeat": "no repeat",
+    "topic_change": "topic change",
+    "topic_change_without_last": "last struck out",
+}
 
 
 def print_forecast(forecast: "Forecast") -> None:
-    """Written directly: laying out a table for each of many users would take longer than forecasting."""
+    """Print a forecast line by line, since laying out a table for each user would take longer than forecasting."""
     who = "this history" if forecast["user"] is None else forecast["user"]
     mark = "" if forecast["known"] else " is unknown, so this is the population's forecast"
-    lines = [
-        f"{who}{mark}: likeliest at {forecast['time']['hours']} local time ({forecast['time']['probability']:.0%})"
-    ]
-    lines += [f"  {t['probability']:6.1%}  topic {t['topic']:<3} {' '.join(t['words'])}" for t in forecast["topics"]]
+    time = forecast["time"]
+    lines = [f"{who}{mark}: likeliest at {time['hours']} local time ({time['probability']:.0%})"]
+    if forecast["known"] and not forecast["better_than_population"]:
+        lines.append("  These topics are no better a forecast than the population's.")
+    for topic in forecast["topics"]:
+        lines.append(f"  {topic['probability']:6.1%}  topic {topic['topic']:<3} {' '.join(topic['words'])}")
+        lines += [f'{"":20}"{text}"' for text in topic["typical_queries"][:1]]
+    sys.stdout.writelines(plain(line) + "\n" for line in lines)
+
+
+def print_topics(topics: list[dict[str, Any]], title: str) -> None:
+    """Print each topic's share and words, with its typical queries below."""
+    out.print(plain(title), style="bold")
+    lines = ["topic  share  words and typical queries"]
+    for topic in topics:
+        lines.append(f"{topic['topic']:<6} {topic['share']:.3f}  {' '.join(topic['words'])}")
+        lines += [f'{"":16}"{text}"' for text in topic["typical_queries"]]
     sys.stdout.writelines(plain(line) + "\n" for line in lines)
 
 
 def print_evaluation(report: dict[str, Any]) -> None:
-    def figure(interval: dict[str, float] | None) -> str:
-        return "-" if interval is None else "{value:.3f} {low:.3f}-{high:.3f}".format(**interval).replace("0.", ".")
-
+    """Print the figures of an evaluation as tables."""
     title = f"{report['scored']:,} of {report['rows']['test']:,} test queries scored, with 95% intervals"
-    rows = ((name, *map(figure, metrics.values())) for name, metrics in report["topic"].items())
+    rows: Iterable[Any] = ((name, *map(_interval, metrics.values())) for name, metrics in report["topic"].items())
     print_table(("next topic", "top-1", "top-5", "MRR"), rows, title)
-    out.print(f"MRR over the best baseline's: {figure(report['mrr_ratio'])}\n")
-    print_table(("time of day", "accuracy"), ((name, figure(hits)) for name, hits in report["time_accuracy"].items()))
-    out.print(f"Accuracy over the baseline's: {figure(report['time_ratio'])}\n")
+    out.print(f"MRR over the best baseline's: {_interval(report['mrr_ratio'])}\n")
+
+    subsets = [report[name] for name in SUBSET_TITLES]
+    rows = [
+        ("queries", *(f"{subset['scored']:,}" for subset in subsets)),
+        *((name, *(_value(subset["topic"][name]["mrr"]) for subset in subsets)) for name in report["topic"]),
+        ("over the best baseline's", *(_value(subset["mrr_ratio"]) for subset in subsets)),
+        ("95% interval", *(_interval(subset["mrr_ratio"]).split()[-1] for subset in subsets)),
+    ]
+    print_table(("MRR on harder queries", *SUBSET_TITLES.values()), rows)
+    out.print()
+    claims = report["against_population"].items()
+    rows = ((name.replace("_", " "), f"{own['scored']:,}", _interval(own["mrr_ratio"])) for name, own in claims)
+    print_table(("said to be, than the population's", "queries", "MRR over the population's"), rows)
+    out.print()
+    figures = ("probability", "accuracy", "error", "log_loss")
+    rows = ((name, *(own[figure] for figure in figures)) for name, own in report["calibration"].items())
+    print_table(("calibration", "mean probability", "accuracy", "expected error", "log loss"), rows)
+    out.print()
+
+    print_table(
+        ("time of day", "accuracy"), ((name, _interval(hits)) for name, hits in report["time_accuracy"].items())
+    )
+    out.print(f"Accuracy over the baseline's: {_interval(report['time_ratio'])}\n")
     slices, methods = report["continuation"]["slices"], report["continuation"]["methods"]
     rows = ((name, *scores.values()) for name, scores in methods.items())
     print_table((f"topic continuation (slices: {slices})", "accuracy", "share error"), rows)
 
 
 def write_json(stream: TextIO, value: Any) -> None:
-    """An iterator becomes a list without being held as one."""
+    """Write a value as JSON. An iterator becomes a list without being held as one."""
     if not isinstance(value, Iterator):
         stream.write(json.dumps(value) + "\n")
         return
@@ -54,29 +103,45 @@ def write_json(stream: TextIO, value: Any) -> None:
 
 
 def write_forecasts(path: Path, result: Any, forecasts: Iterable["Forecast"]) -> None:
-    """JSON keeps a forecast whole. Tables get a row for each user and topic."""
+    """Write forecasts whole as JSON, or as a table with a row for each user and topic."""
     rows = (
-        (f["user"] or "", f["known"], rank, t["topic"], " ".join(t["words"]), t["probability"], *when)
+        (
+            f["user"] or "",
+            f["known"],
+            rank,
+            t["topic"],
+            " ".join(t["words"]),
+            t["probability"],
+            *whole,
+            "".join(t["typical_queries"][:1]),
+        )
         for f in forecasts
-        for when in [(f["time"]["hours"], f["time"]["probability"])]
+        for whole in [(f["time"]["hours"], f["time"]["probability"], f["better_than_population"])]
         for rank, t in enumerate(f["topics"], 1)
     )
-    if path.suffix == ".jsonl":
+    if path.suffix.lower() == ".jsonl":
         write_lines(path, forecasts)
-    elif path.suffix == ".json":
+    elif path.suffix.lower() == ".json":
         with path.open("w", encoding="utf-8") as stream:
             write_json(stream, result)
-    elif path.suffix == ".parquet":
+    elif path.suffix.lower() == ".parquet":
         import pyarrow as pa
         import pyarrow.parquet as pq
 
-        kinds = "string bool int32 int32 string float32 string float32"
-        schema = pa.schema(zip(FORECAST_COLUMNS, kinds.split(), strict=True))
+        schema = pa.schema(FORECAST_COLUMNS.items())
         with pq.ParquetWriter(path, schema) as parquet:
             while block := list(islice(rows, 1 << 16)):
                 parquet.write_table(pa.table(list(zip(*block, strict=True)), schema=schema))
     else:
         with path.open("w", encoding="utf-8", errors="replace", newline="") as stream:
-            writer = csv.writer(stream, "excel" if path.suffix == ".csv" else "excel-tab")
+            writer = csv.writer(stream, "excel" if path.suffix.lower() == ".csv" else "excel-tab")
             writer.writerow(FORECAST_COLUMNS)
             writer.writerows([cell(value) if isinstance(value, str) else value for value in row] for row in rows)
+
+
+def _interval(figure: dict[str, float] | None) -> str:
+    return "-" if figure is None else re.sub(r"\b0\.", ".", "{value:.3f} {low:.3f}-{high:.3f}".format(**figure))
+
+
+def _value(figure: dict[str, float] | None) -> str:
+    return _interval(figure).split()[0]

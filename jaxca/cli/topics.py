@@ -10,7 +10,14 @@ from typer import Argument, Option
 
 from jaxca.cli import jobs
 from jaxca.cli.console import check_output, out, output_file, plain, print_json, print_table, write_lines
-from jaxca.cli.forecasts import FORECAST_FILES, print_evaluation, print_forecast, write_forecasts, write_json
+from jaxca.cli.forecasts import (
+    FORECAST_FILES,
+    print_evaluation,
+    print_forecast,
+    print_topics,
+    write_forecasts,
+    write_json,
+)
 from jaxca.cli.options import (
     CHECKPOINTS,
     Assignments,
@@ -18,6 +25,7 @@ from jaxca.cli.options import (
     CheckpointEvery,
     Device,
     Distributed,
+    Encoding,
     Json,
     Metrics,
     Model,
@@ -26,6 +34,7 @@ from jaxca.cli.options import (
     Seed,
 )
 from jaxca.config.settings import gather
+from jaxca.data.urls import display_name
 from jaxca.errors import JaxcaError
 from jaxca.errors import log as notices
 
@@ -34,30 +43,33 @@ if TYPE_CHECKING:
 
 app = typer.Typer(help="Predict the topic and time of day of a user's next query.", no_args_is_help=True)
 
-Log = Annotated[Path, Argument(metavar="LOG", help="A table with a user, a time and a text in each row.")]
+LogFile = Annotated[Path, Argument(metavar="LOG", help="A table with a user, a time and a text in each row.")]
 UserColumn = Annotated[str | None, Option(help="[default: user, or the model's]")]
 TimeColumn = Annotated[str | None, Option(help="[default: time, or the model's]")]
 TextColumn = Annotated[str | None, Option(help="[default: text, or the model's]")]
 Timezone = Annotated[str | None, Option(help="Of times without an offset, such as Europe/Paris. [default: UTC]")]
-DateOrder = Annotated[str | None, Option(help="dmy or mdy, for dates such as 01/02/2024.")]
-Topics = Annotated[int | None, Option(help="How many topics. [default: 50]")]
+DateOrderName = Annotated[str | None, Option(help="dmy, mdy or ymd, for dates such as 01/02/24. [default: proved]")]
+TopicCount = Annotated[int | None, Option(help="How many topics. [default: 50]")]
+TopicModel = Annotated[str | None, Option(help="vectors or lda. [default: vectors]")]
 SliceDays = Annotated[float | None, Option(help="The width of a time slice. [default: from the log's span]")]
-Epochs = Annotated[int | None, Option(help="Of the network.")]
+NetworkEpochs = Annotated[int | None, Option(help="Of the network.")]
 
 
 @app.command()
 def train(
     context: typer.Context,
-    log: Log,
+    log: LogFile,
     output: NewModel,
     user_column: UserColumn = None,
     time_column: TimeColumn = None,
     text_column: TextColumn = None,
     timezone: Timezone = None,
-    date_order: DateOrder = None,
-    topics: Topics = None,
+    date_order: DateOrderName = None,
+    encoding: Encoding = None,
+    topics: TopicCount = None,
+    topic_model: TopicModel = None,
     slice_days: SliceDays = None,
-    epochs: Epochs = None,
+    epochs: NetworkEpochs = None,
     seed: Seed = None,
     device: Device = None,
     recipe: Recipe = None,
@@ -75,12 +87,11 @@ def train(
     if metrics:
         check_output(metrics, [log, output, *filter(None, [recipe])])
     predictor = _predictor(None, _settings(context, recipe, assignments))
-    device = predictor.get_params()["device"]
-    with jobs.training(output, checkpoint_dir, checkpoint_every, device, metrics, distributed) as leads:
+    with jobs.training(output, checkpoint_dir, checkpoint_every, predictor.device, metrics, distributed) as leads:
         predictor.fit(log)
         if leads:
             predictor.save(output)
-            _report({"model": str(output), **locations.manifest(output)["about"]["counts"]}, as_json)
+            _report({"model": display_name(output), **locations.manifest(output)["about"]["counts"]}, as_json)
 
 
 @app.command()
@@ -96,7 +107,8 @@ def predict(
     time_column: TimeColumn = None,
     text_column: TextColumn = None,
     timezone: Timezone = None,
-    date_order: DateOrder = None,
+    date_order: DateOrderName = None,
+    encoding: Encoding = None,
     device: Device = None,
     as_json: Json = False,
 ) -> None:
@@ -128,17 +140,19 @@ def predict(
 @app.command()
 def evaluate(
     context: typer.Context,
-    log: Log,
+    log: LogFile,
     model: Annotated[Path | None, Option(help="Score this saved model on the log's later rows.")] = None,
     predictions: Annotated[Path | None, Option(help="Write a JSON line for each row of the log.")] = None,
     user_column: UserColumn = None,
     time_column: TimeColumn = None,
     text_column: TextColumn = None,
     timezone: Timezone = None,
-    date_order: DateOrder = None,
-    topics: Topics = None,
+    date_order: DateOrderName = None,
+    encoding: Encoding = None,
+    topics: TopicCount = None,
+    topic_model: TopicModel = None,
     slice_days: SliceDays = None,
-    epochs: Epochs = None,
+    epochs: NetworkEpochs = None,
     seed: Seed = None,
     device: Device = None,
     recipe: Recipe = None,
@@ -153,7 +167,7 @@ def evaluate(
     for path in filter(None, (predictions, metrics)):
         check_output(path, inputs)
     predictor = _predictor(model, _settings(context, recipe, assignments))
-    with jobs.training(predictions, checkpoint_dir, checkpoint_every, predictor.get_params()["device"], metrics):
+    with jobs.training(predictions, checkpoint_dir, checkpoint_every, predictor.device, metrics):
         result = predictor.evaluate_later(log) if model else predictor.evaluate(log)
     if predictions:
         with output_file(predictions, inputs) as path:
@@ -165,13 +179,14 @@ def evaluate(
 def update(
     context: typer.Context,
     model: Model,
-    log: Log,
+    log: LogFile,
     output: Annotated[Path | None, Option("--output", "-o", help="Write here, and leave MODEL as it is.")] = None,
     user_column: UserColumn = None,
     time_column: TimeColumn = None,
     text_column: TextColumn = None,
     timezone: Timezone = None,
-    date_order: DateOrder = None,
+    date_order: DateOrderName = None,
+    encoding: Encoding = None,
     device: Device = None,
     checkpoint_dir: CheckpointDir = CHECKPOINTS,
     checkpoint_every: CheckpointEvery = 60,
@@ -200,7 +215,7 @@ def show(
     plot: Annotated[Path | None, Option(help="Draw topics over time to a .png, .svg or .pdf file.")] = None,
     as_json: Json = False,
 ) -> None:
-    """List the topics by their top words."""
+    """List the topics by their top words and typical queries."""
     description = _predictor(model, {}).describe(words)
     if plot:
         from jaxca.topics.plot import plot_topics
@@ -211,7 +226,7 @@ def show(
         return print_json(description)
     title = "{queries:,} queries, {users:,} users, {slices:,} slices".format(**description["counts"])
     topics = sorted(description["topics"], key=lambda topic: -topic["share"])
-    print_table(("topic", "share", "words"), ((t["topic"], t["share"], " ".join(t["words"])) for t in topics), title)
+    print_topics(topics, title)
 
 
 @app.command()
@@ -221,7 +236,7 @@ def forget(
     user: Annotated[list[str] | None, Option(help="The same as naming USER. May repeat.")] = None,
     as_json: Json = False,
 ) -> None:
-    """Remove users' rows and vectors, and the words that only they used."""
+    """Remove users' rows, and the words that only they used."""
     from jaxca.storage import locations
 
     if not (names := [*(users or []), *(user or [])]):
@@ -237,12 +252,12 @@ def forget(
 
 
 def demo() -> None:
-    """Train a small model on a made-up log, score it on the log's last week, and forecast one user."""
+    """Train a model on a made-up log, score it on the log's last week, and forecast one user."""
     from jaxca.topics.synthetic import synthetic_log
 
     log = synthetic_log()
-    out.print("Next-query topics, on a SYNTHETIC log of 4,000 queries and with a small network", style="bold")
-    small = {"topics": 8, "slice_days": 14, "vector_size": 32, "units": 32, "timezone": "UTC"}
+    out.print("Next-query topics, on a SYNTHETIC log of 4,000 queries", style="bold")
+    small = {"topics": 8, "slice_days": 14, "timezone": "UTC"}
     predictor = _predictor(None, small).fit({name: column[:3500] for name, column in log.items()})
     print_evaluation(predictor.evaluate_later(log).report)
     out.print()
@@ -252,7 +267,7 @@ def demo() -> None:
 def _settings(
     context: typer.Context, recipe: Path | None = None, assignments: list[str] | None = None
 ) -> dict[str, Any]:
-    """A command's options that are named after settings, over its recipe."""
+    """Return a command's options that are named after settings, over its recipe."""
     from jaxca.config.topics import TopicSettings
 
     flags = {name: value for name, value in context.params.items() if name in TopicSettings.__dataclass_fields__}
@@ -260,14 +275,14 @@ def _settings(
 
 
 def _predictor(model: Path | None, settings: dict[str, Any]) -> "NextTopicPredictor":
-    from jaxca.topics.predictor import READING, NextTopicPredictor
+    from jaxca.topics.predictor import LOG_SETTINGS, NextTopicPredictor
 
     if model is None:
         return NextTopicPredictor(**settings)
     predictor = NextTopicPredictor.load(model)
     trained = predictor.get_params()
     predictor.set_params(**settings)
-    for name in sorted(settings.keys() - {*READING, "device"}):
+    for name in sorted(settings.keys() - {*LOG_SETTINGS, "device"}):
         if settings[name] != trained[name]:
             raise JaxcaError(f"{model} was trained with {name}={trained[name]}. To change that, leave out --model.")
     return predictor

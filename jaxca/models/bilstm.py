@@ -1,42 +1,60 @@
-"""A stack of bidirectional LSTM layers over short, masked sequences."""
+"""A bidirectional LSTM layer over short, masked sequences.
 
-import flax.linen as nn
-import jax
-import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float
+Written to the array API, so the same lines run in NumPy, with nothing to compile, and under `jax.jit`.
+"""
 
-Pair = Float[Array, "2 batch units"]
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from jaxtyping import Bool, Float
+
+Pair = Float[Any, "2 batch half"]
 """The forward direction above the backward one, so that one product serves both."""
 
 
-def lstm_cell(gates: Float[Array, "*batch four_units"], cell: Float[Array, "*batch units"]) -> tuple[Array, Array]:
-    """The next cell and output. The forget gate's +1 makes an untrained cell remember."""
-    admit, forget, candidate, emit = jnp.split(gates, 4, axis=-1)
-    cell = nn.sigmoid(forget + 1) * cell + nn.sigmoid(admit) * jnp.tanh(candidate)
-    return cell, nn.sigmoid(emit) * jnp.tanh(cell)
+def sigmoid(x: Float[Any, "*shape"]) -> Float[Any, "*shape"]:
+    """Return the logistic function, in a form that cannot overflow."""
+    return 0.5 + 0.5 * x.__array_namespace__().tanh(0.5 * x)
 
 
-class BiLSTM(nn.Module):
-    """One layer. Returns every step's output, and each direction's last, with `units / 2` numbers a direction."""
+def lstm_cell(gates: Float[Any, "2 batch four_halves"], cell: Pair) -> tuple[Pair, Pair]:
+    """Return the next cell and output. The forget gate's +1 makes an untrained cell remember."""
+    xp = gates.__array_namespace__()
+    admit, forget, candidate, emit = xp.split(gates, 4, axis=-1)
+    cell = sigmoid(forget + 1) * cell + sigmoid(admit) * xp.tanh(candidate)
+    return cell, sigmoid(emit) * xp.tanh(cell)
 
-    units: int
 
-    @nn.compact
-    def __call__(
-        self, inputs: Float[Array, "steps batch features"], present: Bool[Array, "steps batch"]
-    ) -> tuple[Float[Array, "steps batch units"], Float[Array, "batch units"]]:
-        half = self.units // 2
-        recurrent = self.param("recurrent", nn.initializers.lecun_uniform(batch_axis=0), (2, half, 4 * half))
-        # All steps' input projections are one large product, which leaves only the recurrent one to the scan.
-        forward, backward = jnp.split(nn.Dense(8 * half, name="inputs")(inputs), 2, axis=-1)
+def bilstm(
+    weights: dict[str, Any], inputs: Float[Any, "steps batch features"], present: Bool[Any, "steps batch"]
+) -> tuple[Float[Any, "steps batch units"], Float[Any, "batch units"]]:
+    """Return every step's output, and each direction's last, with `units / 2` numbers a direction."""
+    xp, recurrent, (steps, batch, features) = inputs.__array_namespace__(), weights["recurrent"], inputs.shape
+    # All steps' input projections are one large product, which leaves only the recurrent one to the scan.
+    projected = inputs.reshape(steps * batch, features) @ weights["inputs"]["kernel"] + weights["inputs"]["bias"][None]
+    forward, backward = xp.split(projected.reshape(steps, batch, -1), 2, axis=-1)
 
-        def step(state: tuple[Pair, Pair], now: tuple[Array, Array]) -> tuple[tuple[Array, Array], Pair]:
-            projected, real = now
-            cell, output = lstm_cell(projected + state[1] @ recurrent, state[0])
-            state = jnp.where(real, cell, state[0]), jnp.where(real, output, state[1])
-            return state, state[1]
+    def step(state: tuple[Pair, Pair], now: tuple[Any, Any]) -> tuple[tuple[Pair, Pair], Pair]:
+        gates, real = now
+        cell, output = lstm_cell(gates + state[1] @ recurrent, state[0])
+        state = xp.where(real, cell, state[0]), xp.where(real, output, state[1])
+        return state, state[1]
 
-        start = jnp.zeros((2, inputs.shape[1], half))
-        both = jnp.stack([forward, backward[::-1]], 1), jnp.stack([present, present[::-1]], 1)[..., None]
-        (_, last), outputs = jax.lax.scan(step, (start, start), both, unroll=4)
-        return jnp.concatenate([outputs[:, 0], outputs[::-1, 1]], -1), jnp.concatenate([last[0], last[1]], -1)
+    start = xp.zeros((2, batch, recurrent.shape[1]), forward.dtype)
+    both = xp.stack([forward, backward[::-1]], 1), xp.stack([present, present[::-1]], 1)[..., None]
+    (_, last), outputs = _scan(step, (start, start), both)
+    return xp.concat([outputs[:, 0], outputs[::-1, 1]], axis=-1), xp.concat([last[0], last[1]], axis=-1)
+
+
+def _scan(step: Callable[[Any, Any], tuple[Any, Any]], state: Any, inputs: tuple[Any, ...]) -> tuple[Any, Any]:
+    """Do what `jax.lax.scan` does, for NumPy's arrays too."""
+    if not isinstance(inputs[0], np.ndarray):
+        import jax
+
+        return jax.lax.scan(step, state, inputs)
+    outputs = []
+    for now in zip(*inputs, strict=True):
+        state, output = step(state, now)
+        outputs.append(output)
+    return state, np.stack(outputs)

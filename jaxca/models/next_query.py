@@ -1,69 +1,108 @@
-"""The network that forecasts a user's next query: two BiLSTM layers, a softmax for its topic and one for its time."""
+"""The network that forecasts a user's next query: two BiLSTM layers, a softmax for its topic and one for its time.
 
-import flax.linen as nn
-import jax.numpy as jnp
-from jaxtyping import Array, Float
+The weights say which parts it has. Written to the array API, so the same lines run in NumPy and under `jax.jit`.
+"""
 
-from jaxca.models import histories
-from jaxca.models.bilstm import BiLSTM
-from jaxca.models.histories import Histories
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
-Logits = tuple[Float[Array, "batch topics"], Float[Array, "batch buckets"]]
+import numpy as np
+from jaxtyping import Bool, Float
+
+from jaxca.config.topics import TopicSettings
+from jaxca.models.bilstm import bilstm
+
+NetworkWeights = dict[str, Any]
+"""Nested dictionaries of arrays."""
+Logits = tuple[Float[Any, "batch topics"], Float[Any, "batch buckets"]]
+
+SCORER_UNITS = 32
 
 
-class Head(nn.Module):
-    """A dense layer on the summary, plus a score of each class's own evidence.
+class NetworkInputs(NamedTuple):
+    """What is known of a batch of users, their latest query first. A part that a model lacks has no features."""
+
+    present: Bool[Any, "batch steps"]
+    vectors: Float[Any, "batch steps size"]
+    """The last few queries, embedded through the memory."""
+    steps: Float[Any, "batch steps step_features"]
+    habits: Float[Any, "batch habit_features"]
+    mixture: Float[Any, "batch topics"]
+    """The topics that the latest query's words lean to."""
+    topic_evidence: Float[Any, "batch topic_features topics"]
+    time_evidence: Float[Any, "batch time_features buckets"]
+
+
+def next_query_logits(
+    weights: NetworkWeights, inputs: NetworkInputs, dropout: Callable[[Any], Any] = lambda x: x
+) -> Logits:
+    """Return the logits of the next query's topic and of its time bucket."""
+    xp = inputs.steps.__array_namespace__()
+    inputs = NetworkInputs(inputs.present, *(x.astype("float32") for x in inputs[1:]))
+    if "first" in weights:
+        steps, present = xp.concat([dropout(inputs.vectors), inputs.steps], axis=-1), inputs.present.T[::-1]
+        outputs, _ = bilstm(weights["first"], steps.swapaxes(0, 1)[::-1], present)
+        summary = dropout(bilstm(weights["second"], outputs, present)[1])
+    else:
+        summary = inputs.steps.reshape(len(inputs.steps), -1)
+    summary = xp.concat([summary, inputs.habits], axis=-1)
+    topic = class_logits(weights["topic"], summary, inputs.topic_evidence)
+    if "leads" in weights:  # a direct path for "this topic leads to that one"
+        topic = topic + inputs.mixture @ weights["leads"]["kernel"]
+    return topic, class_logits(weights["time"], summary, inputs.time_evidence)
+
+
+def class_logits(
+    weights: NetworkWeights, summary: Float[Any, "batch size"], evidence: Float[Any, "batch features classes"]
+) -> Float[Any, "batch classes"]:
+    """Score each class's evidence, steered by the summary, and add what the class's own weights make of the summary.
 
     The scorer is shared by the classes, so "people return to their topics" is learnt once and not once a topic.
     """
-
-    classes: int
-    hidden: int
-
-    @nn.compact
-    def __call__(
-        self, summary: Float[Array, "batch size"], evidence: Float[Array, "batch classes features"] | None
-    ) -> Float[Array, "batch classes"]:
-        logits = nn.Dense(self.classes, kernel_init=nn.initializers.zeros, name="classes")(summary)
-        if evidence is None:
-            return logits
-        if self.hidden:
-            own = self.param("own", nn.initializers.zeros, (1, self.classes, self.hidden))
-            user = nn.Dense(self.hidden, use_bias=False, name="user")(summary)[:, None]
-            mixed = nn.Dense(self.hidden, use_bias=False, name="evidence")(evidence) + own + user
-            evidence = jnp.concatenate([evidence, nn.relu(mixed)], -1)
-        return logits + nn.Dense(1, use_bias=False, kernel_init=nn.initializers.zeros, name="score")(evidence)[..., 0]
+    xp, (batch, features, classes), terms = summary.__array_namespace__(), evidence.shape, []
+    if "classes" in weights:
+        terms.append(summary @ weights["classes"]["kernel"] + weights["classes"]["bias"][None])
+    if "score" in weights:
+        rows, score = evidence.mT.reshape(batch * classes, features), weights["score"]["kernel"][:, 0]
+        terms.append((rows @ score[:features]).reshape(batch, classes))
+        if "evidence" in weights:
+            hidden = (rows @ weights["evidence"]["kernel"]).reshape(batch, classes, -1)
+            hidden = hidden + (summary @ weights["user"]["kernel"])[:, None] + weights.get("own", 0)
+            terms.append(xp.maximum(hidden, 0) @ score[features:])
+    return sum(terms[1:], terms[0])
 
 
-class NextQuery(nn.Module):
-    topics: int
-    buckets: int
-    units: int = 512
-    dropout: float = 0.0
-    further_inputs: bool = True
-    logistic: bool = False
-    """Logistic regression on the further inputs alone: what the BiLSTM has to beat."""
+def initial_weights(config: TopicSettings, inputs: NetworkInputs, draw: np.random.Generator) -> NetworkWeights:
+    """Return LeCun-normal weights for inputs of this shape. The last layers are zero, so all classes start even."""
+    logistic, half, hidden = config.network == "logistic", config.units // 2, SCORER_UNITS
 
-    @nn.compact
-    def __call__(self, past: Histories, training: bool = False) -> Logits:
-        steps = past.vectors.shape[1]
-        drop = nn.Dropout(self.dropout, deterministic=not training)
-        further = histories.step_inputs(past, steps)
-        if self.logistic:
-            summary = further.reshape(len(further), -1)
-        else:
-            inputs = jnp.concatenate([drop(past.vectors), further], -1) if self.further_inputs else drop(past.vectors)
-            present = past.present[:, :steps].T[::-1]
-            outputs, _ = BiLSTM(self.units, name="first")(inputs.swapaxes(0, 1)[::-1], present)
-            summary = drop(BiLSTM(self.units, name="second")(outputs, present)[1])
-        hidden = 0 if self.logistic else 32
-        topic, time = Head(self.topics, hidden, name="topic"), Head(self.buckets, hidden, name="time")
-        if not self.further_inputs:
-            return topic(summary, None), time(summary, None)
-        summary = jnp.concatenate([summary, histories.habits(past)], -1)
-        # A direct path for "this topic leads to that one", which is much of a small log's signal.
-        leads = nn.Dense(self.topics, False, kernel_init=nn.initializers.zeros, name="leads")(past.mixtures[:, 0])
-        return (
-            topic(summary, histories.topic_evidence(past, self.topics)) + leads,
-            time(summary, histories.time_evidence(past, self.buckets)),
-        )
+    def zeros(*shape: int) -> np.ndarray:
+        return np.zeros(shape, np.float32)
+
+    def normal(*shape: int) -> np.ndarray:
+        return draw.standard_normal(shape, np.float32) / max(shape[-2], 1) ** 0.5
+
+    def layer(features: int) -> NetworkWeights:
+        projection = {"kernel": normal(features, 8 * half), "bias": zeros(8 * half)}
+        return {"inputs": projection, "recurrent": normal(2, half, 4 * half)}
+
+    def head(features: int, classes: int, own_weights: bool) -> NetworkWeights:
+        size, parts = (inputs.steps[0].size if logistic else config.units) + inputs.habits.shape[1], dict[str, Any]()
+        if own_weights:
+            parts["classes"] = {"kernel": zeros(size, classes), "bias": zeros(classes)}
+        if features:
+            parts["score"] = {"kernel": zeros(features + hidden * (not logistic), 1)}
+        if features and not logistic:
+            parts |= {"evidence": {"kernel": normal(features, hidden)}, "user": {"kernel": normal(size, hidden)}}
+            parts |= {"own": zeros(1, classes, hidden)} if own_weights else {}
+        return parts
+
+    weights = {
+        "topic": head(inputs.topic_evidence.shape[1], config.topics, config.topic_weights),
+        "time": head(inputs.time_evidence.shape[1], config.buckets, True),
+    }
+    if config.topic_weights and config.further_inputs:
+        weights["leads"] = {"kernel": zeros(config.topics, config.topics)}
+    if not logistic:
+        weights |= {"first": layer(inputs.vectors.shape[2] + inputs.steps.shape[2]), "second": layer(config.units)}
+    return weights

@@ -3,52 +3,55 @@
 import numpy as np
 from jaxtyping import Float, Int
 
-from jaxca.topics.queries import Rows
-from jaxca.topics.timeline import Timeline
+from jaxca.topics.queries import Queries, RowNumbers
 
-Scores = Float[np.ndarray, "targets topics"]
+TopicScores = Float[np.ndarray, "targets topics"]
 SMOOTHING, DECAY, DECAYED_SHARE = 20, 0.8, 0.35
 
 
-class Counts:
+class RunningCounts:
     """How often each topic occurred in a group before a given row."""
 
     def __init__(self, groups: Int[np.ndarray, " rows"], topic: Int[np.ndarray, " rows"], topics: int) -> None:
         self.groups, self.topics = groups.astype(np.int64), topics
         self.keys = np.sort((self.groups * topics + topic) * len(topic) + np.arange(len(topic)))
 
-    def before(self, rows: Rows) -> Int[np.ndarray, "chosen topics"]:
+    def before(self, rows: RowNumbers) -> Int[np.ndarray, "chosen topics"]:
         starts = (self.groups[rows] * self.topics + np.arange(self.topics)[:, None]) * len(self.groups)
         return (self.keys.searchsorted(starts + rows) - self.keys.searchsorted(starts)).T
 
 
 class Baselines:
-    def __init__(self, timeline: Timeline) -> None:
-        self.topics, self.rows = timeline.config.topics, np.flatnonzero(timeline.queries.topic >= 0)
-        self.topic, users = timeline.queries.topic[self.rows], timeline.queries.users[self.rows]
+    def __init__(self, queries: Queries, topics: int) -> None:
+        self.topics, self.rows = topics, np.flatnonzero(queries.topic >= 0)
+        self.topic, users = queries.topic[self.rows], queries.users[self.rows]
         order = np.argsort(users, kind="stable")
         follows = (users[order[1:]] == users[order[:-1]]) & (users[order[1:]] >= 0)
         self.previous = np.full(len(users) + 1, -1)  # the extra entry makes -1 lead to -1
         self.previous[order[1:][follows]] = order[:-1][follows]
         last_topic = np.append(self.topic, -1)[self.previous[:-1]]
         self.everyone, self.by_user, self.by_last_topic = (
-            Counts(groups, self.topic, self.topics) for groups in (np.zeros_like(users), users, last_topic)
+            RunningCounts(groups, self.topic, self.topics) for groups in (np.zeros_like(users), users, last_topic)
         )
 
-    def scores(self, targets: Rows) -> dict[str, Scores]:
-        """Higher is likelier. Popularity, which is below 1, orders the topics that a baseline leaves tied."""
+    def last_topic(self, targets: RowNumbers) -> Int[np.ndarray, " targets"]:
+        """Return the topic of the same user's last query that had one."""
+        return self.topic[self.previous[self.rows.searchsorted(targets)]]
+
+    def scores(self, targets: RowNumbers) -> dict[str, TopicScores]:
+        """Return each baseline's scores. Popularity, which is below 1, orders the topics that one leaves tied."""
         rows = self.rows.searchsorted(targets)
         popular = _shares(self.everyone.before(rows))
         user = _shares(self.by_user.before(rows) + SMOOTHING * popular)
         return {
             "most popular topic": popular,
-            "the user's last topic": (self.topic[self.previous[rows], None] == np.arange(self.topics)) + popular,
+            "the user's last topic": (self.last_topic(targets)[:, None] == np.arange(self.topics)) + popular,
             "Markov chain": self.by_last_topic.before(rows) + popular,
             "the user's frequencies": user,
             "frequencies and decayed history": (1 - DECAYED_SHARE) * user + DECAYED_SHARE * self._decayed(rows),
         }
 
-    def _decayed(self, rows: Rows) -> Scores:
+    def _decayed(self, rows: RowNumbers) -> TopicScores:
         counts = np.zeros((len(rows), self.topics))
         for lag in range(100):  # by then the weight is 2e-10
             rows = self.previous[rows]
@@ -56,5 +59,5 @@ class Baselines:
         return _shares(counts)
 
 
-def _shares(counts: np.ndarray) -> Scores:
+def _shares(counts: np.ndarray) -> TopicScores:
     return counts / counts.sum(1, keepdims=True)

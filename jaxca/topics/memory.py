@@ -1,4 +1,4 @@
-"""The dynamic memory: slices' word vectors, rotated into one frame and averaged by recency and persistence.
+"""The source's dynamic memory: slices' word vectors, rotated into one frame and averaged by recency and persistence.
 
 Scores are logarithms throughout, because 2^n leaves float64's range after about a thousand slices.
 """
@@ -9,46 +9,45 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from jaxtyping import Float, Float32, Int
-from scipy.special import log_softmax
 
 from jaxca.config.topics import TopicSettings
 from jaxca.data.corpus import padded
 from jaxca.data.vectors import unit
 
 Logs = Float[np.ndarray, " words"]
-Vectors = Float32[np.ndarray, "words size"]
+TokenVectors = Float32[np.ndarray, "words size"]
 TopicCounts = Int[np.ndarray, " topics"]
 
 
 def recency(earlier: Logs, log_p: Logs, n: int) -> Logs:
-    """Σ P_n·2^n, from the sum before slice n."""
+    """Return Σ P_n·2^n, from the sum before slice n."""
     return np.logaddexp(earlier, log_p + n * math.log(2))
 
 
 def persistence(earlier: Logs, log_p: Logs, n: int, decay: bool) -> Logs:
-    """Σ P_n·2^−n as printed, which rewards early words; or without `decay` Σ P_n, which rewards lasting ones."""
+    """Return Σ P_n·2^−n as printed, which rewards early words; or without `decay` Σ P_n, for lasting ones."""
     return np.logaddexp(earlier, log_p - decay * n * math.log(2))
 
 
 def recency_weight(counts: TopicCounts, previous: TopicCounts | None) -> float:
-    """a_t: the more the topics moved since the previous slice, the more recency counts."""
+    """Return a_t: the more the topics moved since the previous slice, the more recency counts."""
     return 0.5 if previous is None else min(1.0, math.sqrt(np.abs(counts - previous).sum() / max(counts.sum(), 1)))
 
 
 def interpolate(recent: Logs, lasting: Logs, weight: float) -> Logs:
-    """score_t = a_t·R_t + (1 − a_t)·S_t, with R and S each normalised over the vocabulary."""
+    """Return score_t = a_t·R_t + (1 − a_t)·S_t, with R and S each normalised over the vocabulary."""
     with np.errstate(divide="ignore"):
-        return np.logaddexp(np.log(weight) + log_softmax(recent), np.log1p(-weight) + log_softmax(lasting))
+        return np.logaddexp(np.log(weight) + _normalized(recent), np.log1p(-weight) + _normalized(lasting))
 
 
-def procrustes(source: Vectors, target: Vectors) -> Float32[np.ndarray, "size size"]:
-    """Q_t: the orthogonal map that takes the unit rows of `source` closest to those of `target`."""
+def procrustes(source: TokenVectors, target: TokenVectors) -> Float32[np.ndarray, "size size"]:
+    """Return Q_t, the orthogonal map that takes the unit rows of `source` closest to those of `target`."""
     left, _, right = np.linalg.svd((unit(source).T @ unit(target)).astype(np.float64))
     return (left @ right).astype(np.float32)
 
 
-def dynamic_memory(mean: Vectors, total: Logs, vectors: Vectors, scores: Logs) -> tuple[Vectors, Logs]:
-    """Σ score·v / Σ score and log Σ score, after one more slice. Together they hold both sums without underflow."""
+def dynamic_memory(mean: TokenVectors, total: Logs, vectors: TokenVectors, scores: Logs) -> tuple[TokenVectors, Logs]:
+    """Return Σ score·v / Σ score and log Σ score after one more slice, which hold both sums without underflow."""
     total = np.logaddexp(total, scores)
     return mean + np.exp(scores - total).astype(np.float32)[:, None] * (vectors - mean), total
 
@@ -58,15 +57,15 @@ class Slice(NamedTuple):
 
     tokens: Int[np.ndarray, " words"]
     counts: Int[np.ndarray, " words"]
-    vectors: Vectors
+    vectors: TokenVectors
     topic_counts: TopicCounts
 
 
 @dataclass
-class Memory:
+class DynamicMemory:
     """A token that no slice has held has a zero vector, and sums of −∞."""
 
-    vectors: Vectors
+    vectors: TokenVectors
     total: Logs
     recent: Logs
     lasting: Logs
@@ -75,31 +74,34 @@ class Memory:
     slices: int
 
     @classmethod
-    def empty(cls, config: TopicSettings) -> Self:
+    def empty(cls, size: int, topics: int) -> Self:
         none = np.empty(0)
-        return cls(np.empty((0, config.vector_size), np.float32), none, none, none, np.zeros(config.topics, int), 0)
+        return cls(np.empty((0, size), np.float32), none, none, none, np.zeros(topics, int), 0)
 
-    def resized(self, tokens: int) -> "Memory":
-        """A copy with room for this many tokens."""
+    def resized(self, tokens: int) -> "DynamicMemory":
+        """Return a copy with room for this many tokens."""
         vectors = self.vectors.copy() if tokens == len(self.vectors) else padded(self.vectors, tokens)
         sums = (padded(logs, tokens, -np.inf).copy() for logs in (self.total, self.recent, self.lasting))
-        return Memory(vectors, next(sums), next(sums), next(sums), self.topic_counts, self.slices)
+        return DynamicMemory(vectors, next(sums), next(sums), next(sums), self.topic_counts, self.slices)
 
-    def take(self, tokens: Int[np.ndarray, " kept"]) -> "Memory":
+    def take(self, tokens: Int[np.ndarray, " kept"]) -> "DynamicMemory":
         sums = self.total[tokens], self.recent[tokens], self.lasting[tokens]
-        return Memory(self.vectors[tokens], *sums, self.topic_counts, self.slices)
+        return DynamicMemory(self.vectors[tokens], *sums, self.topic_counts, self.slices)
 
     def holds(self, tokens: Int[np.ndarray, " words"]) -> np.ndarray:
         return np.isfinite(self.total[tokens])
 
-    def aligned(self, tokens: Int[np.ndarray, " words"], vectors: Vectors) -> Vectors:
-        """v·Q. Fewer shared words than dimensions leave Q undetermined, so nothing is rotated then."""
+    def aligned(self, tokens: Int[np.ndarray, " words"], vectors: TokenVectors) -> TokenVectors:
+        """Return v·Q. Fewer shared words than dimensions leave Q undetermined, so nothing is rotated then."""
         shared = self.holds(tokens)
         if shared.sum() < vectors.shape[1]:
             return vectors
         return vectors @ procrustes(vectors[shared], self.vectors[tokens[shared]])
 
     def absorb(self, new: Slice, config: TopicSettings) -> None:
+        """Add one slice, in place."""
+        if not len(new.tokens):  # all its rows were forgotten
+            return
         tokens, log_p, n = new.tokens, np.log(new.counts / new.counts.sum()), self.slices + 1
         self.recent[tokens] = recency(self.recent[tokens], log_p, n)
         self.lasting[tokens] = persistence(self.lasting[tokens], log_p, n, config.persistence == "decay")
@@ -110,3 +112,21 @@ class Memory:
             self.vectors[tokens], self.total[tokens], new.vectors, scores
         )
         self.topic_counts, self.slices = new.topic_counts, n
+
+
+class SlicedMemory(NamedTuple):
+    closed: DynamicMemory
+    """The memory without its last slice."""
+    open: Slice
+    """The last slice, kept apart so that an update can fit it again."""
+
+    def vectors(self, tokens: int, config: TopicSettings) -> TokenVectors:
+        """Return each token's vector, the last slice included."""
+        memory = self.closed.resized(tokens)
+        memory.absorb(self.open, config)
+        return memory.vectors
+
+
+def _normalized(logs: Logs) -> Logs:
+    shifted = logs - logs.max()
+    return shifted - np.log(np.exp(shifted).sum())

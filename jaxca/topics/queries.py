@@ -1,4 +1,4 @@
-"""A log as flat arrays in time order, and the one vocabulary that numbers its words, users and times."""
+"""A log as flat arrays in time order, and the one lexicon that numbers its words, users and times."""
 
 import dataclasses
 from collections.abc import Iterable
@@ -21,11 +21,11 @@ MONDAY = 4 * DAY
 USER = "user "
 """No word holds a space, so the tokens of users and times cannot be mistaken for words."""
 
-Rows = Int[np.ndarray, " chosen"]
+RowNumbers = Int[np.ndarray, " chosen"]
 
 
-class Vocabulary:
-    """Ids never change when tokens are added. The weekdays come first, then the buckets."""
+class Lexicon:
+    """The tokens of weekdays, then of buckets, then of words and users. Ids never change when tokens are added."""
 
     def __init__(self, tokens: Iterable[str]) -> None:
         self.ids = {token: number for number, token in enumerate(dict.fromkeys(tokens))}
@@ -39,7 +39,7 @@ class Vocabulary:
         return len(self.tokens)
 
     def find(self, tokens: Iterable[str]) -> Int32[np.ndarray, " tokens"]:
-        """Each token's id, or -1."""
+        """Return each token's id, or -1."""
         return np.array([self.ids.get(token, -1) for token in tokens], np.int32)
 
     def user(self, token: int) -> str:
@@ -62,6 +62,10 @@ class Queries:
         return len(self.users)
 
     @property
+    def no_topic_share(self) -> float:
+        return int(np.count_nonzero(self.topic < 0)) / max(len(self), 1)
+
+    @property
     def columns(self) -> dict[str, np.ndarray]:
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)[1:]}
 
@@ -70,14 +74,14 @@ class Queries:
         """Local hours since Monday began, to the whole second so that float32 cannot round up into the next bucket."""
         return (((self.instants - MONDAY) // 1_000_000 + self.offsets) % (168 * 3600) / 3600).astype(np.float32)
 
-    def bucket(self, rows: Rows, buckets: int) -> Int32[np.ndarray, " chosen"]:
+    def bucket(self, rows: RowNumbers, buckets: int) -> Int32[np.ndarray, " chosen"]:
         return (np.rint(self.hours[rows] * np.float64(3600)) * buckets // 86_400 % buckets).astype(np.int32)
 
-    def take(self, rows: Rows) -> "Queries":
+    def take(self, rows: RowNumbers) -> "Queries":
         return Queries(self.words.take(rows), **{name: column[rows] for name, column in self.columns.items()})
 
-    def sentences(self, rows: Rows, buckets: int) -> Corpus:
-        """Each query as its user's token, its words, and the tokens of its weekday and bucket."""
+    def sentences(self, rows: RowNumbers, buckets: int) -> Corpus:
+        """Return each query as its user's token, its words, and the tokens of its weekday and bucket."""
         words, users = self.words.take(rows), self.users[rows]
         offsets = offsets_of(words.lengths + 3)
         tokens = np.empty(offsets[-1], np.int32)
@@ -89,13 +93,16 @@ class Queries:
 
 
 def known(corpus: Corpus) -> Corpus:
-    """Without the tokens that are -1."""
+    """Return the corpus without the tokens that are -1."""
     kept = corpus.tokens >= 0
     return Corpus(corpus.tokens[kept], offsets_of(kept)[corpus.offsets])
 
 
-def encode(log: Log, vocabulary: Vocabulary, rules: int, grow: bool = True) -> tuple[Queries, Vocabulary]:
-    """The rows in time order (ties keep file order), as yet without topics. Without `grow`, new words are left out."""
+def encode_log(log: Log, lexicon: Lexicon, rules: int, grow: bool = True) -> tuple[Queries, Lexicon]:
+    """Return the rows in time order (ties keep file order), as yet without topics, and the lexicon that holds them.
+
+    Without `grow` the lexicon stays as it is, and new words get ids past its end.
+    """
     order = np.argsort(log.instants, kind="stable")
     tokenizer, names = Tokenizer(Rules(punctuation=True, version=rules)), dict[str, int]()
     parts, users = [Corpus(np.empty(0, np.int32), np.zeros(1, np.int64))], np.empty(len(order), np.int32)
@@ -105,27 +112,28 @@ def encode(log: Log, vocabulary: Vocabulary, rules: int, grow: bool = True) -> t
         users[start : start + len(rows)] = [names.setdefault(log.users[row], len(names)) for row in rows]
     user_tokens = [USER + name for name in names]
     if grow:
-        vocabulary = Vocabulary([*vocabulary.tokens, *tokenizer.words, *(USER + name for name in names if name)])
-    words = _joined(parts)
+        lexicon = Lexicon([*lexicon.tokens, *tokenizer.words, *(USER + name for name in names if name)])
+    words, ids = _joined(parts), lexicon.find(tokenizer.words)
+    ids[ids < 0] = len(lexicon) + np.arange(np.count_nonzero(ids < 0))
     return Queries(
-        known(Corpus(vocabulary.find(tokenizer.words)[words.tokens], words.offsets)),
-        vocabulary.find(user_tokens)[users],
+        Corpus(ids[words.tokens], words.offsets),
+        lexicon.find(user_tokens)[users],
         log.instants[order],
         log.offsets[order],
         np.full(len(order), -1, np.int16),
         np.zeros(len(order), bool),
-    ), vocabulary
+    ), lexicon
 
 
-def merged(old: Queries, new: Queries) -> tuple[Queries, Rows]:
-    """Both in time order, the old rows first among ties, and where the new rows went."""
+def merged(old: Queries, new: Queries) -> tuple[Queries, RowNumbers]:
+    """Return both in time order, the old rows first among ties, and where the new rows went."""
     columns = {name: np.concatenate([column, new.columns[name]]) for name, column in old.columns.items()}
     order = np.argsort(columns["instants"], kind="stable")
     return Queries(_joined([old.words, new.words]), **columns).take(order), np.flatnonzero(order >= len(old))
 
 
-def unseen(old: Queries, new: Queries) -> Rows:
-    """The new rows that are not there yet. Three copies of a row, where one is held, bring two more."""
+def unseen(old: Queries, new: Queries) -> RowNumbers:
+    """Return the new rows that are not there yet. Three copies of a row, where one is held, bring two more."""
     held = np.sort(_identities(old.take(np.flatnonzero(np.isin(old.instants, new.instants)))))
     identities = _identities(new)
     order = np.argsort(identities, kind="stable")
@@ -134,19 +142,24 @@ def unseen(old: Queries, new: Queries) -> Rows:
     return np.sort(order[copy >= held.searchsorted(ordered, "right") - held.searchsorted(ordered)])
 
 
-def _identities(queries: Queries) -> UInt64[np.ndarray, " rows"]:
-    """A 64-bit hash of each row's user, instant and words."""
-
-    def mix(values: np.ndarray) -> np.ndarray:  # SplitMix64
-        values = values.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
-        for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
-            values = (values ^ (values >> np.uint64(shift))) * np.uint64(factor)
-        return values
-
-    words = queries.words
+def text_hashes(words: Corpus) -> UInt64[np.ndarray, " queries"]:
+    """Return a 64-bit hash of each query's words in their order."""
     places = ranges(np.zeros(len(words), np.int64), words.lengths)
-    sums = np.concatenate([np.zeros(1, np.uint64), mix(places << 32 | words.tokens).cumsum()])
-    return mix(mix(mix(queries.instants) + queries.users.astype(np.uint64)) + np.diff(sums[words.offsets]))
+    sums = np.concatenate([np.zeros(1, np.uint64), _splitmix(places << 32 | words.tokens).cumsum()])
+    return np.diff(sums[words.offsets])
+
+
+def _identities(queries: Queries) -> UInt64[np.ndarray, " rows"]:
+    """Return a 64-bit hash of each row's user, instant and words."""
+    who_and_when = _splitmix(_splitmix(queries.instants) + queries.users.astype(np.uint64))
+    return _splitmix(who_and_when + text_hashes(queries.words))
+
+
+def _splitmix(values: Int[np.ndarray, " n"]) -> UInt64[np.ndarray, " n"]:
+    values = values.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
+        values = (values ^ (values >> np.uint64(shift))) * np.uint64(factor)
+    return values
 
 
 def _joined(parts: list[Corpus]) -> Corpus:

@@ -28,7 +28,7 @@ def synthetic_log(
     rare_words: int = 200,
     seed: int = 0,
 ) -> dict[str, Any]:
-    """Columns `user`, `time` (UTC) and `text`, in time order.
+    """Return the columns `user`, `time` (UTC) and `text`, in time order.
 
     Each user has a usual hour and two favourite themes. A session starts on one of them, and each further query stays
     on its theme or moves to the next, as from flights to hotels. Themes past the eighth have numbered words.

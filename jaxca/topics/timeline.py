@@ -1,114 +1,146 @@
-"""A log seen user by user: which rows can be predicted, and the history before each."""
+"""From a log's rows to the network's inputs: all that is known of a user at some point of the log."""
 
+import dataclasses
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from jaxtyping import Float32, Int, Int64
-from scipy import sparse
 
 from jaxca.config.topics import TopicSettings
+from jaxca.data.corpus import Corpus
+from jaxca.data.threads import mapped
 from jaxca.data.vectors import unit
-from jaxca.models.histories import DEPTH, WORDED, Histories
-from jaxca.topics.lda import Topics
-from jaxca.topics.memory import Vectors
-from jaxca.topics.queries import HOUR, Queries, Rows
+from jaxca.models.next_query import NetworkInputs
+from jaxca.topics import histories
+from jaxca.topics.histories import DEPTH, WORDED, Histories
+from jaxca.topics.labelling import Labeller
+from jaxca.topics.memory import TokenVectors
+from jaxca.topics.queries import HOUR, Queries, RowNumbers, text_hashes
+from jaxca.topics.successors import RECALLED, TRACES, SuccessorCounts, Successors, recall
+from jaxca.topics.users import ByUser
+from jaxca.topics.words import summed_rows
 
-BLOCK = 256
-"""Everyone's topics are counted in whole blocks of rows. Finer counts would hint at when the next query comes."""
-SPANS = (2, 16, 256)
-"""In blocks."""
+COUNTED_ROWS = 256
+"""Everyone's topics are counted in whole blocks of this many rows. Finer counts would hint at when a query comes."""
+POPULAR_BLOCKS = (2, 16, 256)
+"""The spans over which a topic's popularity is measured."""
+POPULATION_SPAN = 1
+"""The one that gives the population's forecast."""
+HISTORIES_TOGETHER = 256
+
+Recalled = Float32[np.ndarray, "batch features topics"]
 
 
 @dataclass(frozen=True)
 class Timeline:
     queries: Queries
-    topics: Topics
-    vectors: Vectors
-    """The memory. Tokens past its end are unknown to it."""
+    topics: Labeller
+    vectors: TokenVectors
+    """The skip-gram memory, which has no columns in a model without one. Tokens past its end are unknown to it."""
     config: TopicSettings
 
     @cached_property
-    def order(self) -> Int64[np.ndarray, " rows"]:
-        """The rows by user, and by time within a user."""
-        return np.argsort(self.queries.users, kind="stable")
-
-    @cached_property
-    def places(self) -> Int64[np.ndarray, " rows"]:
-        """Where each row is in `order`."""
-        places = np.empty_like(self.order)
-        places[self.order] = np.arange(len(places))
-        return places
-
-    @cached_property
-    def latest(self) -> Int64[np.ndarray, " users"]:
-        """Each user's last row, by ascending token."""
-        users = self.queries.users[self.order]
-        return self.order[(users >= 0) & np.append(users[1:] != users[:-1], True)]
-
-    @cached_property
-    def _users(self) -> Int[np.ndarray, " users"]:
-        return self.queries.users[self.latest]
-
-    @cached_property
-    def targets(self) -> Rows:
-        """The rows that have a topic, and whose user has an earlier row with one."""
-        rows = self.order[(self.queries.topic[self.order] >= 0) & (self.queries.users[self.order] >= 0)]
-        return np.sort(rows[1:][self.queries.users[rows[1:]] == self.queries.users[rows[:-1]]])
+    def by_user(self) -> ByUser:
+        return ByUser(self.queries)
 
     def over(self, queries: Queries) -> "Timeline":
-        """Other queries, read with the same topics and memory."""
-        return Timeline(queries, self.topics, self.vectors, self.config)
+        """Return the timeline of other queries, read with the same topics and word vectors."""
+        return dataclasses.replace(self, queries=queries)
 
-    def last_of(self, user: int) -> Rows:
-        """The last row of a user who has one."""
-        return self.latest[self._users.searchsorted(np.array([user], np.int32))]
+    def popular(self, now: Int[np.ndarray, " batch"]) -> Float32[np.ndarray, "batch spans topics"]:
+        """Return everyone's topic shares over several spans of the rows before `now`."""
+        ends = (now // COUNTED_ROWS)[:, None]
+        counts = self._running_counts[ends] - self._running_counts[(ends - np.array(POPULAR_BLOCKS)).clip(0)] + 2
+        return (counts / counts.sum(-1, keepdims=True)).astype(np.float32)
 
-    def previous(self, targets: Rows) -> Rows:
-        """The same user's row before each."""
-        return self.order[self.places[targets] - 1]
+    def before(self, targets: RowNumbers) -> Iterator[NetworkInputs]:
+        """Yield, a batch at a time, what is known just before each of these ascending targets."""
+        config, counts = self.config, dict[str, SuccessorCounts]()
+        if config.memory == "successors" and len(targets):
+            assert config.half_life is not None, "fitting sets it"
+            first = int(targets[0])
+            counts = {
+                kind: SuccessorCounts(kind, self.by_user, config.topics, config.half_life, first) for kind in TRACES
+            }
+
+        def recalled(rows: RowNumbers) -> Recalled:
+            for own in counts.values():
+                own.advance(int(rows[0]) // COUNTED_ROWS * COUNTED_ROWS)
+            past = self.by_user.past(self.by_user.previous(rows), RECALLED)
+            return recall({kind: own.sums for kind, own in counts.items()}, self.queries, past, config.topics)
+
+        def with_memory(rows: RowNumbers) -> tuple[RowNumbers, list[Recalled]]:
+            blocks = np.split(rows, np.flatnonzero(np.diff(rows // COUNTED_ROWS)) + 1)
+            return rows, [np.concatenate(list(map(recalled, blocks)))] if counts else []
+
+        # The memory has to advance in order. The rest of each batch is left to the threads.
+        batches = map(with_memory, _in_batches(targets))
+        return mapped(
+            lambda batch: self._inputs(self.by_user.previous(batch[0]), self.popular(batch[0]), batch[1]), batches
+        )
+
+    def after(
+        self, last: RowNumbers, popular: Float32[np.ndarray, "1 spans topics"], successors: Successors
+    ) -> Iterator[NetworkInputs]:
+        """Yield, a batch at a time, what is known of each user after their row `last`, given everyone's present."""
+        sums = {kind: lifts.sums for kind, lifts in successors.items()}
+
+        def inputs(rows: RowNumbers) -> NetworkInputs:
+            past = self.by_user.past(rows, RECALLED)
+            recalled = [recall(sums, self.queries, past, self.config.topics)] if sums else []
+            return self._inputs(rows, popular.repeat(len(rows), 0), recalled)
+
+        return mapped(inputs, _in_batches(last))
+
+    def embed(self, rows: RowNumbers) -> TokenVectors:
+        """Return each query as the sum of its tokens' unit vectors, scaled so that its numbers vary by about 1/2."""
+        if not self.vectors.shape[1]:
+            return np.zeros((len(rows), 0), np.float32)
+        sentences = self.queries.sentences(rows, self.config.buckets)
+        held = sentences.tokens < len(self.vectors)
+        tokens, columns = np.unique(np.where(held, sentences.tokens, 0), return_inverse=True)
+        sums = summed_rows(unit(self.vectors[tokens]), Corpus(columns, sentences.offsets), held.astype(np.float32))
+        return unit(sums) * (self.vectors.shape[1] ** 0.5 / 2)
+
+    def _inputs(
+        self, last: RowNumbers, popular: Float32[np.ndarray, "batch spans topics"], recalled: list[Recalled]
+    ) -> NetworkInputs:
+        config, queries, steps = self.config, self.queries, self.config.steps
+        rows, present = self.by_user.past(last, DEPTH if config.further_inputs else steps)
+        vectors = self.embed(rows[:, :steps].ravel()).reshape(len(last), steps, self.vectors.shape[1])
+        if not config.further_inputs:
+            shapes = (steps, 0), (0,), (0,), (0, config.topics), (0, config.buckets)
+            return NetworkInputs(present, vectors, *(np.zeros((len(last), *shape), np.float32) for shape in shapes))
+        worded, places = np.unique(rows[:, :WORDED], return_inverse=True)
+        words, ages = queries.words.take(worded), (queries.instants[last, None] - queries.instants[rows]) / HOUR
+        mixtures = self.topics.mixtures(words)[places]
+        past = Histories(present, queries.topic[rows], ages.astype(np.float32), queries.hours[rows], mixtures, popular)
+        evidence = histories.topic_evidence(past, touched_shares=config.topic_weights) + recalled
+        if config.topic_weights:
+            subjects = 3 * mixtures[:, :steps]
+        else:
+            texts = text_hashes(queries.words.take(rows[:, : steps + 1].ravel())).reshape(len(last), -1)
+            subjects = histories.step_changes(past, texts[:, 1:] == texts[:, :-1])
+            evidence += histories.affinity_evidence(past, self.topics.affinities(words)[places])
+        return NetworkInputs(
+            present[:, :steps],
+            vectors,
+            np.concatenate([histories.step_times(past, steps), subjects], -1) * present[:, :steps, None],
+            histories.habits(past),
+            mixtures[:, 0, : config.topics * config.topic_weights],
+            np.concatenate(evidence, 1),
+            np.concatenate(histories.time_evidence(past, config.buckets), 1),
+        )
 
     @cached_property
     def _running_counts(self) -> Int64[np.ndarray, "blocks+1 topics"]:
         topics, rows = self.config.topics, np.flatnonzero(self.queries.topic >= 0)
-        cells = (rows // BLOCK + 1) * topics + self.queries.topic[rows]
-        return np.bincount(cells, minlength=(len(self.queries) // BLOCK + 2) * topics).reshape(-1, topics).cumsum(0)
+        cells = (rows // COUNTED_ROWS + 1) * topics + self.queries.topic[rows]
+        blocks = len(self.queries) // COUNTED_ROWS + 2
+        return np.bincount(cells, minlength=blocks * topics).reshape(-1, topics).cumsum(0)
 
-    def popular(self, now: Int[np.ndarray, " batch"]) -> Float32[np.ndarray, "batch spans topics"]:
-        """Everyone's topic shares over several spans of the rows before `now`."""
-        ends = (now // BLOCK)[:, None]
-        counts = self._running_counts[ends] - self._running_counts[(ends - np.array(SPANS)).clip(0)] + 2
-        return (counts / counts.sum(-1, keepdims=True)).astype(np.float32)
 
-    def embed(self, rows: Rows) -> Vectors:
-        """A query is the sum of its tokens' unit vectors, scaled so that its numbers have a variance of about 1/4."""
-        sentences = self.queries.sentences(rows, self.config.buckets)
-        held = sentences.tokens < len(self.vectors)
-        tokens, columns = np.unique(np.where(held, sentences.tokens, 0), return_inverse=True)
-        bags = sparse.csr_array((held.astype(np.float32), columns, sentences.offsets), (len(rows), len(tokens)))
-        return unit(bags @ unit(self.vectors[tokens])) * (self.vectors.shape[1] ** 0.5 / 2)
-
-    def histories(self, last: Rows, popular: Float32[np.ndarray, "batch spans topics"]) -> Histories:
-        """What is known of each user just after their row `last`."""
-        queries, steps = self.queries, self.config.steps
-        places = self.places[last, None] - np.arange(DEPTH)
-        rows = self.order[places.clip(0)]
-        present = (places >= 0) & (queries.users[rows] == queries.users[last, None])
-        rows = np.where(present, rows, last[:, None])  # so that not even a masked slot holds a later row
-        worded, repeats = np.unique(rows[:, :WORDED].ravel(), return_inverse=True)
-        # The fields are typed as what they become inside `jit`.
-        fields: tuple[Any, ...] = (
-            self.embed(rows[:, :steps].ravel()).reshape(len(last), steps, -1),
-            present,
-            queries.topic[rows],
-            self.topics.mixtures(queries.words.take(worded))[repeats].reshape(len(last), WORDED, -1),
-            ((queries.instants[last, None] - queries.instants[rows]) / HOUR).astype(np.float32),
-            queries.hours[rows],
-            popular,
-        )
-        return Histories(*fields)
-
-    def before(self, targets: Rows) -> Histories:
-        """What is known just before each target."""
-        return self.histories(self.previous(targets), self.popular(targets))
+def _in_batches(rows: RowNumbers) -> Iterator[RowNumbers]:
+    return (rows[start : start + HISTORIES_TOGETHER] for start in range(0, len(rows), HISTORIES_TOGETHER))

@@ -10,19 +10,19 @@ from jaxca.topics.memory import interpolate, persistence, recency, recency_weigh
 from jaxca.topics.queries import Queries
 from jaxca.topics.slices import slice_of
 
-Counts = Int[np.ndarray, "slices topics"]
+SliceCounts = Int[np.ndarray, "slices topics"]
 
 
-def counts_by_slice(queries: Queries, config: TopicSettings) -> tuple[Int[np.ndarray, " slices"], Counts]:
-    """The numbers of the slices that hold a topic, and their topics' counts."""
+def counts_by_slice(queries: Queries, config: TopicSettings) -> tuple[Int[np.ndarray, " slices"], SliceCounts]:
+    """Return the numbers of the slices that hold a topic, and their topics' counts."""
     rows = queries.topic >= 0
     numbers, slices = np.unique(slice_of(queries.instants[rows], config), return_inverse=True)
     cells = slices * config.topics + queries.topic[rows]
     return numbers, np.bincount(cells, minlength=len(numbers) * config.topics).reshape(-1, config.topics)
 
 
-def next_shares(counts: Counts) -> Float[np.ndarray, "slices topics"]:
-    """After each slice, the next one's topic shares: the memory's score, applied to topics in place of words.
+def next_shares(counts: SliceCounts) -> Float[np.ndarray, "slices topics"]:
+    """Forecast the topic shares after each slice by the source's score, applied to topics in place of words.
 
     It sums counts and not shares, so that a slice of a few queries counts for little.
     """
@@ -35,12 +35,12 @@ def next_shares(counts: Counts) -> Float[np.ndarray, "slices topics"]:
 
 
 def active(counts: np.ndarray) -> Bool[np.ndarray, "*slices topics"]:
-    """Nearly every topic occurs in a large slice, so one is active where it has at least an even share."""
+    """Tell which topics have at least an even share. Nearly every topic merely occurs in a large slice."""
     return counts * counts.shape[-1] >= counts.sum(-1, keepdims=True)
 
 
-def continuation(counts: Counts) -> list[dict[str, Any]]:
-    """The topics that are active now or will be, the largest first."""
+def continuation(counts: SliceCounts) -> list[dict[str, Any]]:
+    """Return the topics that are active now or will be, the largest first."""
     # A slice that has only just opened says little, so until it is half full the one before it counts too.
     last = counts[-2:].sum(0) if 2 * counts[-1].sum() < counts[-2:][0].sum() else counts[-1]
     shares, forecast = last / last.sum(), next_shares(counts)[-1]
@@ -52,7 +52,7 @@ def continuation(counts: Counts) -> list[dict[str, Any]]:
     ]
 
 
-def score_continuation(counts: Counts, first: int) -> dict[str, Any]:
+def score_continuation(counts: SliceCounts, first: int) -> dict[str, Any]:
     """Forecast each slice from `first` on, given those before it. Slices weigh by their queries."""
     first = max(first, 1)
     if first >= len(counts):

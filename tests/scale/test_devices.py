@@ -17,7 +17,8 @@ from jaxca.models.solver import Solver
 from jaxca.runtime import memory
 from jaxca.runtime.devices import Devices, compiled
 from jaxca.search import screen
-from jaxca.topics import network
+from jaxca.topics.fit import network
+from jaxca.topics.network import exact_logits
 from jaxca.train import loop
 
 programs = SimpleNamespace(**runpy.run_path(str(Path(__file__).parent / "programs.py")))
@@ -107,12 +108,12 @@ def test_the_next_query_network_lowers_for_accelerators(monkeypatch, commands):
     def lower(run, task, params):
         batches = task.epoch(0).take(0, 1)
         lowers(loop.run_steps, task.step, params, batches, 1, task.fixed)
-        lowers(network._softmaxes, task.step.network, params[0], jax.tree.map(lambda x: x[0], batches[0]))
+        lowers(compiled(exact_logits), params[0], jax.tree.map(lambda x: x[0], batches[0][0]))
         raise Lowered
 
     monkeypatch.setattr(network, "train", lower)
     with pytest.raises(Lowered):
-        jaxca.NextTopicPredictor(topics=4, vector_size=8, units=8, memory="zero").fit(commands["topics"][2])
+        jaxca.NextTopicPredictor(topics=4, vector_size=8, units=8, dropout=0.1).fit(commands["topics"][2])
 
 
 @pytest.mark.parametrize("objective", ["passages", "dbow"])
@@ -193,5 +194,5 @@ def test_the_limit_of_the_processs_own_cgroup_counts(tmp_path, monkeypatch, line
 
 def test_a_log_too_large_for_memory_is_refused_before_any_training(commands, monkeypatch):
     monkeypatch.setattr(memory, "host_memory", lambda: 10**5)
-    with pytest.raises(jaxca.JaxcaError, match=r"600 rows .* need about .* vector_size"):
+    with pytest.raises(jaxca.JaxcaError, match=r"600 rows .* need about .* Lower topics"):
         jaxca.NextTopicPredictor(topics=4).fit(commands["topics"][2])

@@ -1,4 +1,4 @@
-"""One small configuration for every test, so that its programs are compiled once."""
+"""Two small models for every test, so that their programs are compiled once."""
 
 import copy
 
@@ -11,7 +11,7 @@ from jaxca.topics.synthetic import synthetic_log
 
 @pytest.fixture(scope="session")
 def small():
-    return {"topics": 8, "slice_days": 14, "vector_size": 16, "units": 16, "epochs": 4, "dropout": 0.1}
+    return {"topics": 8, "slice_days": 14, "vector_size": 16, "epochs": 4}
 
 
 @pytest.fixture(scope="session")
@@ -23,6 +23,38 @@ def log():
 @pytest.fixture(scope="session")
 def _trained(log, small):
     return NextTopicPredictor(**small).fit(log[:2000])
+
+
+@pytest.fixture(scope="session")
+def _trained_by_skipgram(log, small):
+    return NextTopicPredictor(**small, memory="dynamic", units=16, dropout=0.1).fit(log[:2000])
+
+
+@pytest.fixture
+def dynamic(_trained_by_skipgram):
+    """Like `predictor`, with the source's memory."""
+    return copy.copy(_trained_by_skipgram)
+
+
+@pytest.fixture(params=["predictor", "dynamic"])
+def either(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(scope="session")
+def numbers():
+    """All probabilities of a forecast, in the order of the topics' ids."""
+
+    def of(forecast):
+        topics = sorted(forecast["topics"], key=lambda topic: topic["topic"])
+        return [topic["probability"] for topic in topics] + forecast["time"]["probabilities"]
+
+    return of
+
+
+@pytest.fixture(scope="session")
+def rows():
+    return lambda *triples: [dict(zip(("user", "time", "text"), triple, strict=True)) for triple in triples]
 
 
 @pytest.fixture

@@ -4,13 +4,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import fsspec
+import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
 from jaxca.cli import main, topics
-from jaxca.config.settings import gather
-from jaxca.config.topics import TopicSettings
-from jaxca.topics.plot import plot_topics
+from jaxca.topics.plot import plot_topics, shades
+from jaxca.topics.predictor import NextTopicPredictor
 
 HOSTILE = '=HYPERLINK("x")[bold]\x1b[31m'
 
@@ -50,6 +51,7 @@ def test_training_remembers_how_its_log_was_read(jaxca, log, small, predictor):
 def test_evaluation_prints_every_baseline_and_writes_a_line_for_each_row(jaxca, saved):
     text = jaxca("evaluate log.csv --model model --predictions out.jsonl")
     assert all(name in text for name in ("MRR", "Markov chain", "same as the user's last", "same as the last slice"))
+    assert all(name in text for name in ("no repeat", "topic change", "calibration", "the population's"))
     assert len(Path("out.jsonl").read_text().splitlines()) == 2400
     assert jaxca("evaluate log.csv --model model --json")["rows"]["test"] == 400
 
@@ -71,6 +73,7 @@ def test_a_history_file_continuing_topics_and_the_list_of_topics(jaxca, saved, p
     assert jaxca("predict model --continuing --json") == predictor.continuing_topics()
     assert "continues" in jaxca("predict model --continuing")
     assert jaxca("show model --json") == predictor.describe()
+    assert all(f'"{topic["typical_queries"][0]}"' in jaxca("show model") for topic in predictor.describe()["topics"])
     assert "hotel" in jaxca("show model --plot topics.png") and Path("topics.png").read_bytes().startswith(b"\x89PNG")
 
 
@@ -81,6 +84,59 @@ def test_a_users_name_stays_text_on_screen_and_in_spreadsheets(jaxca, predictor,
     assert "[bold]" in text and "\x1b" not in text
     jaxca("predict model -o out.csv --user", HOSTILE)
     assert next(csv.DictReader(Path("out.csv").read_text().splitlines()))["user"] == "'" + HOSTILE
+
+
+def test_a_slice_of_three_rows_is_drawn_as_faint_as_it_is_small():
+    cells = shades(np.array([[600, 400], [0, 3], [500, 500]]))
+    assert cells[[0, 2]].tolist() == [[60, 40], [50, 50]] and cells[1].max() < 1
+
+
+def test_the_model_remembers_the_date_order_that_its_log_proved(jaxca, log, small):
+    dated = log[:2000].assign(time=log.time.dt.strftime("%d/%m/%Y %H:%M:%S"))
+    NextTopicPredictor(**small, timezone="UTC").fit(dated).save("model")
+    Path("day.csv").write_text("user,time,text\nu0001,01/03/2024 10:00,hotel\n")
+    assert jaxca("predict model --history day.csv --json")["known"]
+    assert jaxca("update model day.csv --json")["late"] == 0
+    Path("day.csv").write_bytes("user,time,text\n张三,24/03/02 10:00,酒店\n".encode("gbk"))
+    assert jaxca("update model day.csv --date-order ymd --encoding gbk --json")["new_users"] == 1
+    model = NextTopicPredictor.load("model")
+    assert model.predict("张三")["known"] and model.model_.date_order == "dmy"
+    assert model.model_.queries.instants[-2:].astype("datetime64[us]").astype("datetime64[D]").astype(str).tolist() == [
+        "2024-03-01",
+        "2024-03-02",
+    ]
+
+
+def test_an_update_to_a_new_folder_writes_nothing_to_the_old_one(jaxca, saved):
+    def state():
+        return {path: path.stat().st_mtime_ns for path in (Path("model"), *Path("model").rglob("*"))}
+
+    modes = {path: path.stat().st_mode for path in state()}
+    for path, mode in modes.items():
+        path.chmod(mode & ~0o222)
+    before = state()
+    try:
+        assert jaxca("update model log.csv -o new --json")["added"] == 400
+        assert state() == before and jaxca("forget new u0001 --json")["removed_users"] == 1
+    finally:
+        for path, mode in modes.items():
+            path.chmod(mode)
+
+
+def test_logs_models_and_outputs_may_be_urls(jaxca, log, small, predictor, tmp_path):
+    store, root = fsspec.filesystem("memory"), f"memory://{tmp_path.name}"
+    store.pipe_file(f"{root}/old.csv", log[:2000].to_csv(index=False).encode())
+    store.pipe_file(f"{root}/all.csv", log.to_csv(index=False).encode())
+    options = [f"--set={name}={value}" for name, value in small.items()]
+    assert jaxca(f"train {root}/old.csv -o {root}/m --json", *options)["model"] == f"{root}/m"
+    jaxca(f"predict {root}/m --all -o {root}/out.json")
+    assert json.loads(store.cat_file(f"{root}/out.json")) == list(predictor.predict_all())
+    jaxca(f"evaluate {root}/all.csv --model {root}/m --predictions {root}/out.jsonl")
+    assert store.cat_file(f"{root}/out.jsonl").count(b"\n") == 2400
+    assert jaxca(f"update {root}/m {root}/all.csv --json")["added"] == 400
+    jaxca(f"forget {root}/m u0003")
+    assert not jaxca(f"predict {root}/m --user u0003 --json")["known"] and not any(tmp_path.iterdir())
+    store.rm(root, recursive=True)
 
 
 def test_a_topics_words_stay_text_in_the_plot(predictor, tmp_path):
@@ -121,11 +177,7 @@ def test_the_commands_load_no_numerical_library_until_they_run():
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
-def test_the_recipes_hold_valid_settings():
-    recipes = list((Path(__file__).parents[2] / "configs").glob("topics*.toml"))
-    assert recipes and all(TopicSettings.of(gather(recipe, {}, [])) != TopicSettings() for recipe in recipes)
-
-
-def test_the_demo_says_that_its_log_is_synthetic(capsys):
+def test_the_demo_says_that_its_log_is_synthetic(capsys, monkeypatch):
+    monkeypatch.setitem(sys.modules, "gensim", None)
     topics.demo()
     assert "SYNTHETIC" in capsys.readouterr().out

@@ -1,20 +1,26 @@
+import json
 from collections import defaultdict
 
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.calibration import calibration_curve
+from sklearn.metrics import log_loss
 
+from jaxca.cli.forecasts import print_evaluation
 from jaxca.errors import JaxcaError
 from jaxca.topics import network, trends
 from jaxca.topics.baselines import Baselines
-from jaxca.topics.evaluation import Bootstrap
+from jaxca.topics.metrics import Bootstrap, calibration_of, expected_gain
 from jaxca.topics.predictor import NextTopicPredictor
+from jaxca.topics.users import ByUser
 
 
 @pytest.fixture(scope="module")
 def untidy(log):
-    """With blank users and queries that have no topic."""
+    """With blank users, repeats, and queries that have no topic."""
     log = log.copy()
+    log.loc[::5, "text"] = log.groupby("user").text.shift().fillna("rain")[::5]
     log.loc[::31, "user"], log.loc[::17, "text"] = "", "?"
     return log
 
@@ -24,15 +30,15 @@ def result(untidy, small):
     return NextTopicPredictor(**small).evaluate(untidy)
 
 
-def test_baselines_agree_with_counting_row_by_row(predictor, result):
-    timeline = predictor.model_.timeline.over(result.queries)
-    scores = Baselines(timeline).scores(timeline.targets)
+def test_baselines_agree_with_counting_row_by_row(result):
+    targets = ByUser(result.queries).targets
+    scores = Baselines(result.queries, 8).scores(targets)
     everyone, pairs, pasts, place = np.zeros(8), np.zeros((8, 8)), defaultdict(list), 0
     for row, (user, topic) in enumerate(zip(result.queries.users, result.queries.topic, strict=True)):
         if topic < 0:
             continue
         if past := pasts[user] if user >= 0 else []:
-            assert timeline.targets[place] == row
+            assert targets[place] == row
             popular, decayed = everyone / everyone.sum(), np.bincount(past[::-1], 0.8 ** np.arange(len(past)), 8)
             own = (np.bincount(past, minlength=8) + 20 * popular) / (len(past) + 20)
             mixed = 0.65 * own + 0.35 * decayed / decayed.sum()
@@ -42,7 +48,7 @@ def test_baselines_agree_with_counting_row_by_row(predictor, result):
             place += 1
         everyone[topic] += 1
         pasts[user].append(topic)
-    assert place == len(timeline.targets)
+    assert place == len(targets)
 
 
 def test_the_report_can_be_recomputed_from_the_predictions(result, untidy):
@@ -66,6 +72,59 @@ def test_the_report_can_be_recomputed_from_the_predictions(result, untidy):
     assert figures["mrr"]["low"] > result.report["topic"]["most popular topic"]["mrr"]["high"]
 
 
+def test_the_harder_subsets_can_be_recomputed_from_the_log(result, untidy):
+    last_text, last_topic = {}, {}
+    found = {"no_repeat": [], "topic_change": [], "topic_change_without_last": []}
+    for line, text in zip(result.predictions(), untidy.text, strict=True):
+        user, topic, ranked = line["user"], line["topic"], line["ranked"]
+        if ranked:
+            assert line["repeat"] == (text == last_text[user])
+            found["no_repeat"] += [ranked.index(topic)] * (not line["repeat"])
+        if ranked and topic != last_topic[user]:
+            found["topic_change"].append(ranked.index(topic))
+            found["topic_change_without_last"].append([t for t in ranked if t != last_topic[user]].index(topic))
+        last_text[user], last_topic[user] = text, last_topic.get(user) if topic is None else topic
+    for name, places in found.items():
+        subset = result.report[name]
+        assert 0 < subset["scored"] == len(places) < result.report["scored"]
+        assert subset["topic"]["network"]["mrr"]["value"] == pytest.approx(np.mean(1 / (np.array(places) + 1)))
+        assert subset["topic"].keys() == result.report["topic"].keys()
+    assert result.report["topic_change"]["topic"]["the user's last topic"]["top1"]["value"] == 0
+
+
+def test_a_subset_without_rows_has_no_figures(predictor, log, capsys):
+    again = log[1999:2000].assign(time=log.time[1999] + pd.Timedelta(seconds=1))
+    report = predictor.evaluate_later(again).report
+    assert (report["scored"], report["no_repeat"]["scored"], report["no_repeat"]["mrr_ratio"]) == (1, 0, None)
+    print_evaluation(json.loads(json.dumps(report, allow_nan=False)))
+    assert "no repeat" in capsys.readouterr().out
+
+
+def test_calibration_agrees_with_scikit_learn():
+    draw = np.random.default_rng(0)
+    chances = draw.dirichlet(np.ones(5), 2000)
+    truth = (draw.random((2000, 1)) > chances.cumsum(1)).sum(1)
+    sharpened = chances**3 / (chances**3).sum(1, keepdims=True)
+    for forecasts, errors in ((chances, (0, 0.04)), (sharpened, (0.15, 1))):
+        ours = calibration_of(forecasts, truth)
+        right, said = calibration_curve(forecasts.argmax(1) == truth, forecasts.max(1), n_bins=10, strategy="quantile")
+        assert errors[0] < ours["error"] == pytest.approx(np.abs(right - said).mean()) and ours["error"] < errors[1]
+        assert ours["log_loss"] == pytest.approx(log_loss(truth, forecasts))
+
+
+def test_the_expected_gain_matches_a_case_worked_by_hand():
+    forecasts, population = np.array([[0.1, 0.3, 0.6], [0.6, 0.3, 0.1]]), np.array([[0.5, 0.3, 0.2]])
+    assert expected_gain(forecasts, population) == pytest.approx([(0.6 + 0.15 + 0.1 / 3) / (0.1 + 0.15 + 0.2), 1])
+
+
+def test_the_memory_and_the_network_learn_what_counting_a_users_topics_cannot(result):
+    """In the synthetic log each theme leads to the next."""
+    assert result.report["mrr_ratio"]["low"] > 0.97 < result.report["against_population"]["better"]["mrr_ratio"]["low"]
+    mrr = {name: figures["mrr"] for name, figures in result.report["topic"].items()}
+    assert mrr["network"]["low"] > mrr["frequencies and decayed history"]["value"]
+    assert result.report["calibration"]["topic"]["error"] < 0.15
+
+
 def test_changing_a_test_row_changes_no_prediction_up_to_and_including_its_own(untidy, small, result, monkeypatch):
     """Text and time both change, the time by as much as keeps the order. Probabilities must match to the last bit."""
     pauses = untidy.time.diff(-1).abs()
@@ -73,8 +132,8 @@ def test_changing_a_test_row_changes_no_prediction_up_to_and_including_its_own(u
     changed = untidy.copy()
     changed.loc[row, "text"] = "unheard of words " + ("guitar drums" if "soup" in untidy.text[row] else "soup pasta")
     changed.loc[row, "time"] += pauses[row] - pd.Timedelta(seconds=1)
-    calls, forecast = [], network.forecast
-    monkeypatch.setattr(network, "forecast", lambda *arguments: calls.append(forecast(*arguments)) or calls[-1])
+    calls, forecast = [], network.probabilities
+    monkeypatch.setattr(network, "probabilities", lambda *arguments: calls.append(forecast(*arguments)) or calls[-1])
     before, after = (NextTopicPredictor(**small).evaluate(log) and np.hstack(calls[-1]) for log in (untidy, changed))
     count = np.count_nonzero(result.scored <= row)
     np.testing.assert_array_equal(before[:count], after[:count])

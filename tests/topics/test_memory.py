@@ -10,12 +10,12 @@ from scipy.stats import ortho_group
 
 from jaxca.config.topics import TopicSettings
 from jaxca.topics import memory
-from jaxca.topics.memory import Memory, Slice
+from jaxca.topics.memory import DynamicMemory, Slice
 
 
 def absorbed(slices, tokens, **options):
     config = TopicSettings(topics=2, vector_size=2, **options)
-    result = Memory.empty(config).resized(tokens)
+    result = DynamicMemory.empty(2, 2).resized(tokens)
     for counts, vectors, topics in slices:
         held = np.flatnonzero(counts)
         result.absorb(Slice(held, np.array(counts)[held], np.float32(vectors)[held], np.array(topics)), config)
@@ -51,7 +51,7 @@ def test_procrustes_agrees_with_scipy_on_unit_rows():
 def test_a_rotation_is_undone_unless_too_few_words_are_shared(shared, undone):
     config = TopicSettings(topics=2, vector_size=4)
     vectors = np.random.default_rng(0).normal(size=(9, 4)).astype(np.float32)
-    held = Memory.empty(config).resized(9)
+    held = DynamicMemory.empty(4, 2).resized(9)
     held.absorb(Slice(np.arange(shared), np.ones(shared), vectors[:shared], np.ones(2)), config)
     rotated = vectors @ ortho_group.rvs(4, random_state=0).astype(np.float32)
     np.testing.assert_allclose(held.aligned(np.arange(9), rotated), vectors if undone else rotated, atol=1e-4)

@@ -1,4 +1,4 @@
-import json
+import dataclasses
 
 import jax
 import numpy as np
@@ -6,30 +6,24 @@ import pandas as pd
 import pytest
 
 from jaxca.errors import JaxcaError
-from jaxca.topics import storage
 from jaxca.topics.predictor import NextTopicPredictor
 from jaxca.train import loop
 
 
-def numbers(forecast):
-    topics = sorted(forecast["topics"], key=lambda topic: topic["topic"])
-    return [topic["probability"] for topic in topics] + forecast["time"]["probabilities"]
-
-
-def rows(*triples):
-    return [dict(zip(("user", "time", "text"), triple, strict=True)) for triple in triples]
-
-
-def test_a_forecast_gives_topics_in_words_and_a_time_of_day(predictor, log):
+def test_a_forecast_gives_topics_in_words_and_a_time_of_day(predictor, log, numbers):
     forecast = predictor.predict("u0000", k=99)
     chances = [topic["probability"] for topic in forecast["topics"]]
     assert forecast["known"] and len(chances) == 8 and chances == sorted(chances, reverse=True)
     assert sum(numbers(forecast)) == pytest.approx(2, abs=1e-5)
     assert all(word in " ".join(log.text) for word in forecast["topics"][0]["words"])
+    assert all(
+        topic["typical_queries"] and set(topic["typical_queries"]) <= set(log.text) for topic in forecast["topics"]
+    )
     assert forecast["time"]["hours"] == "{:02}:00-{:02}:00".format(*(4 * (forecast["time"]["bucket"] + np.arange(2))))
 
 
-def test_one_user_all_users_and_a_passed_history_agree(predictor, log):
+def test_one_user_all_users_and_a_passed_history_agree(either, log, numbers):
+    predictor = either
     everyone = {forecast["user"]: forecast for forecast in predictor.predict_all(8)}
     assert everyone.keys() == set(log.user[:2000])
     for user in ("u0000", "u0029"):
@@ -48,9 +42,17 @@ def test_a_strangers_history_is_used(predictor):
 @pytest.mark.parametrize("arguments", [{"user": "nobody"}, {"user": ""}, {"user": "hotel"}, {"history": []}, {}])
 def test_an_unknown_user_gets_the_populations_forecast_marked_as_such(predictor, log, arguments):
     forecast = predictor.predict(**arguments)
-    assert not forecast["known"]
+    assert not forecast["known"] and not forecast["better_than_population"]
     assert forecast["topics"][0]["topic"] == np.bincount(predictor.model_.queries.topic).argmax()
     assert forecast["time"]["bucket"] == (log.time[:2000].dt.hour // 4).mode()[0]
+
+
+def test_a_forecast_says_whether_it_beats_the_populations(predictor, log, small):
+    """With the texts shuffled, a user's past says nothing of their next topic."""
+    texts = log.text[:2000].where(np.arange(2000) % 3 > 0, "hotel rooms booking")
+    blind = NextTopicPredictor(**small).fit(log[:2000].assign(text=np.random.default_rng(0).permutation(texts)))
+    assert not any(forecast["better_than_population"] for forecast in blind.predict_all())
+    assert all(forecast["better_than_population"] for forecast in predictor.predict_all())
 
 
 def test_one_seed_gives_one_model_whatever_the_order_of_the_rows(predictor, log, small):
@@ -62,14 +64,16 @@ def test_one_seed_gives_one_model_whatever_the_order_of_the_rows(predictor, log,
     assert again.model_.history[-1]["stage"] == "fine-tuning"  # the held-out rows are learnt too
 
 
-def test_slices_share_one_program_and_empty_ones_are_skipped(predictor):
+def test_slices_share_one_program_and_empty_ones_are_skipped(dynamic, rows):
+    predictor = dynamic
     compiled, slices = loop.run_steps._cache_size(), predictor.describe()["counts"]["slices"]
     predictor.update(rows(("u0000", "2024-06-01T10:00Z", "rain"), ("u0001", "2025-06-01T10:00Z", "soup pasta")))
-    assert predictor.describe()["counts"]["slices"] == slices + 2
+    assert predictor.describe()["counts"]["slices"] == predictor.model_.sliced.closed.slices + 1 == slices + 2
     assert loop.run_steps._cache_size() == compiled
 
 
-def test_a_loaded_model_predicts_and_updates_as_the_original(predictor, log, tmp_path):
+def test_a_loaded_model_predicts_and_updates_as_the_original(either, log, tmp_path):
+    predictor = either
     predictor.save(tmp_path / "model")
     loaded = NextTopicPredictor.load(tmp_path / "model")
     assert loaded.describe() == predictor.describe()
@@ -77,27 +81,31 @@ def test_a_loaded_model_predicts_and_updates_as_the_original(predictor, log, tmp
     assert list(loaded.predict_all()) == list(predictor.predict_all())
 
 
-def test_an_update_takes_late_rows_and_new_users_and_keeps_the_topics(predictor, log):
-    before = predictor.model_
-    closed, weights = before.closed.vectors.copy(), jax.tree.map(np.array, before.weights)
+def test_an_update_takes_late_rows_and_new_users_and_keeps_the_topics(either, log, rows):
+    predictor, before = either, either.model_
+    weights, vectors = jax.tree.map(np.array, before.weights), before.timeline.vectors.copy()
     late = ("newcomer", "2024-01-02T10:00Z", "hotel zanzibar")
     report = predictor.update(rows(late, late, ("u0000", log.time[1999] + pd.Timedelta(seconds=1), "qqq")))
     assert report == {"rows": 3, "added": 3, "already_held": 0, "late": 2, "new_users": 1, "no_topic_share": 1 / 3}
     after = predictor.model_
     assert after.topic_words == before.topic_words and predictor.predict("newcomer")["known"]
-    assert after.timeline.vectors[after.vocabulary.ids["zanzibar"]].any()
-    np.testing.assert_array_equal(after.closed.vectors[: len(closed)], closed)
+    assert after.topic_queries == before.topic_queries
+    np.testing.assert_array_equal(after.topics.label(before.queries).topic, before.queries.topic)
+    word = after.lexicon.ids["zanzibar"]
+    assert after.timeline.vectors[word].any() if after.sliced else word in after.successors["words"].cues
+    np.testing.assert_array_equal(dataclasses.replace(before).timeline.vectors, vectors)
     assert not np.array_equal(after.weights["first"]["recurrent"], weights["first"]["recurrent"])
     jax.tree.map(np.testing.assert_array_equal, before.weights, weights)
 
 
-def test_refitting_the_open_slice_counts_each_row_once(predictor, log):
-    start = predictor.model_
+def test_refitting_the_open_slice_counts_each_row_once(dynamic, log):
+    predictor, start = dynamic, dynamic.model_
     for part in (log[2000:2030], log[2030:2300], log[2300:]):
         predictor.update(part)
     stepwise, predictor.model_ = predictor.model_, start
     predictor.update(log[2000:])
-    at_once, tokens = predictor.model_, stepwise.vocabulary.find(predictor.model_.vocabulary.tokens)
+    tokens = stepwise.lexicon.find(predictor.model_.lexicon.tokens)
+    stepwise, at_once, start = stepwise.sliced, predictor.model_.sliced, start.sliced
     assert stepwise.closed.slices == at_once.closed.slices > start.closed.slices
     np.testing.assert_allclose(stepwise.closed.total[tokens], at_once.closed.total)
     assert stepwise.open.counts.sum() == at_once.open.counts.sum()
@@ -111,60 +119,31 @@ def test_loading_a_file_twice_counts_once(predictor, log):
     assert predictor.model_ is once
 
 
-def test_an_update_warns_of_unknown_subjects_and_future_dates(predictor, caplog):
+def test_an_update_warns_of_unknown_subjects_and_future_dates(predictor, caplog, rows):
     next_week = f"{np.datetime64('today') + np.timedelta64(7, 'D')}T00:00Z"
     predictor.update(rows(*[("", next_week, f"novel{n}") for n in range(50)]))
     assert "100% of the new queries have no topic" in caplog.text and "dated in the future" in caplog.text
 
 
-def test_an_update_with_a_mistyped_year_is_refused_and_changes_nothing(predictor):
+def test_an_update_with_a_mistyped_year_is_refused_and_changes_nothing(predictor, rows):
     before = predictor.model_
     with pytest.raises(JaxcaError, match=r"row 2 .* 2199-01-01"):
         predictor.update(rows(("a", "2024-06-01T00:00Z", "hotel"), ("a", "2199-01-01T00:00Z", "hotel")))
     assert predictor.model_ is before
 
 
-def test_a_history_of_several_users_is_refused(predictor):
+def test_a_history_of_several_users_is_refused(predictor, rows):
     with pytest.raises(JaxcaError, match="names 2 users"):
         predictor.predict(history=rows(("a", "2024-06-01T00:00Z", "hotel"), ("b", "2024-06-02T00:00Z", "hotel")))
-
-
-def test_forgetting_removes_the_user_and_their_own_words_and_nothing_else(predictor, log):
-    predictor.update(rows(*[("Ada Quill", log.time[1999], "hotel rarecondition")] * 2))
-    others = [numbers(forecast) for forecast in predictor.predict_all(8) if forecast["user"] != "Ada Quill"]
-    assert predictor.forget("Ada Quill") == {"users": 1, "rows": 2, "words": 1}
-    stored = storage.to_stored(predictor.model_)
-    assert not any(
-        word in json.dumps([stored.about, stored.table("tokens").read("token")]) for word in ("Quill", "rarecondition")
-    )
-    # Not exact: the last slice's word probabilities are normalised without the removed tokens.
-    np.testing.assert_allclose([numbers(forecast) for forecast in predictor.predict_all(8)], others, atol=1e-3)
-
-
-def test_a_model_goes_on_after_forgetting_an_early_user(predictor, log):
-    texts = log[:2000].query("user != 'u0000'").text.tolist()
-    predictor.forget("u0000")
-    queries, tokens = predictor.model_.queries, predictor.model_.vocabulary.tokens
-    assert [tokens[token] for token in queries.words.tokens] == " ".join(texts).split()
-    assert (predictor.model_.topics.label(queries).topic == queries.topic).all()
-    assert not predictor.predict("u0000")["known"]
-    assert predictor.update(log[2000:])["new_users"] == 1
-
-
-def test_forgetting_an_unknown_user_or_everyone_changes_nothing(predictor, log):
-    before = predictor.model_
-    with pytest.raises(JaxcaError, match="no user 'nobody'"):
-        predictor.forget("u0000", "nobody")
-    with pytest.raises(JaxcaError, match="Delete the model"):
-        predictor.forget(set(log.user[:2000]))
-    assert predictor.model_ is before
 
 
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
         (lambda log: log[:10], "too small.*10 training rows"),
-        (lambda log: log.assign(text="same"), "too small to learn 8 topics.*only 1 words"),
+        (lambda log: log.assign(text="hotel"), "too small to learn 8 topics.*only 1 words"),
+        (lambda log: log.assign(text=[f"{n % 40} {n % 7}.5" for n in range(300)]), "only 0 words, numbers"),
+        (lambda log: log.assign(text=" ".join(log.text[:20])), "only 1 different queries"),
         (lambda log: log.assign(user=""), "only 0 of its 300 training rows follow"),
         (lambda log: log.assign(user=range(300)), "only 0 of its 300 training rows follow"),
         (lambda log: log.drop(columns="time"), "no column 'time'"),
@@ -184,6 +163,10 @@ def test_a_log_that_cannot_be_learnt_from_is_refused_with_the_cause(log, small, 
         (lambda p: NextTopicPredictor(units=5), "must be even"),
         (lambda p: p.predict("u0000", k=0), "whole number from 1"),
         (lambda p: p.predict(["u0000"]), "one name"),
+        (lambda p: p.predict("u0000", top=3), "Did you mean 'k'"),
+        (lambda p: p.predict_all(topn=3), "Did you mean 'k'"),
+        (lambda p: p.describe(word=3), "Did you mean 'words'"),
+        (lambda p: p.update([], timezone="UTC"), "unknown keyword 'timezone'"),
     ],
 )
 def test_a_mistaken_call_says_what_to_do(predictor, mistake, message):

@@ -7,20 +7,20 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from jaxca.data.read import read_log
-from jaxca.topics.queries import DAY, Vocabulary, encode, merged, unseen
+from jaxca.topics.queries import DAY, Lexicon, encode_log, merged, unseen
 from jaxca.topics.slices import slice_days
 
 quick = settings(max_examples=60, derandomize=True, deadline=None, database=None)
 
 
-def encoded(rows, vocabulary=None, **options):
+def encoded(rows, lexicon=None, **options):
     columns = {name: [row[i] for row in rows] for i, name in enumerate(("user", "time", "text"))}
-    return encode(read_log(columns, **options), vocabulary or Vocabulary.of_times(6), 2)
+    return encode_log(read_log(columns, **options), lexicon or Lexicon.of_times(6), 2)
 
 
-def sentences(queries, vocabulary):
+def sentences(queries, lexicon):
     corpus = queries.sentences(np.arange(len(queries)), 6)
-    return [[vocabulary.tokens[token] for token in corpus[i : i + 1].tokens] for i in range(len(corpus))]
+    return [[lexicon.tokens[token] for token in corpus[i : i + 1].tokens] for i in range(len(corpus))]
 
 
 def test_rows_are_ordered_by_instant_and_tokens_follow_their_own_local_time():
@@ -45,7 +45,7 @@ def test_the_timezone_places_times_that_have_no_offset():
 @given(st.datetimes(datetime(1950, 1, 1), datetime(2100, 1, 1)), st.integers(-48, 56), st.integers(2, 48))
 def test_weekday_and_bucket_agree_with_datetime(wall, quarters, buckets):
     time = wall.replace(tzinfo=timezone(timedelta(minutes=15 * quarters))).isoformat()
-    queries, _ = encoded([("a", time, "")], Vocabulary.of_times(buckets))
+    queries, _ = encoded([("a", time, "")], Lexicon.of_times(buckets))
     seconds = 3600 * wall.hour + 60 * wall.minute + wall.second
     assert queries.sentences(np.arange(1), buckets).tokens[1:].tolist() == [
         wall.weekday(),
@@ -66,11 +66,11 @@ row_lists = st.lists(
 @quick
 @given(row_lists, row_lists)
 def test_a_row_is_held_as_often_as_any_one_file_repeats_it(first, second):
-    old, vocabulary = encoded(first)
-    new, vocabulary = encoded(second, vocabulary)
+    old, lexicon = encoded(first)
+    new, lexicon = encoded(second, lexicon)
     both, added = merged(old, new.take(unseen(old, new)))
-    expected, _ = encoded(list((Counter(first) | Counter(second)).elements()), vocabulary)
-    held = [sorted(zip(q.instants.tolist(), sentences(q, vocabulary), strict=True)) for q in (both, expected)]
+    expected, _ = encoded(list((Counter(first) | Counter(second)).elements()), lexicon)
+    held = [sorted(zip(q.instants.tolist(), sentences(q, lexicon), strict=True)) for q in (both, expected)]
     assert held[0] == held[1]
     assert len(added) == len(both) - len(old)
     assert (np.diff(both.instants) >= 0).all()

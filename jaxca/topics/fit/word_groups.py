@@ -8,11 +8,11 @@ from jaxtyping import Float, Int
 from scipy import sparse
 
 from jaxca.data.vectors import unit
-from jaxca.topics.memory import Vectors
+from jaxca.topics.memory import TokenVectors
 
 
 def associations(bags: sparse.csr_array) -> sparse.csr_array:
-    """Positive pointwise mutual information of words in one bag, damped for pairs seen rarely, in unit rows."""
+    """Return the positive pointwise mutual information of words in one bag, damped for rare pairs, in unit rows."""
     pairs = (bags.T @ bags).tocoo()
     apart = pairs.row != pairs.col
     rows, columns, counts = pairs.row[apart], pairs.col[apart], pairs.data[apart]
@@ -22,16 +22,18 @@ def associations(bags: sparse.csr_array) -> sparse.csr_array:
     return sparse.csr_array((values.astype(np.float32), (rows, columns)), pairs.shape)
 
 
-def principal_rows(matrix: sparse.csr_array, size: int, draw: np.random.Generator) -> Vectors:
-    """The rows in the matrix's leading directions, found by subspace iteration, which copes with any rank."""
+def principal_rows(matrix: sparse.csr_array, size: int, draw: np.random.Generator) -> TokenVectors:
+    """Return the rows in the matrix's leading directions, found by subspace iteration, which copes with any rank."""
     basis = draw.standard_normal((matrix.shape[1], size), np.float32)
     for _ in range(4):
         basis = np.linalg.qr(matrix.T @ (matrix @ basis))[0]
     return unit(matrix @ basis)
 
 
-def spherical_kmeans(points: Vectors, weights: Float[np.ndarray, " words"], groups: int) -> Int[np.ndarray, " words"]:
-    """Each first centre is the heaviest point that is unlike the centres so far."""
+def spherical_kmeans(
+    points: TokenVectors, weights: Float[np.ndarray, " words"], groups: int
+) -> Int[np.ndarray, " words"]:
+    """Group the points. Each first centre is the heaviest point that is unlike the centres so far."""
     nearest, centres = np.zeros(len(points)), np.empty((groups, points.shape[1]), np.float32)
     for group in range(groups):
         centres[group] = points[np.argmax(weights * (1 - nearest) ** 4 * points.any(1))]
@@ -43,7 +45,7 @@ def spherical_kmeans(points: Vectors, weights: Float[np.ndarray, " words"], grou
 
 
 def word_groups(bags: sparse.csr_array, groups: int, draw: np.random.Generator) -> Int[np.ndarray, " words"]:
-    """A group for each column. A word that occurs with no other gets one at random."""
+    """Return a group for each column. A word that occurs with no other gets one at random."""
     points = principal_rows(associations(bags), 2 * groups, draw)
     labels = spherical_kmeans(points, np.sqrt(bags.sum(0)), groups)
     return np.where(points.any(1), labels, draw.integers(groups, size=len(points)))

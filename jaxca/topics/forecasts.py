@@ -1,0 +1,70 @@
+"""Forecasts as users get them: in words, and with whether they beat the population's."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, TypedDict
+
+import numpy as np
+
+from jaxca.runtime.devices import Devices
+from jaxca.topics import network
+from jaxca.topics.metrics import LEAST_GAIN, expected_gain, ranking
+from jaxca.topics.model import NextQueryModel
+from jaxca.topics.network import Probabilities
+from jaxca.topics.queries import RowNumbers
+from jaxca.topics.slices import topic_counts
+from jaxca.topics.timeline import COUNTED_ROWS, POPULAR_BLOCKS, POPULATION_SPAN, Timeline
+
+
+class Forecast(TypedDict):
+    user: str | None
+    known: bool
+    """False where nothing is known of the user, and the forecast is the population's."""
+    better_than_population: bool
+    """False where the topics that are popular with everyone would do about as well."""
+    expected_gain: float
+    """The reciprocal rank that the forecast expects of itself, over that which it expects of the population's."""
+    topics: list[dict[str, Any]]
+    """`topic`, `words`, `typical_queries` and `probability`, the likeliest first."""
+    time: dict[str, Any]
+    """The likeliest `bucket`, its local `hours` and `probability`, and all buckets' `probabilities`."""
+
+
+def probabilities_after(
+    model: NextQueryModel, timeline: Timeline, last: RowNumbers, devices: Devices | None = None
+) -> Probabilities:
+    """Forecast what follows these rows of the timeline, given everyone's topics as they are at the model's end."""
+    popular = model.timeline.popular(np.array([len(model.queries)]))
+    return network.probabilities(model.weights, timeline.after(last, popular, model.successors), devices)
+
+
+def population_probabilities(model: NextQueryModel) -> Probabilities:
+    """Return the shares of topics and of time buckets among the latest rows."""
+    queries, config = model.queries, model.config
+    recent = np.arange(max(len(queries) - POPULAR_BLOCKS[POPULATION_SPAN] * COUNTED_ROWS, 0), len(queries))
+    topics = topic_counts(queries.topic[recent], config.topics) + 1
+    times = np.bincount(queries.bucket(recent, config.buckets), minlength=config.buckets) + 1
+    return topics[None] / topics.sum(), times[None] / times.sum()
+
+
+def named_topic(model: NextQueryModel, topic: int) -> dict[str, Any]:
+    """Return a topic's id with its words and typical queries."""
+    return {"topic": topic, "words": [*model.topic_words[topic]], "typical_queries": [*model.topic_queries[topic]]}
+
+
+def in_words(
+    model: NextQueryModel, users: Sequence[str | None], probabilities: Probabilities, k: int, known: bool = True
+) -> Iterator[Forecast]:
+    """Yield each user's forecast with its `k` likeliest topics."""
+    best, gains = ranking(probabilities[0])[:, :k], expected_gain(probabilities[0], population_probabilities(model)[0])
+    columns = best, np.take_along_axis(probabilities[0], best, 1), probabilities[1], gains
+    for user, topics, chances, times, gain in zip(users, *(column.tolist() for column in columns), strict=True):
+        bucket = times.index(max(times))
+        hours = "-".join("{:02}:{:02}".format(*divmod(edge * 1440 // len(times), 60)) for edge in (bucket, bucket + 1))
+        yield Forecast(
+            user=user,
+            known=known,
+            better_than_population=gain >= LEAST_GAIN,
+            expected_gain=gain,
+            topics=[named_topic(model, topic) | {"probability": p} for topic, p in zip(topics, chances, strict=True)],
+            time={"bucket": bucket, "hours": hours, "probability": times[bucket], "probabilities": times},
+        )
