@@ -11,8 +11,7 @@ from jaxca.topics.metrics import LEAST_GAIN, expected_gain, ranking
 from jaxca.topics.model import NextQueryModel
 from jaxca.topics.network import Probabilities
 from jaxca.topics.queries import RowNumbers
-from jaxca.topics.slices import topic_counts
-from jaxca.topics.timeline import COUNTED_ROWS, POPULAR_BLOCKS, POPULATION_SPAN, Timeline
+from jaxca.topics.timeline import Timeline
 
 
 class Forecast(TypedDict):
@@ -37,15 +36,6 @@ def probabilities_after(
     return network.probabilities(model.weights, timeline.after(last, popular, model.successors), devices)
 
 
-def population_probabilities(model: NextQueryModel) -> Probabilities:
-    """Return the shares of topics and of time buckets among the latest rows."""
-    queries, config = model.queries, model.config
-    recent = np.arange(max(len(queries) - POPULAR_BLOCKS[POPULATION_SPAN] * COUNTED_ROWS, 0), len(queries))
-    topics = topic_counts(queries.topic[recent], config.topics) + 1
-    times = np.bincount(queries.bucket(recent, config.buckets), minlength=config.buckets) + 1
-    return topics[None] / topics.sum(), times[None] / times.sum()
-
-
 def named_topic(model: NextQueryModel, topic: int) -> dict[str, Any]:
     """Return a topic's id with its words and typical queries."""
     return {"topic": topic, "words": [*model.topic_words[topic]], "typical_queries": [*model.topic_queries[topic]]}
@@ -55,7 +45,7 @@ def in_words(
     model: NextQueryModel, users: Sequence[str | None], probabilities: Probabilities, k: int, known: bool = True
 ) -> Iterator[Forecast]:
     """Yield each user's forecast with its `k` likeliest topics."""
-    best, gains = ranking(probabilities[0])[:, :k], expected_gain(probabilities[0], population_probabilities(model)[0])
+    best, gains = ranking(probabilities[0])[:, :k], expected_gain(probabilities[0], model.population[0])
     columns = best, np.take_along_axis(probabilities[0], best, 1), probabilities[1], gains
     for user, topics, chances, times, gain in zip(users, *(column.tolist() for column in columns), strict=True):
         bucket = times.index(max(times))

@@ -14,9 +14,11 @@ from jaxca.data.text import rules
 from jaxca.models.next_query import NetworkWeights
 from jaxca.topics.labelling import Labeller
 from jaxca.topics.memory import SlicedMemory
+from jaxca.topics.network import Probabilities
 from jaxca.topics.queries import Lexicon, Queries, encode_log
+from jaxca.topics.slices import topic_counts
 from jaxca.topics.successors import Successors, count_successors
-from jaxca.topics.timeline import Timeline
+from jaxca.topics.timeline import COUNTED_ROWS, POPULAR_BLOCKS, POPULATION_SPAN, Timeline
 from jaxca.topics.typical import TypicalQuery, typical_queries
 
 
@@ -45,6 +47,15 @@ class NextQueryModel:
     def timeline(self) -> Timeline:
         vectors = self.sliced.vectors(len(self.lexicon), self.config) if self.sliced else np.zeros((0, 0), np.float32)
         return Timeline(self.queries, self.topics, vectors, self.config)
+
+    @cached_property
+    def population(self) -> Probabilities:
+        """The forecast for anyone: the shares of topics and of time buckets among the latest rows."""
+        end, config = len(self.queries), self.config
+        recent = self.queries.take(np.arange(max(end - POPULAR_BLOCKS[POPULATION_SPAN] * COUNTED_ROWS, 0), end))
+        topics = topic_counts(recent.topic, config.topics) + 1
+        times = np.bincount(recent.bucket(np.arange(len(recent)), config.buckets), minlength=config.buckets) + 1
+        return topics[None] / topics.sum(), times[None] / times.sum()
 
     @cached_property
     def topic_words(self) -> list[list[str]]:

@@ -22,7 +22,7 @@ from jaxca.storage import locations
 from jaxca.storage.folder import Origins, PathLike, Stored
 from jaxca.topics import network, slices, storage, trends
 from jaxca.topics.evaluation import Evaluation, score_later_rows
-from jaxca.topics.forecasts import Forecast, in_words, named_topic, population_probabilities, probabilities_after
+from jaxca.topics.forecasts import Forecast, in_words, named_topic, probabilities_after
 from jaxca.topics.forgetting import without_users
 from jaxca.topics.model import NextQueryModel
 from jaxca.topics.queries import USER, encode_log
@@ -81,15 +81,16 @@ class NextTopicPredictor(Configured):
         A `history` is a log of one user's queries, with or without a user column. It replaces what the model holds.
         """
         model, name = self._model, None if user is None else _name(user)
-        token, timeline = model.lexicon.ids.get(USER + (name or "")), model.timeline
-        if history is not None:
+        token = model.lexicon.ids.get(USER + (name or ""), len(model.lexicon))
+        if history is None:
+            queries = model.queries.take(np.flatnonzero(model.queries.users == token))
+        else:
             log = self._history(list(history) if isinstance(history, Iterator) else history)
             queries = model.topics.label(encode_log(log, model.lexicon, model.rules, grow=False)[0])
-            token = len(model.lexicon) if token is None else token
-            timeline = timeline.over(dataclasses.replace(queries, users=np.full(len(queries), token, np.int32)))
-        if token is None or not len(timeline.queries):
-            return next(in_words(model, [name], population_probabilities(model), _count(k), known=False))
-        probabilities = probabilities_after(model, timeline, timeline.by_user.last_of(token))
+            queries = dataclasses.replace(queries, users=np.full(len(queries), token, np.int32))
+        if not len(queries):
+            return next(in_words(model, [name], model.population, _count(k), known=False))
+        probabilities = probabilities_after(model, model.timeline.over(queries), np.array([len(queries) - 1]))
         return next(in_words(model, [name], probabilities, _count(k)))
 
     @check_keywords()

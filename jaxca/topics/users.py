@@ -38,10 +38,6 @@ class ByUser:
         rows = self.order[(self.queries.topic[self.order] >= 0) & (self._sorted_users >= 0)]
         return np.sort(rows[1:][self.queries.users[rows[1:]] == self.queries.users[rows[:-1]]])
 
-    def last_of(self, user: int) -> RowNumbers:
-        """Return the last row of a user who has one."""
-        return self.order[self._sorted_users.searchsorted(np.array([user], np.int32), "right") - 1]
-
     def previous(self, targets: RowNumbers) -> RowNumbers:
         """Return the same user's row before each."""
         return self.order[self._places[targets] - 1]
