@@ -104,27 +104,13 @@ def write_json(stream: TextIO, value: Any) -> None:
 
 def write_forecasts(path: Path, result: Any, forecasts: Iterable["Forecast"]) -> None:
     """Write forecasts whole as JSON, or as a table with a row for each user and topic."""
-    rows = (
-        (
-            f["user"] or "",
-            f["known"],
-            rank,
-            t["topic"],
-            " ".join(t["words"]),
-            t["probability"],
-            *whole,
-            "".join(t["typical_queries"][:1]),
-        )
-        for f in forecasts
-        for whole in [(f["time"]["hours"], f["time"]["probability"], f["better_than_population"])]
-        for rank, t in enumerate(f["topics"], 1)
-    )
-    if path.suffix.lower() == ".jsonl":
+    rows, ending = (row for forecast in forecasts for row in _table_rows(forecast)), path.suffix.lower()
+    if ending == ".jsonl":
         write_lines(path, forecasts)
-    elif path.suffix.lower() == ".json":
+    elif ending == ".json":
         with path.open("w", encoding="utf-8") as stream:
             write_json(stream, result)
-    elif path.suffix.lower() == ".parquet":
+    elif ending == ".parquet":
         import pyarrow as pa
         import pyarrow.parquet as pq
 
@@ -134,9 +120,17 @@ def write_forecasts(path: Path, result: Any, forecasts: Iterable["Forecast"]) ->
                 parquet.write_table(pa.table(list(zip(*block, strict=True)), schema=schema))
     else:
         with path.open("w", encoding="utf-8", errors="replace", newline="") as stream:
-            writer = csv.writer(stream, "excel" if path.suffix.lower() == ".csv" else "excel-tab")
+            writer = csv.writer(stream, "excel" if ending == ".csv" else "excel-tab")
             writer.writerow(FORECAST_COLUMNS)
             writer.writerows([cell(value) if isinstance(value, str) else value for value in row] for row in rows)
+
+
+def _table_rows(forecast: "Forecast") -> Iterator[tuple[Any, ...]]:
+    who, time = (forecast["user"] or "", forecast["known"]), forecast["time"]
+    whole = time["hours"], time["probability"], forecast["better_than_population"]
+    for rank, topic in enumerate(forecast["topics"], 1):
+        typical = "".join(topic["typical_queries"][:1])
+        yield *who, rank, topic["topic"], " ".join(topic["words"]), topic["probability"], *whole, typical
 
 
 def _interval(figure: dict[str, float] | None) -> str:

@@ -32,8 +32,8 @@ def without_users(model: NextQueryModel, users: list[str]) -> tuple[NextQueryMod
     ids[kept] = np.arange(len(kept))
 
     words = Corpus(ids[queries.words.tokens], queries.words.offsets)
-    queries, topics = dataclasses.replace(queries, words=words, users=ids[queries.users]), model.topics.renumbered(ids)
-    lexicon = Lexicon(model.lexicon.tokens[token] for token in kept)
+    queries = dataclasses.replace(queries, words=words, users=ids[queries.users])
+    topics, lexicon = model.topics.keeping(ids, queries), Lexicon(model.lexicon.tokens[token] for token in kept)
     others = [query._replace(user=int(ids[query.user])) for query in model.shown_queries if query.user not in tokens]
     sliced = model.sliced and SlicedMemory(
         model.sliced.closed.resized(len(model.lexicon)).take(kept), _recounted(model, model.sliced.open, queries, ids)

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from jaxtyping import Float32, Int, Int16, Int32
+from jaxtyping import Bool, Float32, Int, Int16, Int32
 
 from jaxca.data.corpus import Corpus, split
 from jaxca.topics.queries import Queries
@@ -57,24 +57,35 @@ class Labeller(ABC):
         documents = self.documents(words)
         return summed_rows(self.leanings, documents) / (documents.lengths[:, None] + 0.5).astype(np.float32)
 
-    def with_leanings(self, documents: Corpus) -> Self:
-        """Return the topics with the leanings that these training documents show."""
-        topics, distinct = self.leanings.shape[1], documents.first_places() == np.arange(len(documents.tokens))
-        topic = self.topics_of(documents)
-        cells = (documents.tokens.astype(np.int64) * topics + topic[documents.owners])[distinct]
-        counts = np.bincount(cells, minlength=len(self.words) * topics).reshape(-1, topics)
+    def with_leanings(self, documents: Corpus, topic: Int[np.ndarray, " documents"]) -> Self:
+        """Return the topics with the leanings that these documents and their topics show."""
+        counts, topics = self._documents_holding(documents, topic), self.leanings.shape[1]
         smoothed = counts + 5 * np.bincount(topic[topic >= 0], minlength=topics) / len(topic)
         return dataclasses.replace(self, leanings=(smoothed / smoothed.sum(1, keepdims=True)).astype(np.float32))
 
-    def renumbered(self, ids: Int32[np.ndarray, " tokens"]) -> Self:
-        """Return the topics for a lexicon in which each token has this new id, or is gone at -1.
+    def keeping(self, ids: Int32[np.ndarray, " tokens"], queries: Queries) -> Self:
+        """Return the topics for these remaining queries, in whose lexicon each token has a new id, or is gone at -1.
 
         The words go in the order of those ids, since their old order tells how often the training rows held them.
         """
         kept = np.flatnonzero(ids[self.words] >= 0)
         kept = kept[ids[self.words[kept]].argsort()]
         rows: dict[str, Any] = {name: getattr(self, name)[kept] for name in ("leanings", *self.BY_WORD)}
-        return dataclasses.replace(self, words=ids[self.words[kept]], **rows)
+        topics = dataclasses.replace(self, words=ids[self.words[kept]], **rows)
+        documents = topics.documents(queries.words)
+        held = topics._documents_holding(documents, queries.topic) > 0
+        return topics.with_leanings(documents, queries.topic)._trimmed(ids, held)
+
+    @abstractmethod
+    def _trimmed(self, ids: Int32[np.ndarray, " tokens"], held: Bool[np.ndarray, "words topics"]) -> Self:
+        """Drop what no remaining query bears out. A topic without queries would describe the removed ones alone."""
+
+    def _documents_holding(
+        self, documents: Corpus, topic: Int[np.ndarray, " documents"]
+    ) -> Int[np.ndarray, "words topics"]:
+        topics, distinct = self.leanings.shape[1], documents.first_places() == np.arange(len(documents.tokens))
+        cells = (documents.tokens.astype(np.int64) * topics + topic[documents.owners])[distinct]
+        return np.bincount(cells, minlength=len(self.words) * topics).reshape(-1, topics)
 
     @cached_property
     def _positions(self) -> Int32[np.ndarray, " tokens"]:

@@ -1,9 +1,11 @@
 """LDA's topics, with a vectorised E-step that gives each query its own and needs no gensim."""
 
+import dataclasses
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
-from jaxtyping import Float32, Int
+from jaxtyping import Bool, Float32, Int, Int32
 
 from jaxca.data.corpus import Corpus
 from jaxca.topics.labelling import Labeller
@@ -11,6 +13,7 @@ from jaxca.topics.words import summed_rows
 
 E_STEP_ITERATIONS, E_STEP_TOLERANCE = 50, 1e-3
 """gensim's own."""
+LEAST_WEIGHT = 1e-15
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,14 @@ class LdaTopics(Labeller):
         return counts if self.discounts is None else counts * self.discounts
 
     def top_words(self, count: int) -> list[Int[np.ndarray, " tokens"]]:
-        return list(self.words[np.argsort(-self.weights.T, axis=1, kind="stable")[:, :count]])
+        best = self.words[np.argsort(-self.weights.T, axis=1, kind="stable")[:, :count]]
+        return [
+            words if filled else words[:0]
+            for words, filled in zip(best, self.weights.max(0) > LEAST_WEIGHT, strict=True)
+        ]
+
+    def _trimmed(self, ids: Int32[np.ndarray, " tokens"], held: Bool[np.ndarray, "words topics"]) -> Self:
+        return dataclasses.replace(self, weights=np.where(held.any(0), self.weights, LEAST_WEIGHT))
 
 
 def exp_digamma(x: Float32[np.ndarray, "*shape"]) -> Float32[np.ndarray, "*shape"]:

@@ -7,12 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxca.topics.labelling import Labeller
-from jaxca.topics.queries import Lexicon, Queries, text_hashes
+from jaxca.topics.queries import Lexicon, Queries, RowNumbers, text_hashes
 
 TYPICAL_QUERIES = 3
 CANDIDATE_ROWS, CANDIDATES_PER_TOPIC = 100_000, 40
 LONGEST_TYPICAL = 120
 """In characters."""
+_BESIDE_PUNCTUATION = re.compile(r" (?=[])'_.,:;!?-])|(?<=[(\['_-]) ")
 
 
 class TypicalQuery(NamedTuple):
@@ -34,11 +35,7 @@ def typical_queries(
     """
 
     def spelt(row: int) -> str:
-        return re.sub(
-            r" (?=[.,:;!?)])|(?<=\() | (?=['_-])|(?<=['_-]) ",
-            "",
-            " ".join(queries.words[row : row + 1].spelled_out(lexicon.tokens)[0]),
-        )
+        return _BESIDE_PUNCTUATION.sub("", " ".join(queries.words[row : row + 1].spelled_out(lexicon.tokens)[0]))
 
     rows, chosen = _candidates(queries, topics), list[TypicalQuery]()
     for topic in range(topics.leanings.shape[1]):
@@ -54,7 +51,7 @@ def typical_queries(
     return chosen
 
 
-def _candidates(queries: Queries, topics: Labeller) -> np.ndarray:
+def _candidates(queries: Queries, topics: Labeller) -> RowNumbers:
     """Return the latest row of each recent text, the most typical of its topic first."""
     rows = np.flatnonzero(queries.topic >= 0)[::-1][:CANDIDATE_ROWS]
     _, firsts, texts = np.unique(text_hashes(queries.words.take(rows)), return_index=True, return_inverse=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from jaxtyping import Float32, Int, Int32
+from jaxtyping import Bool, Float32, Int, Int32
 
 from jaxca.data.corpus import Corpus
 from jaxca.data.vectors import unit
@@ -14,11 +14,13 @@ from jaxca.topics.words import summed_rows
 
 SOFT_TEMPERATURE = 0.08
 """Turns a query's cosines with the topics' centres into its soft topics."""
+NEVER_CHOSEN = -1e30
+"""The bias of a topic without queries."""
 
 
 @dataclass(frozen=True)
 class VectorTopics(Labeller):
-    """Holds the words' vectors and the means over whole topics, and no vector of any one query."""
+    """A query's vector is the sum of its words', and a linear rule gives that its topic."""
 
     vectors: Float32[np.ndarray, "words size"]
     mean: Float32[np.ndarray, " size"]
@@ -48,10 +50,16 @@ class VectorTopics(Labeller):
         soft = np.exp(cosines / SOFT_TEMPERATURE)
         return np.stack([soft / soft.sum(1, keepdims=True) * (documents.lengths > 0)[:, None], cosines], 1)
 
-    def renumbered(self, ids: Int32[np.ndarray, " tokens"]) -> Self:
-        names = np.where(self.names >= 0, ids[self.names], -1)
-        names = np.take_along_axis(names, np.argsort(names < 0, axis=1, kind="stable"), 1)
-        return dataclasses.replace(super().renumbered(ids), names=names)
+    def _trimmed(self, ids: Int32[np.ndarray, " tokens"], held: Bool[np.ndarray, "words topics"]) -> Self:
+        names, filled = np.where(self.names >= 0, ids[self.names], -1), held.any(0)
+        names[~held[self._positions[names], np.arange(len(names))[:, None]]] = -1
+        return dataclasses.replace(
+            self,
+            names=np.take_along_axis(names, np.argsort(names < 0, axis=1, kind="stable"), 1),
+            centres=np.where(filled, self.centres.T, 0).T,
+            directions=np.where(filled, self.directions, 0),
+            biases=np.where(filled, self.biases, NEVER_CHOSEN),
+        )
 
 
 def _row_by_row(

@@ -6,12 +6,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from jaxca.config.topics import TopicSettings
 from jaxca.data.read import read_log
 from jaxca.errors import JaxcaError
 from jaxca.storage import folder
 from jaxca.topics import storage
+from jaxca.topics.fit import pipeline
+from jaxca.topics.forgetting import without_users
 from jaxca.topics.predictor import NextTopicPredictor
 from jaxca.topics.queries import Lexicon, encode_log
+from jaxca.topics.synthetic import THEMES
+from jaxca.train.run import Run
 
 
 def test_a_folder_keeps_no_name_word_or_typical_query_of_a_forgotten_user(log, small, rows, tmp_path):
@@ -30,6 +35,23 @@ def test_a_folder_keeps_no_name_word_or_typical_query_of_a_forgotten_user(log, s
     assert not any(word in str([held, predictor.describe(100)]) for word in ("Quill", "zorblat", "Hotel"))
     assert len(list((tmp_path / "data").iterdir())) == len(stored.files)
     assert [len(topic["typical_queries"]) for topic in predictor.describe()["topics"]] == [3] * 8
+
+
+@pytest.mark.parametrize("topic_model", ["vectors", "lda"])
+def test_a_topic_that_only_a_forgotten_user_asked_about_keeps_none_of_its_words(topic_model, log, small, request):
+    """Others use those words too, so they stay in the model."""
+    if topic_model == "lda":
+        request.getfixturevalue("gensim")
+    own = log.text.str.contains("|".join(THEMES[0].split()))
+    log = log.assign(
+        user=log.user.mask(own, "Ada"), text=log.text.mask(~own & (log.index < 9), "flights piano drums band")
+    )
+    model = pipeline.prepare(Run(), read_log(log), TopicSettings.of(small | {"topic_model": topic_model}))
+    topic, word = np.bincount(model.queries.topic[own]).argmax(), "flights"
+    assert word in model.top_words(9)[topic]
+    after, _ = without_users(model, ["Ada"])
+    assert word in after.lexicon.ids and after.top_words(100)[topic] == after.topic_queries[topic] == []
+    assert not after.topics.leanings[:, topic].any() and topic not in after.topics.label(model.queries).topic
 
 
 def test_forgetting_hardly_moves_the_forecasts_of_others(either, log, rows, numbers):

@@ -16,7 +16,7 @@ from jaxca.runtime.random import random
 from jaxca.topics.fit.sample import LARGEST_TOPIC, require_words, sample_in_runs
 from jaxca.topics.fit.topical import topical_words
 from jaxca.topics.fit.word_groups import word_groups
-from jaxca.topics.lda import LdaTopics, expected_counts
+from jaxca.topics.lda import LEAST_WEIGHT, LdaTopics, expected_counts
 from jaxca.topics.queries import Lexicon, Queries
 from jaxca.topics.words import positions_of, within
 
@@ -45,10 +45,11 @@ def fit_lda(queries: Queries, lexicon: Lexicon, config: TopicSettings, progress:
             model.sync_state()
             model.update(corpus, decay=0.0, update_every=0)
             stage.advance(len(sample))
-    weights = np.maximum(model.expElogbeta.T, 1e-15, order="C")
+    weights = np.maximum(model.expElogbeta.T, LEAST_WEIGHT, order="C")
     some = draw.permutation(np.flatnonzero(documents.lengths))[: max((1 << 20) // config.topics, 2000)]
     discounts = catch_all_discounts(expected_counts(documents.take(some), weights))
-    return LdaTopics(kept, np.zeros_like(weights), weights, discounts).with_leanings(documents)
+    topics = LdaTopics(kept, np.zeros_like(weights), weights, discounts)
+    return topics.with_leanings(documents, topics.topics_of(documents))
 
 
 def catch_all_discounts(counts: Float32[np.ndarray, "n topics"]) -> Float32[np.ndarray, " topics"]:

@@ -18,7 +18,7 @@ from jaxca.runtime.random import random
 from jaxca.topics.fit.sample import LARGEST_TOPIC, SMALLEST_TOPIC, require_words, sample_in_runs
 from jaxca.topics.fit.topical import topical_words
 from jaxca.topics.queries import Lexicon, Queries, text_hashes
-from jaxca.topics.vector_topics import VectorTopics
+from jaxca.topics.vector_topics import NEVER_CHOSEN, VectorTopics
 from jaxca.topics.words import positions_of, summed_rows, within
 from jaxca.train.run import Run
 
@@ -52,8 +52,7 @@ def fit_vector_topics(run: Run, queries: Queries, lexicon: Lexicon, config: Topi
 
     with run.progress.stage("topics", len(sample), "queries") as stage:
         _, rows, repeats = np.unique(text_hashes(by_term), return_index=True, return_counts=True)
-        order = np.argsort(rows)  # hashes follow the tokens' ids, and rows do not
-        chosen = draw.permutation(order[by_term.lengths[rows[order]] > 0])[:MOST_CLUSTERED]
+        chosen = draw.permutation(np.flatnonzero(by_term.lengths[rows]))[:MOST_CLUSTERED]
         distinct = by_term.take(rows[chosen])
         raw = unit(summed_rows(vectors, distinct))
         if (count := len(distinct_rows(raw))) < config.topics:
@@ -73,7 +72,7 @@ def fit_vector_topics(run: Run, queries: Queries, lexicon: Lexicon, config: Topi
         unknown = np.zeros((len(words), config.topics), np.float32)
         topics = VectorTopics(words, unknown, vectors[terms], mean, centres, directions, biases, names)
         stage.advance(len(sample))
-        return topics.with_leanings(documents)
+        return topics.with_leanings(documents, topics.topics_of(documents))
 
 
 def discriminant(
@@ -86,7 +85,7 @@ def discriminant(
     covariance = (residuals.T @ residuals).astype(np.float64) / len(points)
     ridge = (0.1 * np.trace(covariance) + 1e-3) / len(covariance)
     directions = np.linalg.solve(covariance + ridge * np.eye(len(covariance)), means.T)
-    biases = np.where(sizes > 0, -np.vecdot(means, directions.T) / 2, -1e30)
+    biases = np.where(sizes > 0, -np.vecdot(means, directions.T) / 2, NEVER_CHOSEN)
     return directions.astype(np.float32), biases.astype(np.float32)
 
 
