@@ -1,6 +1,6 @@
 """Commands that make, change or describe a document model."""
 
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -99,6 +99,7 @@ def add(
     encoding: Encoding = None,
     id_column: IdColumn = None,
     keep_columns: KeepColumns = None,
+    replace: Annotated[bool, Option("--replace", help="Replace the stored documents that have the same ids.")] = False,
     device: Device = None,
     as_json: Json = False,
 ) -> None:
@@ -106,8 +107,49 @@ def add(
     from jaxca.storage import locations
 
     with locations.locked(model):
-        opened(model, device).add(corpus, **reading(text_columns, id_column, keep_columns, encoding)).save(model)
-        _report(model, as_json)
+        loaded = opened(model, device)
+        loaded.add(corpus, replace=replace, **reading(text_columns, id_column, keep_columns, encoding)).save(model)
+        _report(model, as_json, unknown_share=loaded.unknown_share_)
+
+
+def retrain(
+    model: Model,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="MODEL", help="Write a new model, and leave this one as it is.")
+    ] = None,
+    seed: Seed = None,
+    recipe: Recipe = None,
+    assignments: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting; None unsets it. May repeat.")
+    ] = None,
+    device: Device = None,
+    checkpoint_dir: CheckpointDir = CHECKPOINTS,
+    checkpoint_every: CheckpointEvery = 60,
+    distributed: Distributed = False,
+    metrics: Metrics = None,
+    as_json: Json = False,
+) -> None:
+    """Train a model again on the texts that it holds, with the same ids, columns and settings."""
+    from jaxca.storage import locations
+
+    settings = gather(recipe, {"seed": seed, "device": device}, assignments or ())
+    settings = {key: None if value in ("None", "null") else value for key, value in settings.items()}
+    target = output or model
+    locations.manifest(model)
+    locations.check_target(target, "document")
+    if target.resolve() != model.resolve():
+        check_outside(model, target, checkpoint_dir, metrics)
+        _check_replaceable(target, "Choose another output.")
+    if metrics:
+        check_output(metrics, [model, target, *([recipe] if recipe else [])])
+    with (
+        jobs.training(target, checkpoint_dir, checkpoint_every, settings.get("device"), metrics, distributed) as leads,
+        locations.locked(model) if leads and target.resolve() == model.resolve() else nullcontext(),
+    ):
+        loaded = opened(model).retrain(**settings)
+        if leads:
+            loaded.save(target)
+            _report(target, as_json)
 
 
 def remove(model: Model, ids: Annotated[list[str], Argument(metavar="ID...")], as_json: Json = False) -> None:
@@ -148,7 +190,7 @@ def info(
     out.print(f"\nsettings: {_flat(details['settings'])}")
 
 
-def _check_replaceable(output: Path) -> int | None:
+def _check_replaceable(output: Path, advice: str = "To replace it all the same, add --force.") -> int | None:
     """Refuse to undo the additions and removals of the model at `output`. Returns its revision."""
     from jaxca.storage import locations
 
@@ -161,7 +203,7 @@ def _check_replaceable(output: Path) -> int | None:
         raise JaxcaError(
             f"{output} has had {about['added']:,} document(s) added and {about['removed']:,} removed, and training "
             f"over it would undo that. To learn again from the documents that it holds, run: jaxca retrain {output}. "
-            "To replace it all the same, add --force."
+            f"{advice}"
         )
     return manifest.get("checksum")
 
@@ -170,14 +212,14 @@ def _flat(value: Any) -> str:
     return plain(", ".join(f"{key}={item}" for key, item in value.items()) if isinstance(value, dict) else value)
 
 
-def _report(model: Path, as_json: bool) -> None:
+def _report(model: Path, as_json: bool, **more: Any) -> None:
     from jaxca.storage import locations
 
     counts = locations.manifest(model)["about"]["counts"]
     if as_json:
-        print_json({"model": str(model), **counts})
+        print_json({"model": str(model), **counts, **more})
     else:
         log.info(f"Saved {model}: {counts['documents']:,} documents, {counts['words']:,} words")
 
 
-COMMANDS: list[Any] = [train, add, remove, info]
+COMMANDS: list[Any] = [train, add, remove, retrain, info]

@@ -1,8 +1,6 @@
 """`jaxca.Doc2Vec`: texts in, NumPy out. It is a thin face on an encoder and a collection."""
 
 import dataclasses
-import itertools
-import numbers
 import threading
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -18,18 +16,19 @@ from jaxca.data.read import Documents, Pairs, iter_documents, read_pairs
 from jaxca.data.urls import Location
 from jaxca.embed.encoder import Measure
 from jaxca.errors import JaxcaError, NotFittedError, check_keywords
+from jaxca.estimators import searching
 from jaxca.estimators.document_model import KIND, DocumentModel
+from jaxca.estimators.searching import Hits, Selection
 from jaxca.estimators.transformer import Transformer, selected_columns
 from jaxca.runtime.devices import Devices
 from jaxca.runtime.progress import Listener, Progress
-from jaxca.search import dense
+from jaxca.search.dense import at_unit_length
 from jaxca.search.labels import Ids, Labels
 from jaxca.storage import locations
 from jaxca.storage.export import write_vectors
 from jaxca.storage.folder import Origins, Stored
 
 Vectors = Float32[np.ndarray, "texts dim"]
-Hits = list[list[dict[str, Any]]]
 
 COLUMNS = ("text_columns", "id_column", "keep_columns")
 READING = (*COLUMNS, "encoding")
@@ -131,19 +130,64 @@ class Doc2Vec(Transformer):
         return results
 
     @check_keywords(*READING)
-    def similar(self, texts: Any = None, k: int = 10, *, ids: Any = None, **reading: Any) -> Hits:
-        """Return, for each text or each stored id, the `k` nearest stored documents, best first."""
+    def similar(
+        self,
+        texts: Any = None,
+        k: int = 10,
+        *,
+        ids: Any = None,
+        where: Any = None,
+        min_score: float | None = None,
+        **reading: Any,
+    ) -> Hits:
+        """Return, for each text or each stored id, the `k` nearest stored documents by cosine, best first."""
         if (texts is None) == (ids is None) or isinstance(ids, str):
             raise JaxcaError("give either a list of texts or a list of ids.")
-        if not isinstance(k, numbers.Integral) or k < 1:
-            raise JaxcaError(f"k must be a whole number from 1, not {k!r}.")
-        collection = self.model.collection
-        own = np.empty(0, int) if ids is None else collection.rows_of(ids)
-        queries = self._embed(texts, **reading) if ids is None else collection[own]
+        model = self.model
+        wanted, own = Selection(model, k, where, min_score), None if ids is None else model.collection.rows_of(ids)
+        queries = self._embed(texts, model, **reading) if own is None else model.collection[own]
         with (devices := self._devices).as_default():
-            found = dense.nearest(queries, collection, k + bool(len(own)), devices)
-        pairs = itertools.zip_longest(found, own.tolist())
-        return collection.hits([[hit for hit in hits if hit[0] != itself][:k] for hits, itself in pairs])
+            return searching.similar(model, queries, own, wanted, devices)
+
+    @check_keywords(*READING)
+    def search(
+        self,
+        queries: Any,
+        k: int = 10,
+        *,
+        where: Any = None,
+        min_score: float | None = None,
+        syntax: bool = False,
+        exact: bool = False,
+        marks: Sequence[str] | None = ("**", "**"),
+        **reading: Any,
+    ) -> Hits:
+        """Return, for each query, the `k` stored documents that best match its words and its vector, best first.
+
+        `where` filters on kept columns, as in `{"team": "cards", "price": {"<": 20}}`. With `syntax`, a query may hold
+        `"a phrase"` and `-word`. `exact` ranks every document of a large collection, and not only the candidates.
+        A hit has its best `passage`, and the same `marked` with `marks` around the query's words; None skips both.
+        """
+        model, embed = self._model_and_embed()
+        wanted = Selection(model, k, where, min_score)
+        texts = [text for block in self._blocks(queries, reading) for text in block.texts]
+        with (devices := self._devices).as_default():
+            return searching.search(model, texts, embed, wanted, devices, syntax, exact, marks)
+
+    @check_keywords()
+    def explain(
+        self, text: Any = None, other: Any = None, *, ids: Iterable[Any] = (), pairs: int | None = 1000
+    ) -> dict[str, Any]:
+        """Return two texts' cosine, and what each word and the largest `pairs` of words add to it.
+
+        The `ids` of stored documents can take the place of either text.
+        """
+        from jaxca.estimators.explaining import explain
+
+        model, embed = self._model_and_embed()
+        texts, ids = [one for one in (text, other) if one is not None], [ids] if isinstance(ids, str) else list(ids)
+        with (devices := self._devices).as_default():
+            return explain(model, texts, ids, embed, pairs, devices)
 
     def duplicates(self, *arguments: Any, **options: Any) -> Hits:
         """Return groups of copies among the stored documents. A group's first member is the one to keep."""
@@ -157,13 +201,41 @@ class Doc2Vec(Transformer):
         pairs = pairs if isinstance(pairs, Pairs) else read_pairs(pairs, encoding=encoding)
         return correlations(self._embed([*pairs.first, *pairs.second]), pairs.scores)
 
+    @check_keywords("text_columns", "id_column", "encoding")
+    def evaluate_search(self, queries: Any, qrels: Any, *, exact: bool = False, **reading: Any) -> dict[str, float]:
+        """Return the mean nDCG@10, recall@100 and MRR of `search`.
+
+        The arguments are files of BEIR or TREC, or else `{query id: text}` and `{query id: {document id: grade}}`.
+        """
+        model, embed = self._model_and_embed()
+        with (devices := self._devices).as_default():
+            return searching.evaluate(model, queries, qrels, embed, devices, exact, reading)
+
     @check_keywords(*READING)
-    def add(self, texts: Any, *, ids: Iterable[Any] | None = None, **reading: Any) -> Self:
-        """Embed more documents and keep them. Nothing is retrained, so the others stay as they are."""
+    def add(self, texts: Any, *, ids: Iterable[Any] | None = None, replace: bool = False, **reading: Any) -> Self:
+        """Embed more documents and keep them, with `replace` in the place of those that have their ids.
+
+        Nothing is retrained, so the others stay as they are. `unknown_share_` then tells how many of the new words
+        have no trained vector.
+        """
         with self._changing, (devices := self._devices).as_default():
             blocks = iter_documents(texts, **reading, usual=self.columns)
-            self._model = self.model.adding(blocks, ids, devices, Progress.current())
+            self._model, self.unknown_share_ = self.model.adding(blocks, ids, devices, Progress.current(), replace)
         return self
+
+    def retrain(
+        self, *, regressor: Any = None, mesh: Any = None, callback: Listener | None = None, **settings: Any
+    ) -> Self:
+        """Train again on the stored texts, and keep their ids and columns. A setting of None restores its default."""
+        from jaxca.estimators import retraining
+        from jaxca.train.run import Run
+
+        with self._changing:
+            chosen = retraining.settings_for(self.model, self.get_params(), settings)
+            run = Run(Devices(chosen.model.device, mesh), Progress.current(callback))
+            with run.devices.as_default():
+                self._model = retraining.retrained(run, self.model, chosen, regressor)
+            return self.set_params(**DocumentSettings.defaults() | chosen.given)
 
     @check_keywords()
     def remove(self, ids: Iterable[Any]) -> Self:
@@ -175,11 +247,19 @@ class Doc2Vec(Transformer):
         return self
 
     @check_keywords()
-    def export(self, path: Location, words: bool = False) -> tuple[int, ...]:
-        """Write the document or word vectors as .npy, .parquet, word2vec .txt or .bin, or gensim's .kv."""
+    def export(
+        self, path: Location, words: bool = False, *, unit: bool = False, texts: bool = False
+    ) -> tuple[int, ...]:
+        """Write the document or word vectors as .npy, .parquet, word2vec .txt or .bin, or gensim's .kv.
+
+        `unit` scales them to length 1. Parquet also gets the kept columns, and with `texts` the documents' texts.
+        """
         keys, table = self._word_vectors()[:2] if words else (self.labels.ids, self.vectors)
         with locations.output(path) as file:
-            write_vectors(file, keys, table)
+            columns = self.labels.exported(texts) if file.suffix.lower() == ".parquet" and not words else {}
+            if texts and "text" not in columns:
+                raise JaxcaError("texts can only go into a .parquet file of documents, from a model that keeps them.")
+            write_vectors(file, keys, at_unit_length(table) if unit else table, columns)
         return table.shape
 
     @check_keywords()
@@ -267,12 +347,18 @@ class Doc2Vec(Transformer):
     def _devices(self) -> Devices:
         return Devices(self.device)
 
-    def _embed(self, texts: Any, **reading: Any) -> Vectors:
-        if type(texts) is list and len(texts) == 1 and type(texts[0]) is str and self.device == "auto":
-            model = self.model
-            if (vector := model.encoder.embed_one(texts[0], model.output_rounding)) is not None:
-                return vector
-        return self.transform_blocks(self._blocks(texts, reading))
+    def _embed(self, texts: Any, model: DocumentModel | None = None, **reading: Any) -> Vectors:
+        model = model or self.model
+        alone = type(texts) is list and len(texts) == 1 and type(texts[0]) is str and self.device == "auto"
+        if alone and (vector := model.encoder.embed_one(texts[0], model.output_rounding)) is not None:
+            return vector
+        with (devices := self._devices).as_default():
+            return model.embed(self._blocks(texts, reading), devices, Progress.current())
+
+    def _model_and_embed(self) -> tuple[DocumentModel, searching.Embed]:
+        """Return the model with its own way to embed, which stay together while another thread retrains."""
+        model = self.model
+        return model, lambda texts: self._embed(texts, model)
 
     def _blocks(self, texts: Any, reading: dict[str, Any]) -> Iterable[Documents]:
         if isinstance(texts, Documents):

@@ -3,7 +3,8 @@
 import dataclasses
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from jaxtyping import Int
@@ -25,7 +26,13 @@ from jaxca.search.postings import Postings, WordKeys
 from jaxca.storage.files import ArrayFile, TableFile
 from jaxca.storage.folder import Stored
 
+if TYPE_CHECKING:
+    from jaxca.search.filters import Filters
+    from jaxca.search.searcher import Searcher
+
 KIND = "document"
+MANY_UNKNOWN = 0.1
+"""The share of unknown words among those added from which retraining is advised."""
 
 
 @dataclass(frozen=True)
@@ -73,23 +80,51 @@ class DocumentModel:
     def output_rounding(self) -> str:
         return "float32" if self.record.settings["storage"] == "float32" else "int16"
 
+    @cached_property
+    def searcher(self) -> "Searcher":
+        from jaxca.search.searcher import Searcher
+
+        return Searcher(self.collection, self.encoder.reader)
+
+    @cached_property
+    def filters(self) -> "Filters":
+        from jaxca.search.filters import Filters
+
+        return Filters(self.collection.labels)
+
     def adding(
-        self, blocks: Iterable[Documents], ids: Iterable[Any] | None, devices: Devices, progress: Progress
-    ) -> "DocumentModel":
-        """Return the model with more documents. The others, and their files, stay as they are."""
+        self,
+        blocks: Iterable[Documents],
+        ids: Iterable[Any] | None,
+        devices: Devices,
+        progress: Progress,
+        replace: bool = False,
+    ) -> tuple["DocumentModel", float]:
+        """Return the model with more documents, and the share of their words that have no row.
+
+        The others, and their files, stay as they are. With `replace`, those whose ids come again are then removed.
+        """
         old, numbering = self.collection, Ids(ids, self.collection.next_number)
-        labels, index = LabelWriter(old.labels.has_texts), _IndexWriter(self.encoder.reader)
+        labels, index = LabelWriter(old.labels.has_texts), _IndexWriter(self.encoder)
         reads = (index.note(read) for read in self.encoder.read(labels.collect(numbering.assign(blocks))))
         codes, scales = Spool(self.storage, old.vector_size), Spool(np.float32)
         for block in self._embedded(reads, self.storage, devices, progress):
             codes.append(block.codes)
             scales.append(block.scales)
-        for label in old.labels.find(numbering.all):
-            raise JaxcaError(f"duplicate id {label!r}: the model already holds it. Remove it first, or use another id.")
+        held = old.labels.find(numbering.all)
+        for label in () if replace else held:
+            raise JaxcaError(
+                f"duplicate id {label!r}: the model already holds it. Use another id, or replace the stored "
+                "document with replace=True (--replace)."
+            )
+        if replace and numbering.all and not numbering.named:
+            raise JaxcaError("to replace documents, the new ones need their ids. Name a column with id_column=.")
         sizes = [size for _, size in labels.parts]
         parts = parts_of(Rounded(codes.finish(), scales.finish()), index.finish(sizes), [f for f, _ in labels.parts])
         record = dataclasses.replace(self.record, added=self.record.added + sum(sizes))
-        return dataclasses.replace(self, collection=old.appended(parts, numbering.next_number), record=record)
+        model = dataclasses.replace(self, collection=old.appended(parts, numbering.next_number), record=record)
+        share = _note_unknown(index.unknown, index.occurrences)
+        return model.without(np.array(list(held.values()))) if held else model, share
 
     def without(self, rows: Int[np.ndarray, " n"]) -> "DocumentModel":
         """Return the model without these documents, and without the words that no other document holds."""
@@ -141,15 +176,18 @@ class DocumentModel:
 
 
 class _IndexWriter:
-    """Indexes a stream of documents as the encoder reads it."""
+    """Indexes a stream of documents as the encoder reads it, and counts the words that have no row."""
 
-    def __init__(self, reader: TextReader) -> None:
-        self._reader, self._blocks, self._words = reader, list[Postings](), list[str]()
+    def __init__(self, encoder: Encoder) -> None:
+        self._reader, self._blocks, self._words = encoder.reader, list[Postings](), list[str]()
+        self._rows, self.occurrences, self.unknown = len(encoder.vocabulary), 0, 0
 
     def note(self, read: Any) -> Any:
         if read.words is not self._words:
             self._words, self._keys = read.words, word_keys(self._reader, read.words)
         self._blocks.append(Postings.of(read.written, self._keys))
+        self.occurrences += len(read.encoded.tokens)
+        self.unknown += int(np.count_nonzero(read.encoded.tokens >= self._rows))
         return read
 
     def finish(self, sizes: Sequence[int]) -> list[Postings]:
@@ -187,6 +225,16 @@ def parts_of(vectors: Rounded, indexes: Sequence[Postings], labels: Sequence[Tab
 def note_empty(count: int) -> None:
     if count:
         log.warning(f"{count:,} of the texts had no words. Their vectors are zero, and match nothing.")
+
+
+def _note_unknown(unknown: int, occurrences: int) -> float:
+    share = unknown / max(occurrences, 1)
+    message = f"{share:.1%} of the added words are unknown to the model ({unknown:,} of {occurrences:,})."
+    if share >= MANY_UNKNOWN and unknown >= 100:
+        log.warning(f"{message} Search finds them, but only retrain can learn what they mean.")
+    else:
+        log.info(message)
+    return share
 
 
 def _runs(sizes: Sequence[int]) -> list[slice]:

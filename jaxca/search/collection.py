@@ -14,6 +14,8 @@ from jaxca.data.spool import spooled
 from jaxca.data.vectors import Rounded
 from jaxca.errors import JaxcaError
 from jaxca.search import labels
+from jaxca.search.dense import VectorIndex
+from jaxca.search.found import NOTHING, Found
 from jaxca.search.labels import Labels
 from jaxca.search.postings import Postings, WordKeys
 from jaxca.storage.files import ArrayFile, File, TableFile
@@ -96,6 +98,10 @@ class Collection:
         return spooled((self[i : i + 8192] for i in range(0, len(self), 8192)), np.float32, self.vector_size)
 
     @cached_property
+    def vector_index(self) -> VectorIndex:
+        return VectorIndex([part.vectors for part in self.parts])
+
+    @cached_property
     def labels(self) -> Labels:
         return Labels([part.label_file for part in self.parts], self.offsets)
 
@@ -106,10 +112,10 @@ class Collection:
             raise JaxcaError(f"the model has no document with the id '{label}'.")
         return np.array([found[label] for label in wanted], np.int64)
 
-    def hits(self, found: Sequence[Sequence[tuple[int, float]]]) -> list[list[dict[str, Any]]]:
+    def hits(self, found: Sequence[Found]) -> list[list[dict[str, Any]]]:
         """Turn lists of rows and scores into records: the id, the score, and then the text and the kept columns."""
-        records = iter(self.labels.records(np.array([row for one in found for row, _ in one], np.int64)))
-        return [[{"id": None, "score": score} | next(records) for _, score in one] for one in found]
+        records = iter(self.labels.records(np.concatenate([one.rows for one in (NOTHING, *found)])))
+        return [[{"id": None, "score": score, **next(records)} for score in one.scores.tolist()] for one in found]
 
     def appended(self, new: Sequence[Part], next_number: int) -> "Collection":
         parts = [*self.parts, *new]

@@ -1,68 +1,181 @@
-"""Exact cosine search, in tiles."""
+"""Exact cosine search.
 
-from collections.abc import Iterator
-from typing import Any
+Matrix products over tiles, on the host or on devices, leave a few contenders for each query. How those products round
+depends on the batch and the hardware, so the contenders' cosines are then taken pair by pair, which does not.
+"""
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from jaxtyping import Float32, Int64
+from jaxtyping import Bool, Float32, Int, Int64, Real
 
-from jaxca.data.vectors import cosines, unit_or_nan
-from jaxca.runtime.devices import Devices, jax_usable
+from jaxca.data.corpus import offsets_of
+from jaxca.data.spool import pieces, spooled
+from jaxca.data.vectors import Rounded, cosines, unit, unit_or_nan
+from jaxca.runtime.devices import Devices
+from jaxca.search.copies import Copies
+from jaxca.search.found import Found, Mask, Rows
+
+if TYPE_CHECKING:
+    from jaxca.search.shards import Shards
 
 Vectors = Float32[np.ndarray, "n dim"]
-Rows = Any
-"""An array of vectors, or a `Collection`."""
+Tile = tuple[Int[np.ndarray, "#q n"], Float32[np.ndarray, "q n"]]
+"""Rows, and their rounded cosines with each query."""
 
 QUERIES, ROWS = 1024, 4096
-"""One tile of cosines."""
+"""The size of a tile on the host."""
 TILE_ROUNDING = 1e-5
-LEAST_SCREENED = 1 << 28
-"""Pairs, below which starting JAX and compiling the screen would take longer than it saves."""
+LEAST_ACCELERATED = 1 << 27
+"""The pairs that the host compares, over all calls, before it is worth sending the vectors to devices."""
+_PASS_COST = 32
+"""Reading the vectors once takes the host as long as multiplying them with this many queries."""
 
 
-def nearest(queries: Vectors, vectors: Rows, k: int, devices: Devices) -> list[list[tuple[int, float]]]:
-    """For each query, the rows and cosines of its `k` nearest vectors, best first. Ties go to the earlier row."""
-    results, k = [], min(k, len(vectors))
-    for first in range(0, len(queries), QUERIES):
-        batch = unit_or_nan(queries[first : first + QUERIES])
-        rows, scores = np.zeros((len(batch), k), np.int64), np.full((len(batch), k), -np.inf, np.float32)
-        for candidates, tile in _tiles(batch, vectors, scores[:, -1], len(queries) * len(vectors), devices):
-            floors = scores[:, -1:]
-            if k < tile.shape[1] and (floors == -np.inf).all():
-                floors = np.fmax(-np.partition(-tile, k - 1)[:, k - 1 : k], -np.inf)
-            query, column = np.divmod(np.flatnonzero(tile >= floors - TILE_ROUNDING), tile.shape[1])
-            cosine = _paired(batch, query, vectors, candidates[column])
-            query, column, cosine = (x[cosine > scores[query, -1]] for x in (query, column, cosine))
-            changed = np.unique(query)
-            owners = np.concatenate([changed.repeat(k), query])
-            all_rows = np.append(rows[changed], candidates[column])
-            all_scores = np.append(scores[changed], cosine)
-            order = np.lexsort((-all_scores, owners))
-            best = order[owners[order].searchsorted(changed)[:, None] + np.arange(k)]
-            rows[changed], scores[changed] = all_rows[best], all_scores[best]
-        for found in zip(rows.tolist(), scores.tolist(), strict=True):
-            results.append([(row, min(score, 1.0)) for row, score in zip(*found, strict=True) if score > -np.inf])
-    return results
+def nearest(queries: Vectors, vectors: Any, k: int, devices: Devices) -> list[list[tuple[int, float]]]:
+    """Return the rows and cosines of each query's `k` nearest vectors, of an array or a `Collection`, best first."""
+    index = VectorIndex([Rounded.of(vectors, "float32")]) if isinstance(vectors, np.ndarray) else vectors.vector_index
+    return [found.pairs() for found in index.nearest(queries, k, devices)]
 
 
-def _tiles(
-    queries: Vectors, vectors: Rows, floors: Float32[np.ndarray, " q"], pairs: int, devices: Devices
-) -> Iterator[tuple[Int64[np.ndarray, " n"], Float32[np.ndarray, "q n"]]]:
-    """Runs of rows with their cosines to unit queries, less some that reach no floor. `floors` may rise meanwhile."""
-    if pairs >= LEAST_SCREENED and len(queries) >= QUERIES // 8 and jax_usable():
-        from jaxca.search.screen import screened_tiles
-
-        yield from screened_tiles(queries, vectors, floors, (QUERIES, ROWS), devices)
-        return
-    for start in range(0, len(vectors), ROWS):
-        yield np.arange(start, min(start + ROWS, len(vectors))), cosines(queries, vectors[start : start + ROWS])
+def at_unit_length(vectors: Vectors) -> Vectors:
+    """Return the vectors scaled to length 1, in a temporary file if they are many. Zero stays zero."""
+    return spooled(map(unit, pieces(vectors)), np.float32, vectors.shape[1])
 
 
-def _paired(
-    queries: Vectors, query: Int64[np.ndarray, " n"], vectors: Rows, row: Int64[np.ndarray, " n"]
-) -> Float32[np.ndarray, " n"]:
-    """The cosine of each pair by itself. A tile's rounding varies with the place in it, and would break ties."""
-    result = np.empty(len(query), np.float32)
-    for run in (slice(start, start + ROWS) for start in range(0, len(query), ROWS)):
-        result[run] = np.vecdot(queries[query[run]], unit_or_nan(vectors[row[run]]))
-    return result
+class VectorIndex:
+    """Stored vectors, in parts. A cosine needs no scale, so it reads their codes alone."""
+
+    def __init__(self, parts: Sequence[Rounded]) -> None:
+        self.parts, self.offsets = parts, offsets_of(np.array([len(part.scales) for part in parts]))
+        self._pairs_compared, self._shards = 0, dict[tuple[Any, ...], "Shards"]()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return VectorIndex, (self.parts,)
+
+    def __len__(self) -> int:
+        return int(self.offsets[-1])
+
+    def nearest(self, queries: Vectors, k: int, devices: Devices, allowed: Mask = None) -> list[Found]:
+        """Return each query's `k` nearest allowed rows. Ties go to the earlier row, and zero vectors match nothing."""
+        copies, k, results = self.copies.within(allowed), max(min(k, len(self)), 1), list[Found]()
+        shards = self._shards_on(devices, len(queries))
+        for first in range(0, len(queries), QUERIES):
+            batch = np.asarray(queries[first : first + QUERIES], np.float32)
+            found = (
+                self._on_devices(shards, batch, k, copies.scored) if shards else self._on_host(batch, k, copies.scored)
+            )
+            results += (copies.expand(one, k) for one in found)
+        return results
+
+    def codes(self, rows: Rows, dtype: Any = None) -> Real[np.ndarray, "n dim"]:
+        """Return the codes of rows that are in ascending order."""
+        cuts = rows.searchsorted(self.offsets).tolist()
+        runs = zip(self.parts, self.offsets.tolist(), cuts, cuts[1:], strict=False)
+        taken = [part.codes.take(rows[a:b] - start, 0) for part, start, a, b in runs if a < b]
+        return np.concatenate(taken or [self.parts[0].codes[:0]], dtype=dtype)
+
+    def directions(self, rows: Rows) -> Vectors:
+        """Return the unit vectors of rows that are in ascending order."""
+        return unit(self.codes(rows, np.float32))
+
+    def cosines(self, direction: Float32[np.ndarray, " dim"], rows: Rows) -> Float32[np.ndarray, " n"]:
+        """Return a unit vector's cosines with rows that are in ascending order, and 0 for a zero vector."""
+        runs = [rows[start : start + ROWS] for start in range(0, max(len(rows), 1), ROWS)]
+        return np.concatenate([_paired(direction, self.codes(run, np.float32)) for run in runs])
+
+    @cached_property
+    def copies(self) -> Copies:
+        def keys(part: Rounded) -> Float32[np.ndarray, " n"]:
+            if part.codes.dtype.kind == "i":
+                return part.scales
+            return np.vecdot(part.codes, np.cos(np.arange(part.codes.shape[1], dtype=np.float32))).astype(np.float32)
+
+        return Copies.find(np.concatenate(list(map(keys, self.parts))).view(np.uint32), self._equal)
+
+    def _equal(self, first: Rows, second: Rows) -> Bool[np.ndarray, " n"]:
+        same, order = np.empty(len(first), bool), first.argsort()
+        for run in (order[start : start + ROWS] for start in range(0, len(order), ROWS)):
+            others, places = np.unique(second[run], return_inverse=True)
+            same[run] = (self.codes(first[run]) == self.codes(others)[places]).all(1)
+        return same
+
+    def _shards_on(self, devices: Devices, queries: int) -> "Shards | None":
+        self._pairs_compared += (queries + _PASS_COST) * len(self)
+        if self._pairs_compared < LEAST_ACCELERATED or not len(self) or not devices.accelerated:
+            return None
+        if (key := tuple(devices.local)) not in self._shards:
+            from jaxca.search.shards import Shards
+
+            self._shards[key] = Shards(self, devices)
+        return self._shards[key]
+
+    def _on_host(self, queries: Vectors, k: int, allowed: Mask) -> list[Found]:
+        return self._settled(queries, self._tiles(unit_or_nan(queries), allowed), k)
+
+    def _on_devices(self, shards: "Shards", queries: Vectors, k: int, allowed: Mask) -> list[Found]:
+        """Ask each shard for a few more than `k`. Where even its last may tie with the `k`th, the host decides."""
+        left_out = np.full(len(queries), -np.inf, np.float32)
+        results = self._settled(queries, shards.tiles(unit_or_nan(queries), k, allowed, left_out), k)
+        floors = np.array([found.scores[-1] if len(found.rows) == k else np.inf for found in results])
+        if len(unsure := np.flatnonzero(left_out >= floors - 2 * TILE_ROUNDING)):
+            for place, found in zip(unsure.tolist(), self._on_host(queries[unsure], k, allowed), strict=True):
+                results[place] = found
+        return results
+
+    def _tiles(self, unit_queries: Vectors, allowed: Mask) -> Iterator[Tile]:
+        """Yield the cosines of all allowed rows. The others are skipped where they are many, and else get NaN."""
+        for part, start in zip(self.parts, self.offsets.tolist(), strict=False):
+            own = np.ones(len(part.scales), bool) if allowed is None else allowed[start : start + len(part.scales)]
+            gathered = np.count_nonzero(own) < 0.8 * len(own)
+            rows = np.flatnonzero(own) if gathered else np.arange(len(own))
+            for first in range(0, len(rows), ROWS):
+                run = rows[first : first + ROWS]
+                codes = part.codes.take(run, 0) if gathered else part.codes[first : first + ROWS]
+                tile = cosines(unit_queries, codes.astype(np.float32, copy=False))
+                tile[:, ~own[run]] = np.nan
+                yield run + start, tile
+
+    def _settled(self, queries: Vectors, tiles: Iterable[Tile], k: int) -> list[Found]:
+        """Return each query's `k` best rows by cosines that depend on the two vectors alone."""
+        owners, rows = _contenders(tiles, len(queries), k)
+        directions, scores, by_row = unit(queries), np.empty(len(rows), np.float32), rows.argsort()
+        for run in (by_row[start : start + ROWS] for start in range(0, len(rows), ROWS)):
+            scores[run] = _paired(directions[owners[run]], self.codes(rows[run], np.float32))
+        cuts = owners.searchsorted(np.arange(len(queries) + 1)).tolist()
+        return [Found(rows[a:b], scores[a:b]).best(k) for a, b in itertools.pairwise(cuts)]
+
+
+def _paired(directions: Float32[np.ndarray, "*n dim"], vectors: Vectors) -> Float32[np.ndarray, " n"]:
+    """Return the cosine of each vector with its own unit vector, whatever the other pairs are."""
+    return np.minimum(np.vecdot(vectors, directions) / np.sqrt(np.vecdot(vectors, vectors) + 1e-36), 1)
+
+
+def _contenders(tiles: Iterable[Tile], queries: int, k: int) -> tuple[Int64[np.ndarray, " n"], Rows]:
+    """Return the queries, in order, and the rows of all pairs that are within rounding of their query's `k` best."""
+    floors = np.full(queries, -2, np.float32)
+    pairs = [(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.float32))]
+
+    def prune() -> None:
+        owners, rows, scores = map(np.concatenate, zip(*pairs, strict=True))
+        order = (4.0 * owners - scores).argsort()
+        starts = owners[order].searchsorted(np.arange(queries + 1))
+        full = np.diff(starts) >= k
+        floors[full] = scores[order[starts[:-1][full] + k - 1]]
+        kept = order[scores[order] >= floors[owners[order]] - TILE_ROUNDING]
+        pairs[:] = [(owners[kept], rows[kept], scores[kept])]
+
+    waiting = 0
+    for number, (rows, tile) in enumerate(tiles):
+        if number == 0 and k < tile.shape[1]:
+            np.fmax(floors, -np.partition(-tile, k - 1)[:, k - 1], out=floors)
+        places = np.divmod(np.flatnonzero(tile >= (floors - TILE_ROUNDING)[:, None]), tile.shape[1])
+        pairs.append((places[0], np.broadcast_to(rows, tile.shape)[places], tile[places]))
+        if (waiting := waiting + len(places[0])) > queries * k:
+            prune()
+            waiting = 0
+    prune()
+    return pairs[0][:2]

@@ -12,10 +12,12 @@ from jaxtyping import Int
 from jaxca.data.read import Documents, check_ids
 from jaxca.data.read.documents import as_label
 from jaxca.errors import JaxcaError
+from jaxca.search.row_groups import RowReader
 from jaxca.storage.files import TableFile
 
 PART_DOCUMENTS, PART_CHARACTERS = 1 << 16, 1 << 25
 """The size of a part. It doubles every 64 parts, up to 16 times, so that a huge collection has not too many files."""
+HIT_FIELDS = ("id", "score", "text", "passage", "marked")
 _KEPT = "column_"
 
 
@@ -29,14 +31,15 @@ class Ids:
         self.next_number = next_number
         """Removal does not lower it, so a number is never used twice."""
         self.all: list[str] = []
+        self.named = given is not None
+        """Whether any id was given or read, and not just counted."""
 
     def assign(self, blocks: Iterable[Documents]) -> Iterator[Documents]:
         """Yield the blocks with their ids, and check those once the stream has ended."""
-        named = self._given is not None
         for block in blocks:
             start, count = len(self.all), len(block.texts)
             ids = block.ids if self._given is None else self._given[start : start + count]
-            named |= ids is not None
+            self.named |= ids is not None
             if ids is None or len(ids) < count:
                 ids = list(map(str, range(self.next_number, self.next_number + count)))
             self.next_number += count
@@ -44,7 +47,7 @@ class Ids:
             yield Documents(block.texts, ids, block.tags, block.columns)
         if self._given is not None and len(self._given) != len(self.all):
             raise JaxcaError(f"there are {len(self._given):,} ids for {len(self.all):,} texts.")
-        if named:
+        if self.named:
             check_ids(self.all)
             numbers = (int(label) + 1 for label in self.all if label.isdecimal() and len(label) < 19)
             self.next_number = max(self.next_number, max(numbers, default=0))
@@ -110,7 +113,7 @@ class Labels:
     def columns(self) -> dict[str, list[str]]:
         return {name: self.column(name) for name in self.column_names}
 
-    @property
+    @cached_property
     def has_texts(self) -> bool:
         return "text" in self._names[0]
 
@@ -122,6 +125,12 @@ class Labels:
     def column(self, name: str) -> list[str]:
         return self._whole(_KEPT + name)
 
+    def exported(self, texts: bool) -> dict[str, list[str]]:
+        """Return the kept columns, after the texts if those are wanted and stored."""
+        if not texts or self.texts is None:
+            return self.columns
+        return {"text": self.texts} | {_KEPT * (name == "text") + name: cells for name, cells in self.columns.items()}
+
     def find(self, ids: Sequence[str]) -> dict[str, int]:
         """Return the row of each of these ids that is stored."""
         found = ((file.find("id", ids), int(start)) for file, start in zip(self.files, self.offsets, strict=False))
@@ -129,17 +138,12 @@ class Labels:
 
     def records(self, rows: Int[np.ndarray, " n"]) -> list[dict[str, str]]:
         """Return each row's id, text and kept columns. A column that is named like a field of a hit gets a prefix."""
-        shown = {"id": "id"} | ({"text": "text"} if self.has_texts else {})
-        shown |= {_KEPT + n: _KEPT * (n in ("id", "score", "text", "passage")) + n for n in self.column_names}
-        records = [dict.fromkeys(shown.values(), "") for _ in range(len(rows))]
-        parts = self.offsets.searchsorted(rows, "right") - 1
-        for part in np.unique(parts).tolist():
-            places = np.flatnonzero(parts == part)
-            for name in self._names[part]:
-                values = self.files[part].read(name, rows[places] - self.offsets[part])
-                for place, value in zip(places.tolist(), values, strict=True):
-                    records[place][shown[name]] = value
-        return records
+        fields = list(self._fields.values())
+        return [dict(zip(fields, cells, strict=False)) for cells in zip(*self._rows(rows), strict=True)]
+
+    def texts_of(self, rows: Int[np.ndarray, " n"]) -> list[str]:
+        """Return these rows' texts, of a model that keeps them."""
+        return self._rows(rows)[1]
 
     def __eq__(self, other: object) -> bool:
         fields = ("ids", "texts", "columns")
@@ -148,6 +152,16 @@ class Labels:
     @cached_property
     def _names(self) -> list[list[str]]:
         return [file.names for file in self.files]
+
+    @cached_property
+    def _fields(self) -> dict[str, str]:
+        """The name in a record of each column of the files."""
+        own = {"id": "id"} | ({"text": "text"} if self.has_texts else {})
+        return own | {_KEPT + name: _KEPT * (name in HIT_FIELDS) + name for name in self.column_names}
+
+    @cached_property
+    def _rows(self) -> RowReader:
+        return RowReader(self.files, self.offsets, list(self._fields))
 
     def _whole(self, name: str) -> list[str]:
         parts = zip(self.files, self._names, np.diff(self.offsets).tolist(), strict=True)

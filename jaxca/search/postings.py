@@ -93,6 +93,15 @@ class Postings(NamedTuple):
         held = WordKeys(self.terms[places].repeat(stops - starts), self.forms[ranges(starts, stops - starts)])
         return np.isin(keys.joined(), held.joined())
 
+    def fingerprints(self, chosen: Bool[np.ndarray, " documents"]) -> UInt64[np.ndarray, " documents"]:
+        """Return numbers that are equal where the chosen documents hold the same terms as often, and 0 for others."""
+        prints = np.zeros(len(self.lengths), np.uint64)
+        if chosen.any():
+            entries = np.flatnonzero(chosen.take(self.documents))
+            terms = self.terms.repeat(np.diff(entries.searchsorted(self.offsets)))
+            np.add.at(prints, self.documents[entries], terms * self.counts[entries])
+        return prints
+
     @classmethod
     def _compact(cls, terms: np.ndarray, sizes: np.ndarray, documents: np.ndarray, *rest: np.ndarray) -> "Postings":
         counts, forms, lengths = rest

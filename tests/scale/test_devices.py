@@ -16,7 +16,7 @@ from jaxca.models.regressor import Substitutes, substitution_shifts
 from jaxca.models.solver import Solver
 from jaxca.runtime import memory
 from jaxca.runtime.devices import Devices, compiled
-from jaxca.search import screen
+from jaxca.search import shards
 from jaxca.topics.fit import network
 from jaxca.topics.network import exact_logits
 from jaxca.train import loop
@@ -58,8 +58,7 @@ def test_embedding_and_search_lower_for_accelerators():
     rows, words = np.ones((8, 16, 4), np.float32), np.zeros(16, np.int32)
     arguments = Rounded.of(rows[0], "int16"), rows[1], rows[2], words, rows[0, :, 0], words[:2]
     lowers(POOL, *arguments, temperature=0.5, solver=Solver(3, 1.0, 2.0, -4.0), dtype="int16")
-    lowers(screen.screen, rows[0].T, rows[1], rows[0, :, 0])
-    lowers(screen.exact, rows[0].T, rows[1])
+    lowers(shards.top_cosines, rows[0], rows[1].astype(np.int16), np.ones(16, bool), width=4)
 
 
 @pytest.mark.parametrize("objective", ["passages", "dbow"])

@@ -1,10 +1,19 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
+from jaxca.data.vectors import Rounded
 from jaxca.runtime.devices import Devices
 from jaxca.search import dense as search
-from jaxca.search.screen import screen
+
+HERE, STORAGES = Path(__file__).parent, ["int8", "int16", "float32"]
 
 
 def cosines(a, b):
@@ -12,11 +21,9 @@ def cosines(a, b):
     return a @ b.T
 
 
-@pytest.fixture(params=["one block", "many blocks", "screened"])
+@pytest.fixture(params=["one block", "many blocks"])
 def vectors(request, monkeypatch):
     """Some are zero, and some are copies that lie far from their originals."""
-    if request.param == "screened":
-        monkeypatch.setattr(search, "LEAST_SCREENED", 0)
     if request.param != "one block":
         monkeypatch.setattr(search, "QUERIES", 16)
         monkeypatch.setattr(search, "ROWS", 32)
@@ -37,13 +44,25 @@ def test_neighbours_equal_brute_force(vectors, k):
         assert_allclose([score for _, score in found], scores[expected], atol=1e-6)
 
 
-def test_the_screen_passes_every_row_that_reaches_a_floor_and_few_others():
-    rng = np.random.default_rng(0)
-    queries, rows = rng.standard_normal((2, 500, 24), np.float32)
-    queries /= np.linalg.norm(queries, axis=1, keepdims=True)
-    for query, row, cosine in zip(queries, rows, cosines(queries, rows).diagonal(), strict=True):
-        passed = (screen(query[:, None], row[None], np.float32([cosine + more])) for more in (0, 0.02))
-        assert [bool(flags[0]) for flags in passed] == [True, False]
+@given(st.data())
+def test_filters_and_copies_change_nothing_but_the_work(data):
+    rng = np.random.default_rng(data.draw(st.integers(0, 999)))
+    distinct = rng.standard_normal((data.draw(st.integers(1, 12)), 8), np.float32)
+    stored = Rounded.of(distinct[rng.integers(len(distinct), size=60)], data.draw(st.sampled_from(STORAGES)))
+    index = search.VectorIndex([Rounded(*(x[run] for x in stored)) for run in (slice(7), slice(7, 60))])
+    queries, k = rng.standard_normal((3, 8), np.float32), data.draw(st.integers(1, 70))
+    allowed = rng.random(60) < data.draw(st.sampled_from([0, 0.3, 0.9, 1]))
+    for scores, found in zip(
+        cosines(queries, stored.floats()), index.nearest(queries, k, Devices(), allowed), strict=True
+    ):
+        assert found.rows.tolist() == [r for r in np.argsort(-scores.round(9), kind="stable") if allowed[r]][:k]
+    assert len(index.copies.rows) == 60 - len(np.unique(stored.codes, axis=0))
+
+
+def test_several_devices_hold_the_vectors_and_agree_with_the_host():
+    environment = os.environ | {"JAX_NUM_CPU_DEVICES": "3", "JAX_PLATFORMS": "cpu", "PYTHONPATH": str(HERE.parents[1])}
+    done = subprocess.run([sys.executable, HERE / "on_devices.py"], env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
 
 
 def test_a_model_finds_what_brute_force_finds_and_skips_the_query_itself(trained, corpus):

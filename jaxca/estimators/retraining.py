@@ -1,0 +1,97 @@
+"""Training a model again on the documents that it holds."""
+
+import dataclasses
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from jaxca.config.documents import DocumentSettings
+from jaxca.data.read import Documents
+from jaxca.data.read.documents import Text
+from jaxca.errors import JaxcaError
+from jaxca.estimators.document_model import DocumentModel, index_texts
+from jaxca.estimators.fitting import Source, fit_model
+from jaxca.search.collection import Part
+from jaxca.search.labels import Ids, Labels
+from jaxca.train.run import Run
+
+_BLOCK = 1 << 14
+
+
+def settings_for(model: DocumentModel, current: Mapping[str, Any], changes: Mapping[str, Any]) -> DocumentSettings:
+    """Return the settings with these changes, of which None restores a default. Refuses what cannot be retrained."""
+    if not model.collection.labels.has_texts:
+        raise JaxcaError(
+            "cannot retrain: the model was trained with keep_texts=false, and so has no texts to learn from. "
+            "Train a new one on the corpus."
+        )
+    searched = any(record["stage"] == "search" for record in model.record.history)
+    chosen = {"temperature": model.record.settings["temperature"]} if searched and "weights" not in changes else {}
+    defaults = DocumentSettings.defaults()
+    settings = DocumentSettings.of(
+        {**current, **chosen} | {key: defaults.get(key) if value is None else value for key, value in changes.items()}
+    )
+    reader = model.encoder.reader
+    needs_tags = settings.weighting.by_network and settings.shifts.substitutes == "pos"
+    has_tagger = reader.tagger or settings.words.stanza_dir or settings.words.stanza_download
+    if needs_tags and reader.tags and not has_tagger:
+        raise JaxcaError(
+            "cannot retrain with substitutes='pos': the corpus brought its own tags, which a model does not store. "
+            "Set substitutes to global, or stanza_dir to a tagger, or train on the tagged files."
+        )
+    return settings
+
+
+def retrained(run: Run, model: DocumentModel, settings: DocumentSettings, regressor: Any = None) -> DocumentModel:
+    """Return a new model with the same ids, columns and record of changes."""
+    shift_model = model.encoder.shift_model
+    wants_network = settings.given.get("weights", "cnn") in ("cnn", "gru")
+    if regressor is None and wants_network and shift_model and shift_model.stored()[0]["network"] is None:
+        regressor = shift_model.network
+        if regressor is None:
+            raise JaxcaError(
+                "cannot retrain: this model weighs words by its author's own network, and a model folder holds no "
+                "code. Call retrain(regressor=network) in Python, or set weights to context."
+            )
+    source = Source(_stored_documents(model), Ids(), model.record.columns)
+    new = fit_model(run, settings, source, regressor=regressor)
+    collection = dataclasses.replace(new.collection, next_number=model.collection.next_number)
+    record = dataclasses.replace(new.record, added=model.record.added, removed=model.record.removed)
+    return dataclasses.replace(new, collection=collection, record=record)
+
+
+def _stored_documents(model: DocumentModel) -> Iterator[Documents]:
+    names = model.collection.labels.column_names
+    for part in model.collection.parts:
+        labels = Labels([part.label_file], np.array([0, len(part)]))
+        texts, columns = _as_given(model, part, labels.texts or []), {name: labels.column(name) for name in names}
+        for rows in (slice(start, start + _BLOCK) for start in range(0, len(part), _BLOCK)):
+            yield Documents(texts[rows], labels.ids[rows], None, {name: v[rows] for name, v in columns.items()})
+
+
+def _as_given(model: DocumentModel, part: Part, texts: list[str]) -> list[Text]:
+    """Turn the texts that were given as tokens, and stored with spaces between them, into tokens again.
+
+    The index tells which they are: cutting them by the rules gives other terms than it holds. That of a format-1
+    model was itself made by the rules, so there the sign is a word that the rules could not have given.
+    """
+    reader, words = model.encoder.reader, model.encoder.vocabulary.words
+    assert part.postings is not None
+    every = np.ones(len(texts), bool)
+    tokens = index_texts(reader, texts).fingerprints(every) != part.postings.fingerprints(every)
+    if reader.version == 1 and reader.settings.tokenizer == "unicode":
+        tokens |= any(word.isascii() and reader.rules.cut(word) != [word] for word in words)
+    compounds = {word for word in words if " " in word} if tokens.any() else set()
+    longest = max((word.count(" ") + 1 for word in compounds), default=1)
+
+    def split(text: str) -> list[str]:
+        pieces, found = text.split()[::-1], []
+        while pieces:
+            runs = (pieces[: -size - 1 : -1] for size in range(min(longest, len(pieces)), 1, -1))
+            run = next((run for run in runs if reader.rules.normalize(" ".join(run)) in compounds), pieces[-1:])
+            found.append(" ".join(run))
+            del pieces[-len(run) :]
+        return found
+
+    return [split(text) if was_tokens else text for text, was_tokens in zip(texts, tokens.tolist(), strict=True)]

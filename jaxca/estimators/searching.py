@@ -1,0 +1,115 @@
+"""Searching a document model, by vectors alone or together with words, and scoring the results."""
+
+import math
+import numbers
+import statistics
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from jaxtyping import Int
+
+from jaxca.analysis.retrieval_scores import DEPTH, MEASURES, retrieval_scores
+from jaxca.data.read.documents import Text, as_label
+from jaxca.errors import JaxcaError, log
+from jaxca.estimators.document_model import DocumentModel
+from jaxca.runtime.devices import Devices
+from jaxca.search.dense import Vectors
+from jaxca.search.found import Found, Mask
+
+Hits = list[list[dict[str, Any]]]
+Embed = Callable[[list[Text]], Vectors]
+
+
+class Selection:
+    """Which hits a caller wants: at most `k`, that meet the conditions `where`, and have at least `min_score`."""
+
+    def __init__(self, model: DocumentModel, k: int, where: Any = None, min_score: float | None = None) -> None:
+        if not isinstance(k, numbers.Integral) or k < 1:
+            raise JaxcaError(f"k must be a whole number from 1, not {k!r}.")
+        if min_score is not None and not (isinstance(min_score, numbers.Real) and -math.inf <= min_score <= 1):
+            raise JaxcaError(f"the least score must be a number up to 1, which no score exceeds, not {min_score!r}.")
+        self.k: int = min(int(k), len(model.collection))
+        self._least: float | None = min_score
+        self.allowed: Mask = None if where is None else model.filters.mask(where)
+
+    def of(self, found: Found) -> Found:
+        return found if self._least is None else found.where(found.scores.astype(float) >= self._least)
+
+
+def similar(
+    model: DocumentModel, queries: Vectors, own: Int[np.ndarray, " queries"] | None, wanted: Selection, devices: Devices
+) -> Hits:
+    """Return the nearest documents by cosine, without each query's `own` row."""
+    found = model.collection.vector_index.nearest(queries, wanted.k + (own is not None), devices, wanted.allowed)
+    if own is not None:
+        found = [one.where(one.rows != row).best(wanted.k) for one, row in zip(found, own.tolist(), strict=True)]
+    return model.collection.hits(list(map(wanted.of, found)))
+
+
+def search(
+    model: DocumentModel,
+    queries: Sequence[Text],
+    embed: Embed,
+    wanted: Selection,
+    devices: Devices,
+    syntax: bool = False,
+    exact: bool = False,
+    marks: Sequence[str] | None = None,
+) -> Hits:
+    """Return the best documents by words and vectors. With `marks`, they get their passages."""
+    if marks is not None and not (isinstance(marks, Sequence) and [type(mark) for mark in marks] == [str, str]):
+        raise JaxcaError(f"marks must be two strings, such as ('[', ']'), or None for no passages, not {marks!r:.60}.")
+    results = model.searcher.search(queries, embed, wanted.k, devices, wanted.allowed, syntax, exact)
+    hits = model.collection.hits([wanted.of(found) for found, _ in results])
+    if marks and model.collection.labels.has_texts:
+        model.searcher.add_passages(hits, [terms for _, terms in results], marks)
+    return hits
+
+
+def evaluate(
+    model: DocumentModel, queries: Any, qrels: Any, embed: Embed, devices: Devices, exact: bool, reading: dict[str, Any]
+) -> dict[str, float]:
+    """Return the number of queries that have judgements, and their mean scores."""
+    from jaxca.data.read import read_judgements, read_queries
+
+    if isinstance(queries, Mapping):
+        texts = {as_label(label): text for label, text in queries.items()}
+    else:
+        documents = read_queries(queries, **reading)
+        texts = dict(zip(documents.ids or (), documents.texts, strict=True))
+    if not isinstance(qrels, Mapping):
+        qrels = read_judgements(qrels, encoding=reading.get("encoding"))
+    judged = {as_label(query): {as_label(d): grade for d, grade in own.items()} for query, own in qrels.items()}
+    names = [name for name in texts if name in judged]
+    _check_judgements(model, list(texts), judged, names)
+    found = search(model, [texts[name] for name in names], embed, Selection(model, DEPTH), devices, exact=exact)
+    runs = ({hit["id"]: hit["score"] for hit in hits} for hits in found)
+    scores = [retrieval_scores(run, judged[name]) for name, run in zip(names, runs, strict=True)]
+    return {"queries": len(names)} | {name: statistics.fmean(one[name] for one in scores) for name in MEASURES}
+
+
+def _check_judgements(
+    model: DocumentModel, queries: list[str], judged: dict[str, dict[str, int]], scored: list[str]
+) -> None:
+    """Refuse ids that do not fit at all, and give notice of those that are missing."""
+    if not scored:
+        raise JaxcaError(
+            f"no query has judgements: the queries' ids are like {queries[:3]}, and the judged ones like "
+            f"{list(judged)[:3]}. Check that the files belong together, or choose the ids with id_column=."
+        )
+    relevant = list(dict.fromkeys(label for name in scored for label, grade in judged[name].items() if grade > 0))
+    held = model.collection.labels.find(relevant)
+    if relevant and not held:
+        own = [record["id"] for record in model.collection.labels.records(np.arange(len(model.collection))[:3])]
+        raise JaxcaError(
+            f"the model holds none of the relevant documents: its ids are like {own}, and theirs like "
+            f"{relevant[:3]}. Train it with the id_column= that the judgements use."
+        )
+    if len(held) < len(relevant):
+        log.warning(
+            f"The model lacks {len(relevant) - len(held):,} of the {len(relevant):,} relevant documents, which count "
+            "as missed. Was it trained on the whole corpus, with the id_column= that the judgements use?"
+        )
+    if len(scored) < len(judged):
+        log.warning(f"{len(judged) - len(scored):,} judged queries are not among the queries, and are left out.")

@@ -1,0 +1,43 @@
+"""What every search returns: rows with their scores."""
+
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float32, Int64
+
+Rows = Int64[np.ndarray, " n"]
+Mask = Bool[np.ndarray, " documents"] | None
+"""The documents that may be returned. None allows all."""
+
+
+class Found(NamedTuple):
+    rows: Rows
+    scores: Float32[np.ndarray, " n"]
+
+    def best(self, k: int) -> "Found":
+        """Return the `k` highest scores in order. Ties go to the earlier row."""
+        order = np.lexsort((self.rows, -self.scores))[:k]
+        return Found(self.rows[order], self.scores[order])
+
+    def where(self, kept: Bool[np.ndarray, " n"]) -> "Found":
+        return Found(self.rows.compress(kept), self.scores.compress(kept))
+
+    def merged(self, other: "Found") -> "Found":
+        """Return the rows of both, in no order. A row that both have keeps its higher score."""
+        if not len(other.rows):
+            return self
+        rows, scores = np.concatenate([self.rows, other.rows]), np.concatenate([self.scores, other.scores])
+        order = np.lexsort((-scores, rows))
+        first = order[np.diff(rows[order], prepend=-1) > 0]
+        return Found(rows[first], scores[first])
+
+    def pairs(self) -> list[tuple[int, float]]:
+        return list(zip(self.rows.tolist(), self.scores.tolist(), strict=True))
+
+
+NOTHING = Found(np.empty(0, np.int64), np.empty(0, np.float32))
+
+
+def both(first: Mask, second: Mask) -> Mask:
+    """Return the mask that allows what both allow."""
+    return second if first is None else first if second is None else first & second

@@ -1,0 +1,155 @@
+import csv
+import json
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+import typer
+from rich.console import Console
+
+from jaxca import load
+from jaxca.cli import hits, search
+from jaxca.cli.main import run
+from jaxca.storage import folder
+
+NASTY = "=cmd() <script>alert(1)</script> [red] \x1b[2J refund"
+
+
+@pytest.fixture
+def jaxca(capsys, tmp_path, monkeypatch, trained):
+    """Runs a command beside `model`. Gives the output, parsed if it is JSON."""
+    monkeypatch.chdir(tmp_path)
+    rows = [{"text": text, "team": team} for text, team in ((NASTY, "a"), ("refund of -500", "b"), ("old refund", "b"))]
+    trained().add(rows, ids=["x", "y", "z"], keep_columns=["team"]).save("model")
+
+    def command(line, status=0):
+        assert run(shlex.split(line)) == status
+        out, command.err = capsys.readouterr()
+        return json.loads(out) if "--json" in line and not status else out
+
+    return command
+
+
+def ids(found):
+    return [hit["id"] for hit in found]
+
+
+def test_typed_text_has_syntax_and_a_file_has_none(jaxca):
+    Path("queries.txt").write_text("refund -old\n")
+    assert jaxca("search model 'refund -old' --json") == load("model").search(["refund -old"], syntax=True)[0]
+    assert ids(jaxca("search model 'refund -old' --where team=b --json")) == ["y"]
+    assert ids(jaxca("search model --queries queries.txt -k 1 --json")[0]["matches"]) == ["z"]
+    assert "z" not in ids(jaxca("search model --queries queries.txt --syntax --json")[0]["matches"])
+    assert ids(jaxca("similar model --id y --where team=b --min-score -1 --json")) == ["z"]
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"), [("-500 -k1", ["y"]), ("-k 2 '-old refund' --where team=b", ["y"]), ("-k 1 -- -500", ["y"])]
+)
+def test_a_text_may_start_with_a_dash(jaxca, capsys, line, expected):
+    app = typer.Typer()
+    app.command(cls=search.search.cls)(search.search)
+    app(["model", "--json", *shlex.split(line)], standalone_mode=False)
+    assert ids(json.loads(capsys.readouterr().out)) == expected
+
+
+def test_users_text_stays_text_on_screen_in_tables_and_on_pages(jaxca):
+    screen = jaxca("search model refund -k 3") + jaxca("explain model refund --id x")
+    assert "**refund**" in screen and "[red]" in screen and "\x1b" not in screen
+    jaxca("search model 'script refund' -k 1 -o hits.csv")
+    (row,) = csv.DictReader(Path("hits.csv").read_text().splitlines())
+    assert (row["id"], row["rank"], row["text"]) == ("x", "1", f"'{NASTY}")
+    jaxca("explain model refund --id x -o why.html")
+    assert "&lt;script&gt;" in (page := Path("why.html").read_text()) and "<script" not in page
+
+
+def test_a_terminal_gets_styles_and_always_the_id_score_and_text(jaxca, monkeypatch):
+    screen = Console(force_terminal=True, color_system="standard", width=80, record=True, highlight=False)
+    monkeypatch.setattr(hits, "out", screen)
+    (hit,) = load("model").search(["old"], 1, marks=hits.STYLE_MARKS)[0]
+    hits.print_documents([hit | {f"column {number}": "value " * 50 for number in range(40)}])
+    shown = screen.export_text(styles=True)
+    assert "\x1b[1;4mold\x1b[0m refund" in shown and f"{hit['score']:.3f}" in shown and "40 more" in shown
+
+
+@pytest.mark.parametrize("layout", ["beir", "trec"])
+def test_a_written_run_scores_as_evaluate_says(jaxca, corpus, layout):
+    trec_eval = pytest.importorskip("pytrec_eval")
+    qrels = {f"{q + 1}": {f"doc-{row}": 1 + row % 2 for row in range(q, 240, 12)} for q in range(4)}
+    triples = [(query, *pair) for query, own in qrels.items() for pair in own.items()]
+    if layout == "beir":
+        name, queries = "queries.jsonl", [json.dumps({"_id": q, "text": corpus.texts[int(q) - 1]}) for q in qrels]
+        judged = ["query-id\tcorpus-id\tscore", *("{}\t{}\t{}".format(*triple) for triple in triples)]
+    else:
+        name, queries = "topics.txt", [f"<top>\n<num> {q}\n<title> {corpus.texts[int(q) - 1]}\n</top>" for q in qrels]
+        judged = ["{} 0 {} {}".format(*triple) for triple in triples]
+    Path(name).write_text("\n".join(queries))
+    Path("qrels.tsv").write_text("\n".join(judged))
+    jaxca(f"search model --queries {name} -k 100 -o run.trec")
+    measures = {"ndcg_cut_10": "ndcg@10", "recall_100": "recall@100", "recip_rank": "mrr"}
+    scores = trec_eval.RelevanceEvaluator(qrels, set(measures)).evaluate(
+        trec_eval.parse_run(Path("run.trec").read_text().splitlines())
+    )
+    expected = {ours: np.mean([own[theirs] for own in scores.values()]) for theirs, ours in measures.items()}
+    assert jaxca(f"evaluate model --queries {name} --qrels qrels.tsv --json") == pytest.approx(
+        expected | {"queries": 4}
+    )
+
+
+def test_every_file_of_hits_holds_the_same(jaxca):
+    expected = jaxca("similar model refund -k 2 --json")
+    for ending in ("json", "jsonl", "parquet"):
+        assert jaxca(f"similar model refund -k 2 -o hits.{ending} --json")["matches"] == 2
+    assert json.loads(Path("hits.json").read_text()) == expected
+    assert list(map(json.loads, Path("hits.jsonl").read_text().splitlines())) == expected
+    assert pq.read_table("hits.parquet").drop_columns(["query_id", "rank"]).to_pylist() == expected
+
+
+def test_a_model_is_kept_current_under_its_lock(jaxca, monkeypatch):
+    Path("new.csv").write_text("id,text\nz,the zorblat\n")
+    assert jaxca("add model new.csv --id-column id --replace --json")["unknown_share"] == 0.5
+    assert "50.0%" in jaxca.err
+    held, retrain = [], type(load("model")).retrain
+    spy = lambda model, **settings: held.append(folder._lock(Path("model")).is_locked) or retrain(model, **settings)  # noqa: E731
+    monkeypatch.setattr(type(load("model")), "retrain", spy)
+    assert jaxca("retrain model --set weights=none --seed 2 --json")["documents"] == 243
+    jaxca("retrain model --set weights=None -o other")
+    assert [(load(m).settings["weights"], load(m).seed) for m in ("model", "other")] == [("none", 2), ("context", 2)]
+    assert held == [True, False] and "zorblat" in load("model").model.encoder.vocabulary.words
+    jaxca("train new.csv -o model", status=2)
+    assert "jaxca retrain" in jaxca.err
+
+
+def test_exports_have_unit_vectors_and_the_kept_columns(jaxca, trained):
+    trained("idf", objective="dbow").add(
+        [{"text": "the", "team": "a"}, {"text": "", "team": "b"}], keep_columns=["team"]
+    ).save("long")
+    Path("new.csv").write_text("text,team\nthe,a\n,b\n")
+    jaxca("export long -o stored.parquet --unit --texts")
+    jaxca("embed long new.csv -o new.parquet --unit --keep-column team")
+    for rows in (pq.read_table(name).to_pylist()[-2:] for name in ("stored.parquet", "new.parquet")):
+        assert [(row["team"], round(np.linalg.norm(row["vector"]), 5)) for row in rows] == [("a", 1), ("b", 0)]
+    assert pq.read_table("stored.parquet").column_names == ["id", "vector", "text", "team"]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("search model", "TEXT or --queries"),
+        ("search model refund --where colour=red", "id, team"),
+        ("search model refund -o hits.npy", ".csv"),
+        ("search model --queries absent.txt", "absent.txt"),
+        ("explain model refund", "--id"),
+        ("explain model refund --id absent", "absent"),
+        ("evaluate model --queries q.txt", "--qrels"),
+        ("retrain absent", "not a jaxca model"),
+        ("retrain model -o model/inner", "inside"),
+        ("export model -o out.npy --texts", ".parquet"),
+    ],
+)
+def test_a_mistake_gets_one_message_and_changes_nothing(jaxca, snapshot, line, message):
+    before = snapshot(Path())
+    jaxca(line, status=2)
+    assert message in jaxca.err and snapshot(Path()) == before
