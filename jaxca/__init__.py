@@ -7,20 +7,38 @@ from typing import TYPE_CHECKING, Any
 from jaxca.errors import JaxcaError
 
 if TYPE_CHECKING:
+    from jaxca.estimators.classifier import Classifier
+    from jaxca.estimators.clusterer import Clusterer
     from jaxca.estimators.deduplication import duplicates
     from jaxca.estimators.doc2vec import Doc2Vec
     from jaxca.topics.predictor import NextTopicPredictor
     from jaxca.train.checkpoints import checkpointing
 
-__all__ = ["Doc2Vec", "JaxcaError", "NextTopicPredictor", "checkpointing", "duplicates", "load"]
+__all__ = [
+    "Classifier",
+    "Clusterer",
+    "Doc2Vec",
+    "JaxcaError",
+    "NextTopicPredictor",
+    "checkpointing",
+    "duplicates",
+    "load",
+]
 
 _HOMES = {
+    "Classifier": "jaxca.estimators.classifier",
+    "Clusterer": "jaxca.estimators.clusterer",
     "Doc2Vec": "jaxca.estimators.doc2vec",
     "NextTopicPredictor": "jaxca.topics.predictor",
     "checkpointing": "jaxca.train.checkpoints",
     "duplicates": "jaxca.estimators.deduplication",
 }
-_KINDS = {"document": "Doc2Vec", "next-topic": "NextTopicPredictor"}
+_KINDS = {
+    "document": "Doc2Vec",
+    "next-topic": "NextTopicPredictor",
+    "classifier": "Classifier",
+    "clusterer": "Clusterer",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float16, Float32, Int64, UInt64
 
-from jaxca.analysis.groups import Groups, find_groups
+from jaxca.analysis.groups import Groups, centred, find_groups, mean_direction
 from jaxca.analysis.kmeans import GRID, Vectors, cluster_sums, kmeans, on_grid, spread_centres, tiles
 from jaxca.data.bags import Bags
 from jaxca.data.corpus import Corpus, offsets_of
@@ -29,7 +29,10 @@ Labels = Int64[np.ndarray, " n"]
 
 SAMPLE, SAMPLE_PER_CLUSTER = 24_000, 24
 """The clusters are learnt from the larger of these numbers of distinct vectors."""
-MOST_STARTS = 20
+FEW = 600
+"""Points, up to which k-means starts from their main directions."""
+CLEAR_GAP = 1.25
+"""Between two singular values."""
 
 
 @dataclass(frozen=True)
@@ -51,13 +54,18 @@ class Clusters:
         """Return each vector's cluster, whatever else is in the batch. A zero vector gets -1."""
         labels = np.full(len(vectors), -1)
         for rows in tiles(len(vectors), 0):
-            points = _centred(block := vectors[rows], self.mean)
+            points = centred(block := vectors[rows], self.mean)
             groups = np.where(block.any(1), self.groups.assign(points), -1)
             for group in np.unique(groups[groups >= 0]).tolist():
                 own, members = np.flatnonzero(self.parents == group), np.flatnonzero(groups == group)
                 nearest = (points[members] @ self.centres[own].astype(np.float32).T).argmax(1)
                 labels[rows.start + members] = self.numbers[own[nearest]]
         return labels
+
+    def cosines(self, vectors: Vectors) -> Float32[np.ndarray, " n"]:
+        """Return the cosine of each vector with its cluster's centre, seen from the mean. A zero vector gets 0."""
+        centres = self.centres[self.numbers.argsort()].astype(np.float32)[labels := self.assign(vectors)]
+        return np.vecdot(centred(vectors, self.mean), centres) * (labels >= 0)
 
     def arrays(self) -> dict[str, Any]:
         """Return what `restore` needs, as nested dictionaries."""
@@ -71,7 +79,7 @@ class Clusters:
 def find_clusters(vectors: Rows, count: int | None = None, seed: int = 0) -> tuple[Clusters, Labels]:
     """Return `count` clusters, the largest first, and each vector's label as `Clusters.assign` gives it.
 
-    Without `count`, the number follows from the graph's modularity. Repeats of a vector do not move the clusters.
+    Without `count`, the number is found from the vectors. Repeats of a vector do not move the clusters.
     """
     rng, distinct = random(seed, 20), distinct_rows(vectors)
     if len(distinct) < (count or 1):
@@ -80,10 +88,9 @@ def find_clusters(vectors: Rows, count: int | None = None, seed: int = 0) -> tup
             "Ask for fewer clusters, or give more texts."
         )
     sample = vectors[rng.permutation(distinct)[: max(SAMPLE, SAMPLE_PER_CLUSTER * (count or 0))]]
-    mean = unit(sample).sum(0, dtype=np.float32) / np.float32(len(sample) + 1)  # so that one vector keeps a direction
-    points = _centred(sample, mean)
+    points = centred(sample, mean := mean_direction(sample))
     groups, labels = find_groups(points, count, rng)
-    count = count or (len(groups) if len(groups.anchors) else math.ceil((len(points) / 3) ** 0.5))
+    count = count or (len(groups) if len(groups.anchors) else _count_of_few(points))
     parents, centres = _split(points, labels, count, rng)
     labels = Clusters(mean, groups, parents, centres, np.arange(count)).assign(vectors)
     order = np.argsort(-np.bincount(labels[labels >= 0], minlength=count), kind="stable")
@@ -108,7 +115,7 @@ def direction_keys(vectors: Rows) -> UInt64[np.ndarray, " n"]:
 def telling_words(corpus: Corpus, labels: Labels, count: int, most: int = 10) -> list[Int64[np.ndarray, " words"]]:
     """Return the word ids that best tell each of `count` clusters from the other documents, the best first.
 
-    A word scores `p · log(p / q) · log(1 / q)`, where `p` and `q` are the shares of the documents inside and outside
+    A word scores `p · log(p / q) · √log(1 / q)`, where `p` and `q` are the shares of the documents inside and outside
     the cluster that hold it. The last factor keeps function words from naming a cluster of longer texts.
     """
     width, found = int(corpus.tokens.max(initial=0)) + 1, [np.empty(0, np.int64)]
@@ -120,9 +127,9 @@ def telling_words(corpus: Corpus, labels: Labels, count: int, most: int = 10) ->
     (clusters, words), sizes = np.divmod(pairs, width), np.bincount(labels[labels >= 0], minlength=count)
     outside = np.bincount(words, inside)[words] - inside
     p, q = inside / sizes[clusters], (outside + 0.5) / (sizes.sum() - sizes[clusters] + 1)
-    scores = p * np.log(p / q) * -np.log(q) if count > 1 else p
+    scores = p * np.log(p / q) * np.sqrt(-np.log(q)) if count > 1 else p
     kept = scores > 0
-    return _best_of_each(words[kept], clusters[kept], scores[kept], count, most)
+    return best_of_each(words[kept], clusters[kept], scores[kept], count, most)
 
 
 def typical_members(vectors: Rows, labels: Labels, count: int, most: int = 3) -> list[Int64[np.ndarray, " rows"]]:
@@ -132,7 +139,15 @@ def typical_members(vectors: Rows, labels: Labels, count: int, most: int = 3) ->
     runs = [rows[run] for run in tiles(len(rows), 0)]
     sums = sum(cluster_sums(unit(vectors[run]), labels[run], count) for run in runs)
     scores = [np.vecdot(unit(vectors[run]), sums[labels[run]]) for run in runs]  # type: ignore[index]
-    return _best_of_each(rows, labels[rows], np.concatenate([np.empty(0), *scores]), count, most)
+    return best_of_each(rows, labels[rows], np.concatenate([np.empty(0), *scores]), count, most)
+
+
+def _count_of_few(points: Vectors) -> int:
+    """Return one more than the number of directions that clearly stand out, or else a number that suits the size."""
+    usual = math.ceil((len(points) / 3) ** 0.5)
+    values = np.linalg.svd(points, compute_uv=False)[: min(2 * usual, len(points) // 3)] + 1e-3
+    gaps = values[:-1] / values[1:]
+    return int(gaps.argmax()) + 2 if gaps.max(initial=0) >= CLEAR_GAP else usual
 
 
 def _split(
@@ -145,17 +160,23 @@ def _split(
         shares[(sizes / shares).argmax()] += 1
     for group, share in enumerate(shares.tolist()):
         members = points[labels == group]
-        starts = int(np.clip(2**16 // (share * len(members)), 1, MOST_STARTS)) if share > 1 else 1
-        runs = (kmeans(members, spread_centres(members, share, rng), 10) for _ in range(starts))
-        centres.append(max(runs, key=lambda run: run[2])[0])
+        if 1 < share < len(members) <= FEW:
+            start = _spectral_centres(members, share, rng)
+        else:
+            start = spread_centres(members, share, rng)
+        centres.append(kmeans(members, start, 10)[0])
     return np.arange(len(sizes)).repeat(shares), on_grid(np.concatenate(centres)).astype(np.float16)
 
 
-def _centred(vectors: Vectors, mean: Float32[np.ndarray, " dim"]) -> Vectors:
-    return on_grid(unit(unit(np.asarray(vectors, np.float32)) - mean))
+def _spectral_centres(points: Vectors, count: int, rng: np.random.Generator) -> Vectors:
+    """Start k-means from its result along the main directions. Among few points it would stay wherever it starts."""
+    directions, values, _ = np.linalg.svd(points, full_matrices=False)
+    reduced = unit(directions[:, :count] * values[:count] ** 2)
+    runs = (kmeans(reduced, spread_centres(reduced, count, rng), 10) for _ in range(max(100 // count, 1)))
+    return unit(cluster_sums(points, max(runs, key=lambda run: run[2])[1], count))
 
 
-def _best_of_each(items: np.ndarray, labels: Labels, scores: np.ndarray, count: int, most: int) -> list[np.ndarray]:
+def best_of_each(items: np.ndarray, labels: Labels, scores: np.ndarray, count: int, most: int) -> list[np.ndarray]:
     """Return the items with the highest scores in each cluster. Ties go to the earlier item."""
     ranked, starts = items[np.lexsort((-scores, labels))], offsets_of(np.bincount(labels, minlength=count))
     return [ranked[start:stop][:most] for start, stop in itertools.pairwise(starts)]

@@ -21,7 +21,7 @@ from jaxca.data.vectors import unit
 
 Labels = Int64[np.ndarray, " n"]
 
-ANCHORS, VECTORS_PER_ANCHOR, LEAST_ANCHORS = 1024, 3, 64
+ANCHORS, VECTORS_PER_ANCHOR, LEAST_ANCHORS = 1024, 3, 200
 MOST_GROUPS, ANCHORS_PER_GROUP = 64, 6
 LEAST_SHARE = 0.1
 """A group that falls below this share of the mean size is given up."""
@@ -31,8 +31,8 @@ SMOOTHING_STEPS, STARTS, ROUNDS = 5, 20, 6
 VOTE_WEIGHT = 2.5
 """Of the anchors' votes, against the linear rule."""
 CANDIDATES = (2, 3, 4, 5, 6, 8, 10, 12, 15, 18, 22, 27, 33, 40, 50, 64)
-MODULARITY_SLACK = 0.005
-"""Of the candidate numbers of clusters, the largest is taken whose modularity is within this share of the best."""
+PATIENCE = 4
+"""The search for the number of groups ends so many candidates after its best."""
 
 
 @dataclass(frozen=True)
@@ -65,19 +65,18 @@ class Groups:
 
 
 def find_groups(points: Vectors, most: int | None, rng: np.random.Generator) -> tuple[Groups, Labels]:
-    """Return at most so many groups, and each point's. The points are distinct, `on_grid` and in random order.
+    """Return at most so many groups, and each point's. The points are distinct, `centred` and in random order.
 
     Points that are too few for a graph make a single group.
     """
-    anchors = min(ANCHORS, len(points) // VECTORS_PER_ANCHOR)
-    if anchors < LEAST_ANCHORS or most == 1:
+    if most == 1 or (graph := AnchorGraph.of(points)) is None:
         return Groups.single(points.shape[1]), np.zeros(len(points), np.int64)
-    graph = _AnchorGraph.of(points, anchors)
-    return _refined(points, graph, graph.partition(min(most or graph.best_count(rng), graph.most_groups), STARTS, rng))
+    count = min(most or graph.best_count(rng), graph.most_groups)
+    return _refined(points, graph, graph.partition(count, STARTS, rng)[0])
 
 
 @dataclass(frozen=True)
-class _AnchorGraph:
+class AnchorGraph:
     """A random walk that goes from a vector to one of its anchors, and from there to one of that anchor's vectors."""
 
     anchors: Vectors
@@ -89,9 +88,12 @@ class _AnchorGraph:
     """For each anchor, the mean direction of the vectors at which walks from it end."""
 
     @classmethod
-    def of(cls, points: Vectors, count: int) -> "_AnchorGraph":
+    def of(cls, points: Vectors) -> "AnchorGraph | None":
+        """Link points that come in random order. Returns None if they are too few."""
         from scipy.sparse import csr_array
 
+        if (count := min(ANCHORS, len(points) // VECTORS_PER_ANCHOR)) < LEAST_ANCHORS:
+            return None
         anchors = on_grid(kmeans(points, points[:count], 2)[0])
         links = [_links(points[rows], anchors) for rows in tiles(len(points), count)]
         nearest, weights = map(np.concatenate, zip(*links, strict=True))
@@ -108,30 +110,38 @@ class _AnchorGraph:
     def most_groups(self) -> int:
         return min(MOST_GROUPS, len(self.anchors) // ANCHORS_PER_GROUP)
 
-    def partition(self, count: int, starts: int, rng: np.random.Generator) -> Labels:
-        """Return each vector's cluster, from the best of several runs of k-means on the smoothed anchors."""
+    def votes(self, values: Float32[np.ndarray, "n columns"]) -> Float32[np.ndarray, "anchors columns"]:
+        """Return, for each anchor, the mean of the values of the second vector that walks from it reach."""
+        return self.to_vectors @ (self.to_anchors @ (self.to_vectors @ values))
+
+    def partition(self, count: int, starts: int, rng: np.random.Generator) -> tuple[Labels, float]:
+        """Return each vector's group by the best of several runs of k-means on the anchors, and the silhouette."""
         runs = (
             kmeans(self.smoothed, spread_centres(self.smoothed, count, rng), 30, self.masses) for _ in range(starts)
         )
-        return (self.to_anchors @ _one_hot(max(runs, key=lambda run: run[2])[1], count)).argmax(1)
+        centres, labels, _ = max(runs, key=lambda run: run[2])
+        nearest, second = np.sort(1 - self.smoothed @ centres.T)[:, :2].T
+        silhouette = np.average((second - nearest) / (second + 1e-6), weights=self.masses)
+        return (self.to_anchors @ _one_hot(labels, count)).argmax(1), float(silhouette)
 
     def modularity(self, labels: Labels) -> float:
-        """Return the chance that a walk's first vector is in the cluster where it began, less that by chance."""
+        """Return the chance that a walk's first vector is in the group where it began, less that by chance."""
         members = _one_hot(labels, int(labels.max()) + 1)
         stays = np.vdot(self.to_anchors.T @ members, self.to_vectors @ members) / len(labels)
-        return float(stays - np.square(members.mean(0)).sum())
+        return float(stays - np.square(np.bincount(labels) / len(labels)).sum())
 
     def best_count(self, rng: np.random.Generator) -> int:
-        found: dict[int, float] = {}
+        """Return the number of groups with the largest product of modularity, which favours few, and silhouette."""
+        qualities: list[float] = []
         for count in (count for count in CANDIDATES if count <= self.most_groups):
-            found[count] = self.modularity(self.partition(count, 4, rng))
-            if found[count] < 0.97 * max(found.values()) and count > 8:  # well past the peak
+            labels, silhouette = self.partition(count, 4, rng)
+            qualities.append(self.modularity(labels) * silhouette)
+            if len(qualities) > np.argmax(qualities) + PATIENCE:
                 break
-        best = max(found.values())
-        return max(count for count, value in found.items() if value >= best - MODULARITY_SLACK * abs(best))
+        return CANDIDATES[np.argmax(qualities)]
 
 
-def _refined(points: Vectors, graph: _AnchorGraph, labels: Labels) -> tuple[Groups, Labels]:
+def _refined(points: Vectors, graph: AnchorGraph, labels: Labels) -> tuple[Groups, Labels]:
     """Take step 2. Returns the groups, none of which is empty, and each point's."""
     inputs = np.column_stack([points, np.ones(len(points), np.float32)])
     inverse = np.linalg.inv(inputs.T @ inputs + np.eye(inputs.shape[1])).astype(np.float32)
@@ -142,7 +152,7 @@ def _refined(points: Vectors, graph: _AnchorGraph, labels: Labels) -> tuple[Grou
         weights /= max(np.linalg.norm(weights[:, :-1], axis=1).max(), 1e-9)
         directions, biases = on_grid(weights[:, :-1]), weights[:, -1]
         scores = points @ directions.T + biases
-        votes = graph.to_vectors @ (graph.to_anchors @ (graph.to_vectors @ _one_hot(scores.argmax(1), len(biases))))
+        votes = graph.votes(_one_hot(scores.argmax(1), len(biases)))
         votes *= VOTE_WEIGHT * scores.max(1).mean()
         scores += graph.to_anchors @ votes
         labels = scores.argmax(1)
@@ -158,7 +168,7 @@ def _large_enough(labels: Labels) -> Int64[np.ndarray, " groups"]:
 
 def _links(points: Vectors, anchors: Vectors) -> tuple[Int[np.ndarray, "n links"], Float32[np.ndarray, "n links"]]:
     """Return each point's nearest anchors, and weights for them that add up to 1."""
-    cosines, links = points @ anchors.T, int(np.clip(len(anchors) // 32, 2, LINKS))
+    cosines, links = points @ anchors.T, min(len(anchors) // 32, LINKS)
     nearest = np.sort(cosines.argpartition(-links)[:, -links:])
     weights = np.exp(np.take_along_axis(cosines, nearest, 1) / np.float32(LINK_TEMPERATURE))
     return nearest, weights / weights.sum(1, keepdims=True)
@@ -166,3 +176,13 @@ def _links(points: Vectors, anchors: Vectors) -> tuple[Int[np.ndarray, "n links"
 
 def _one_hot(labels: Labels, count: int) -> Float32[np.ndarray, "n clusters"]:
     return np.eye(count, dtype=np.float32)[labels]
+
+
+def mean_direction(vectors: Vectors) -> Float32[np.ndarray, " dim"]:
+    """Return the mean of the vectors at length 1, shrunk a little so that a single one keeps a direction from it."""
+    return unit(vectors).sum(0, dtype=np.float32) / np.float32(len(vectors) + 1)
+
+
+def centred(vectors: Vectors, mean: Float32[np.ndarray, " dim"]) -> Vectors:
+    """Return the vectors' directions from the mean, as the points that a graph is made of."""
+    return on_grid(unit(unit(np.asarray(vectors, np.float32)) - mean))

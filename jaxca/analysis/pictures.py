@@ -1,16 +1,15 @@
 """Weight bars as a page or a picture, and a map of documents. Users' text is never read as markup or mathtext."""
 
 import html
-import warnings
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from jaxtyping import Float
 
-from jaxca.data.vectors import unit
-from jaxca.errors import JaxcaError, import_extra, log
+from jaxca.analysis import maps
+from jaxca.analysis.figures import caption, new_figure, save_figure
+from jaxca.errors import JaxcaError, import_extra
 
 Weighted = tuple[str, Sequence[str], Float[np.ndarray, " tokens"]]
 """A title, tokens and their weights."""
@@ -61,7 +60,7 @@ def draw_weights(path: Path, documents: Iterable[Weighted]) -> None:
     if not rows:
         raise JaxcaError("the texts hold no words to draw.")
     width = max(len(tokens) for _, tokens, _, _ in rows)
-    figure = _figure(1.5 + 0.5 * max(width, 8), 1.9 * len(rows))
+    figure = new_figure(1.5 + 0.5 * max(width, 8), 1.9 * len(rows))
     colours = import_extra("matplotlib", "plot").colormaps["Oranges"]
     for axes, (title, tokens, weights, shades) in zip(
         figure.subplots(len(rows), squeeze=False, sharey=True)[:, 0], rows, strict=True
@@ -69,66 +68,20 @@ def draw_weights(path: Path, documents: Iterable[Weighted]) -> None:
         axes.bar(range(len(tokens)), weights, color=colours(0.25 + 0.6 * shades))
         axes.set_xticks(
             range(len(tokens)),
-            [_label(token, 20) for token in tokens],
+            [caption(token, 20) for token in tokens],
             rotation=35,
             ha="right",
             rotation_mode="anchor",
             parse_math=False,
         )
-        axes.set_title(_label(title, 80), loc="left", fontsize=10, parse_math=False)
+        axes.set_title(caption(title, 80), loc="left", fontsize=10, parse_math=False)
         axes.set_xlim(-0.6, width - 0.4)
         axes.spines[["top", "right"]].set_visible(False)
-    _save(figure, path)
+    save_figure(figure, path)
 
 
 def draw_map(
     path: Path, panels: dict[str, Float[np.ndarray, "documents dim"]], labels: Sequence[str] | None, seed: int = 0
 ) -> None:
-    """A t-SNE map of each set of vectors. The commonest labels get a colour each, and the others share grey."""
-    tsne = import_extra("sklearn.manifold", "plot").TSNE
-    count = len(next(iter(panels.values())))
-    if count < 4:
-        raise JaxcaError(f"a map needs at least 4 documents with words, and there are {count}.")
-    names, groups, sizes = np.unique(labels or [""] * count, return_inverse=True, return_counts=True)
-    palette = import_extra("matplotlib", "plot").colormaps["tab20"].colors
-    colours = [colour for colour in (*palette[::2], *palette[1::2]) if len(set(colour)) > 1]  # grey means "other"
-    coloured = np.argsort(-sizes, kind="stable")[: len(colours)]
-    across = min(len(panels), 3)
-    down = -(-len(panels) // across)
-    side = 7 if len(panels) == 1 else 4
-    figure = _figure(side * across + 2.5, side * down)
-    for number, (title, vectors) in enumerate(panels.items(), 1):
-        points = tsne(perplexity=min(30, (count - 1) / 3), max_iter=500, random_state=seed).fit_transform(unit(vectors))
-        axes, style = figure.add_subplot(down, across, number), {"s": min(30, side * 2500 / count), "linewidths": 0}
-        others = axes.scatter(*points[~np.isin(groups, coloured)].T, color="0.85", **style)
-        dots = [axes.scatter(*points[groups == g].T, color=colours[i], **style) for i, g in enumerate(coloured)]
-        axes.set_title(title, parse_math=False)
-        axes.set_axis_off()
-    if labels:
-        captions = [_label(names[group], 30) or "(blank)" for group in coloured] + ["(other)"] * (
-            len(names) > len(dots)
-        )
-        handles = [*dots, others][: len(captions)]
-        legend = figure.legend(handles, [" "] * len(handles), loc="outside right center", frameon=False)
-        for text, handle, caption in zip(legend.get_texts(), legend.legend_handles, captions, strict=True):
-            text.set(text=caption, parse_math=False)
-            handle.set_sizes([40])
-    _save(figure, path)
-
-
-def _label(text: str, longest: int) -> str:
-    return "".join(character if character.isprintable() else " " for character in text[:longest]) + "…" * (
-        len(text) > longest
-    )
-
-
-def _save(figure: Any, path: Path) -> None:
-    with warnings.catch_warnings(record=True) as raised:
-        warnings.filterwarnings("always", "Glyph|Matplotlib currently does not support")
-        figure.savefig(path, dpi=110)
-    if any("Glyph" in str(warning.message) for warning in raised):
-        log.warning("matplotlib's font lacks some of these letters. Set its font.family, or write .html.")
-
-
-def _figure(width: float, height: float) -> Any:
-    return import_extra("matplotlib.figure", "plot").Figure((width, height), layout="constrained")
+    """Draw a t-SNE map of each set of vectors of the same documents."""
+    maps.draw(path, [maps.Map(title, maps.layout(vectors, seed), labels) for title, vectors in panels.items()])

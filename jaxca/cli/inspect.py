@@ -1,4 +1,4 @@
-"""Commands that look inside a document model: word weights, and a map."""
+"""`jaxca weights`, which looks inside a document model."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
@@ -11,8 +11,8 @@ from typer import Argument, Option
 from jaxca.cli import jobs
 from jaxca.cli.console import check_output, out, output_file, plain, print_json, write_lines
 from jaxca.cli.models import opened
-from jaxca.cli.options import Device, Distributed, Encoding, IdColumn, Json, Model, Seed, TextColumns, reading
-from jaxca.errors import JaxcaError, log, suggestion
+from jaxca.cli.options import Device, Distributed, Encoding, IdColumn, Json, Model, TextColumns, reading
+from jaxca.errors import JaxcaError, log
 
 if TYPE_CHECKING:
     from jaxca.analysis.pictures import Weighted
@@ -87,39 +87,6 @@ def _weighed(model: Any, blocks: Iterable[Any], measure: str, compare: bool = Tr
 
 def _write_records(file: Path, documents: Iterable["Weighted"]) -> None:
     write_lines(file, map(_record, documents))
-
-
-def plot(
-    model: Model,
-    output: Annotated[Path, Option("--output", "-o", help=f"A file: {', '.join(PICTURES)}.")],
-    corpus: Annotated[list[Path] | None, Argument(metavar="[INPUT]...", help="[default: the model's own]")] = None,
-    label_column: Annotated[str | None, Option(metavar="NAME", help="Colour by this column.")] = None,
-    most: Annotated[int, Option(min=4, help="Draw a random sample of at most this many.")] = 3000,
-    text_columns: TextColumns = None,
-    encoding: Encoding = None,
-    seed: Seed = None,
-    device: Device = None,
-) -> None:
-    """Draw a t-SNE map of documents, coloured by a label."""
-    import numpy as np
-
-    from jaxca.analysis.pictures import draw_map
-    from jaxca.data.read import read_documents
-
-    with output_file(output, [model, *(corpus or ())], PICTURES) as file:
-        loaded = opened(model, device)
-        vectors, kept = loaded.vectors, loaded.labels.columns
-        if corpus:
-            chosen = reading(text_columns, None, [label_column] if label_column else None, encoding)
-            documents = read_documents(corpus, **chosen, usual={"text_columns": loaded.columns.get("text_columns", ())})
-            vectors, kept = loaded.transform(documents), documents.columns
-        if label_column and label_column not in kept:
-            advice = suggestion(label_column, kept) if kept else "Give the table as INPUT, or train with --keep-column."
-            raise JaxcaError(f"the model kept no column '{label_column}'. {advice}")
-        rows = np.sort(np.random.default_rng(seed or 0).permutation(np.flatnonzero(vectors.any(1)))[:most])
-        labels = [kept[label_column][row] for row in rows] if label_column else None
-        draw_map(file, {f"{len(rows):,} of {len(vectors):,} documents": vectors[rows]}, labels, seed or 0)
-    log.info(f"Wrote {output}")
 
 
 def print_weights(documents: Iterable["Weighted"]) -> None:

@@ -15,7 +15,7 @@ from typing import Any
 import typer
 from platformdirs import user_cache_path
 
-from jaxca.cli import demo, duplicates, inspect, models, reporting, search, topics, vectors
+from jaxca.cli import classes, clusters, demo, duplicates, inspect, maps, models, reporting, search, topics, vectors
 from jaxca.cli.console import print_error
 from jaxca.errors import JaxcaError
 
@@ -33,11 +33,13 @@ COMMANDS: list[Callable[..., None]] = [
     *search.COMMANDS,
     inspect.weights,
     duplicates.duplicates,
+    clusters.cluster,
     vectors.export,
-    inspect.plot,
+    maps.plot,
 ]
 for command in COMMANDS:
     app.command()(command)
+app.add_typer(classes.app, name="classify")
 app.add_typer(topics.app, name="topics")
 
 

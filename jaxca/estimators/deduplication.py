@@ -1,5 +1,6 @@
 """Finding the copies among texts, or among a model's documents."""
 
+import itertools
 import numbers
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -16,9 +17,8 @@ from jaxca.data.read.corpus import joined
 from jaxca.data.read.documents import Text
 from jaxca.data.read.layout import column_list
 from jaxca.data.text.reader import TextReader
-from jaxca.data.text.tokens import Tokenizer
 from jaxca.errors import JaxcaError, check_keywords, log
-from jaxca.runtime.progress import Progress
+from jaxca.estimators.words import indexed_words, written_words
 
 THRESHOLD = 0.85
 Records = list[dict[str, Any]]
@@ -89,23 +89,14 @@ def find_duplicates(source: Any, threshold: float, against: Any, reading: dict[s
 
 
 def _in_texts(blocks: Iterable[Documents], others: Documents | None, threshold: float) -> Copies:
-    reader = TextReader(WordSettings())
-    tokenizer, parts = Tokenizer(reader.rules), [Corpus(np.empty(0, np.int32), np.zeros(1, np.int64))]
-    with Progress.current().stage("reading", 0) as stage:
-        for stream in (iter_documents(others.texts if others else []), blocks):
-            for part, _ in reader.read(stream, tokenizer):
-                parts.append(part)
-                stage.advance(len(part.tokens))
-    tokens, lengths = (np.concatenate([getattr(part, name) for part in parts]) for name in ("tokens", "lengths"))
-    return find_copies(
-        Corpus(tokens, offsets_of(lengths)), tokenizer.words, threshold, len(others.texts) if others else None
-    )
+    references = iter_documents(others.texts if others else [])
+    corpus, words = written_words(TextReader(WordSettings()), itertools.chain(references, blocks))
+    return find_copies(corpus, words, threshold, len(others.texts) if others else None)
 
 
 def _in_model(model: Any, others: Documents | None, threshold: float) -> Copies:
     from jaxca.analysis.clusters import direction_keys
     from jaxca.estimators.document_model import index_texts
-    from jaxca.estimators.held_words import indexed_words
 
     encoder, collection = model.model.encoder, model.model.collection
     if collection.labels.has_texts:

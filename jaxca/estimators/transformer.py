@@ -26,6 +26,14 @@ def selected_columns(texts: Any) -> list[str]:
     return names if picked else []
 
 
+def text_tags(kind: str | None, **more: Any) -> Any:
+    """Return scikit-learn's tags for an estimator of this kind that takes texts."""
+    from sklearn.utils import InputTags, Tags, TargetTags
+
+    inputs = InputTags(two_d_array=False, string=True)
+    return Tags(kind, TargetTags(required=kind == "classifier"), input_tags=inputs, **more)
+
+
 class Transformer(Configured):
     _sklearn_output_config: dict[str, str]
     """Under this name, `clone` carries it over."""
@@ -59,7 +67,6 @@ class Transformer(Configured):
         return hasattr(self, "n_features_out")
 
     def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import InputTags, Tags, TargetTags, TransformerTags
+        from sklearn.utils import TransformerTags
 
-        inputs = InputTags(two_d_array=False, string=True)
-        return Tags(None, TargetTags(required=False), TransformerTags(preserves_dtype=[]), input_tags=inputs)
+        return text_tags(None, transformer_tags=TransformerTags(preserves_dtype=[]))

@@ -40,7 +40,7 @@ def test_many_clusters_split_the_planted_ones_evenly():
 
 
 @settings(max_examples=25)
-@given(st.integers(1, 400), st.floats(0, 1), st.integers(0, 9))
+@given(st.integers(1, 800), st.floats(0, 1), st.integers(0, 9))
 def test_any_vectors_get_as_many_clusters_as_asked_and_each_is_assigned_by_itself(rows, share, seed):
     vectors, count = blobs([rows], 1, seed)[0], max(round(share**2 * rows), 1)
     vectors = np.vstack([vectors, 0 * vectors[:1], 2 * vectors[:1]])
@@ -52,13 +52,13 @@ def test_any_vectors_get_as_many_clusters_as_asked_and_each_is_assigned_by_itsel
 
 
 def test_copies_do_not_move_the_clusters():
-    vectors = blobs([200, 150, 100], 0.4)[0]
+    vectors = blobs([300, 250, 100], 0.4)[0]
     flooded = np.vstack([vectors, vectors[:3].repeat(1000, 0)])
-    assert adjusted_rand_score(find_clusters(vectors, 5)[1], find_clusters(flooded, 5)[1][:450]) == 1
+    assert adjusted_rand_score(find_clusters(vectors, 5)[1], find_clusters(flooded, 5)[1][:650]) == 1
 
 
 def test_stored_clusters_assign_alike(tmp_path):
-    vectors = blobs([200, 150, 100], 0.4)[0]
+    vectors = blobs([300, 250, 100], 0.4)[0]
     clusters, labels = find_clusters(vectors, 7)
     with (tmp_path / "file").open("wb") as stream:
         checksum = ArrayFile(clusters.arrays()).write(stream)

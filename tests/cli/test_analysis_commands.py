@@ -1,10 +1,17 @@
 import csv
+import html
 import json
+import re
+import subprocess
+import sys
+from html.parser import HTMLParser
 from pathlib import Path
 
+import fsspec
 import pandas as pd
 import pytest
 
+from jaxca import load
 from jaxca.cli.main import run
 
 MARKUP = ["</script><script>alert(1)</script>", "<b>[/bold][red]", "=1+1", "%{x} &amp;", "\x1b[2J\x1b]0;title\x07"]
@@ -48,7 +55,102 @@ def test_against_finds_leaks_and_keep_drops_only_those(jaxca, corpus, source):
     assert [row[0] for row in rows_of("out.csv")[1:]] == [label for label in corpus.ids if label != "doc-7"]
 
 
+@pytest.mark.parametrize("source", ["model", "table.csv --id-column key --set vector_size=32"])
+def test_clusters_are_reported_written_saved_and_used_again(jaxca, corpus, source):
+    found = jaxca(f"cluster {source} --json -o out.csv --save saved")
+    assert sorted(own["ids"] for own in found) == [corpus.ids[topic::4] for topic in range(4)]
+    clusters = {name: str(own["cluster"]) for own in found for name in own["ids"]}
+    assert rows_of("out.csv") == [
+        ["id", "cluster", "text"],
+        *map(list, zip(corpus.ids, map(clusters.get, corpus.ids), corpus.texts, strict=True)),
+    ]
+    assert jaxca("cluster table.csv --id-column key --using saved --json") == found
+    assert ", ".join(found[0]["words"][:3]) in jaxca("cluster model --using saved")
+    assert "typical texts" in jaxca("info saved")
+
+
+def test_a_classifier_is_trained_used_and_scored_at_a_url(jaxca, corpus):
+    table = pd.DataFrame({"body": corpus.texts, "team": [f"т{topic}" for topic in corpus.topics]})
+    table.loc[200:, "team"] = ""
+    table.to_csv("t.csv", index=False, encoding="cp1251")
+    url = "memory://analysis/classifier"
+    report = jaxca(
+        f"classify train t.csv -o {url} --text-column body --label-column team --encoding cp1251 --vectors model --json"
+    )
+    assert (report["classes"], report["labelled"], report["unlabelled"]) == (4, 200, 40)
+    found = jaxca(f"classify predict {url} t.csv --encoding cp1251 -o out.csv --json")
+    assert [own["label"] for own in found] == [f"т{topic}" for topic in corpus.topics]
+    assert [row[1] for row in rows_of("out.csv")[1:]] == load(url).predict(corpus.texts).tolist()
+    scores = jaxca(f"classify evaluate {url} t.csv --encoding cp1251 -o scores.csv --json")
+    assert (scores["texts"], scores["accuracy"]) == (200, 1)
+    assert rows_of("scores.csv")[1] == ["т0", "1.0", "1.0", "1.0", "50"]
+    assert "No texts" in jaxca(f"info {url}")
+    fsspec.filesystem("memory").rm("/analysis", recursive=True)
+
+
+@pytest.fixture
+def marked_up(jaxca):
+    rows = [{"id": f"{text}{n}", "text": text + " the" * n, "label": text} for text in MARKUP for n in range(2)]
+    Path("marked.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+
+
+def test_text_stays_text_on_terminals_and_in_spreadsheets(jaxca, marked_up, monkeypatch):
+    monkeypatch.setattr("jaxca.cli.console.out._width", 300)
+    jaxca("classify train marked.jsonl -o classifier --vectors model")
+    jaxca("cluster model --save clusters")
+    for line in ("classify predict classifier", "classify evaluate classifier", "duplicates marked.jsonl"):
+        screen = jaxca(f"{line} marked.jsonl")
+        assert all(text in screen for text in MARKUP[:-1]) and "\x1b" not in screen
+    assert "\x1b" not in jaxca("cluster marked.jsonl --clusters 5 --set vector_size=32")
+    for line in ("classify predict classifier", "classify evaluate classifier", "cluster --using clusters"):
+        jaxca(f"{line} marked.jsonl -o out.csv")
+        cells = [cell for row in rows_of("out.csv") for cell in row]
+        assert "'=1+1" in cells and not [cell for cell in cells if cell.startswith("=")]
+
+
+def test_the_map_page_is_whole_names_its_clusters_and_keeps_text_as_text(jaxca, marked_up):
+    pytest.importorskip("plotly")
+    names = jaxca("plot model marked.jsonl --label-column label --id-column id --clusters 2 -o map.html --json")
+    page, parser, tags = Path("map.html").read_text(encoding="utf-8"), HTMLParser(), []
+    parser.handle_starttag = lambda name, attributes: tags.append(dict(attributes))
+    parser.feed(page)
+    assert [tag.get("src", tag.get("href")) for tag in tags if {"src", "href"} & tag.keys()] == ["data:,"]
+    assert "alert(1)</script>" not in page and "default-src 'none'" in page
+    traces, arrangement = json.loads(re.search(r'newPlot\(\s*"map",(.*\}),\s*\{"scrollZoom', page, re.S)[1].join("[]"))
+    assert sorted(html.unescape(note["text"]) for note in arrangement["annotations"]) == names["clusters"]
+    hovers = [re.sub(r"^<b>|</b>|<br>", "\n", text) for trace in traces for text in trace["hovertext"]]
+    assert len(hovers) == 10 and "<" not in "".join(hovers)
+    assert set(MARKUP[:-1]) <= set(html.unescape("".join(hovers)).split("\n"))
+
+
+def test_stored_classifiers_and_clusters_and_duplicates_load_neither_jax_nor_scikit_learn(jaxca):
+    jaxca("classify train table.csv -o classifier --vectors model")
+    program = """
+import sys
+from jaxca.cli.main import run
+assert run(["classify", "predict", "--help"]) == run(["cluster", "--help"]) == 0 and "numpy" not in sys.modules
+assert run("cluster model --save saved".split()) == run("cluster table.csv --using saved".split()) == 0
+assert run("classify predict classifier table.csv".split()) == run(["duplicates", "model"]) == 0
+assert not {"jax", "sklearn"} & sys.modules.keys()
+"""
+    result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+
+
 MISTAKES = {
+    "cluster model --clusters 999": "999 clusters",
+    "cluster model -o table": "--save",
+    "cluster table.csv -o table.csv": "overwrite",
+    "cluster model --save model": "will not replace",
+    "cluster table.csv --using model": "needs a clusterer",
+    "cluster table.csv --using model --clusters 3": "leave out --clusters",
+    "cluster table.csv --set n_cluster=3": "Did you mean 'n_clusters'",
+    "classify train table.csv -o model": "will not replace",
+    "classify train table.csv -o new --label-column team": "--label-column",
+    "classify train table.csv -o new --label-column key": "look like ids",
+    "classify predict model table.csv": "needs a classifier",
+    "classify predict model": "--text",
+    "classify predict model table.csv -o table.csv": "overwrite",
     "duplicates table.csv --keep table.csv": "overwrite",
     "duplicates model --against table.csv --keep table.csv": "overwrite",
     "duplicates table.csv --keep out.xyz": ".csv",
