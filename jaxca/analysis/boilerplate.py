@@ -26,7 +26,7 @@ def boilerplate(corpus: Corpus) -> Bool[np.ndarray, " occurrences"]:
     places, runs = _shared_runs(corpus)
     owners = corpus.offsets.searchsorted(places, "right") - 1
     large = corpus.sums(_covered(places, len(corpus.tokens)).astype(np.int32)) >= LEAST_SHARE * corpus.lengths
-    holders = np.unique(runs * len(corpus) + owners)
+    holders = np.unique(runs * len(corpus) + owners, return_counts=True)[0]  # which sorts, and is then much faster
     sizes = np.bincount(holders // len(corpus))
     examined = np.flatnonzero((sizes >= LEAST_HOLDERS) & (np.bincount(runs, large[owners]) > 0))
     # The first, middle and last holder of each run are compared, and two of the three pairs decide.

@@ -1,5 +1,6 @@
 """Which documents are copies of earlier ones. MinHash proposes the pairs, and their words decide."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -16,6 +17,8 @@ BUCKET_SIZE, MOST_COMPARED = 8, 6
 """A bucket remembers this many originals, and a document is compared with this many. So the time stays linear."""
 CROWD = 16
 """Without word order, boilerplate shows only as a bucket of this many documents."""
+SHORT, _SIGNS = 14, re.compile(r"[_*/%&@#\\]").findall
+"""The tokenizer drops these as punctuation, but in so few words they can be the point: `2 * 3`, `2 / 3`."""
 
 
 class Copies(NamedTuple):
@@ -33,18 +36,25 @@ class Copies(NamedTuple):
 
 
 def find_copies(
-    corpus: Corpus, words: Sequence[str], threshold: float, references: int | None = None, ordered: bool = True
+    corpus: Corpus,
+    words: Sequence[str],
+    threshold: float,
+    references: int | None = None,
+    ordered: bool = True,
+    texts: Sequence[str] | None = None,
 ) -> Copies:
     """Give each document the earlier original with which it scores best, if that score reaches the threshold.
 
     A copy is never an original, so there are no chains. With `references`, only the first so many documents are
     originals, and only the others are copies. Unless `ordered`, each document's tokens come sorted. A document
-    with no words copies none.
+    with no words copies none. Given the `texts`, short ones must also agree in their signs.
     """
     rows = np.arange(len(corpus))
-    same = np.where(corpus.lengths > 0, corpus.originals(), rows)
-    originals, scores = rows.copy(), np.ones(len(corpus))
-    candidates = np.flatnonzero((same == rows) & ((1 - threshold) * corpus.lengths + 1e-9 >= 2))  # see Edits.score
+    editable = (1 - threshold) * corpus.lengths + 1e-9 >= 2  # see Edits.score
+    same, firsts = _same_words(corpus), dict[tuple[int, str], int]()
+    for row in np.flatnonzero((np.bincount(same)[same] > 1) & (corpus.lengths < SHORT)).tolist() if texts else ():
+        same[row] = firsts.setdefault((same[row], "".join(_SIGNS(texts[row]))), row)  # type: ignore[index]
+    originals, scores, candidates = rows.copy(), np.ones(len(corpus)), np.flatnonzero((same == rows) & editable)
     if len(candidates) > 1:
         known = None if references is None else int(candidates.searchsorted(references))
         for copy, original, score in _edited_copies(corpus.take(candidates), words, threshold, known, ordered):
@@ -53,6 +63,15 @@ def find_copies(
     if references is not None:
         originals = np.where((rows >= references) & (originals < references), originals, rows)
     return Copies(originals, scores)
+
+
+def _same_words(corpus: Corpus) -> Int64[np.ndarray, " documents"]:
+    """Return the first document with the same tokens as each. Only those whose sums agree are compared."""
+    rows, sums = np.arange(len(corpus)), corpus.sums(np.square(corpus.tokens))
+    _, kinds, counts = np.unique(sums, return_inverse=True, return_counts=True)
+    suspects = np.flatnonzero((counts[kinds] > 1) & (corpus.lengths > 0))
+    rows[suspects] = suspects[corpus.take(suspects).originals()]
+    return rows
 
 
 def _edited_copies(

@@ -89,9 +89,11 @@ def find_duplicates(source: Any, threshold: float, against: Any, reading: dict[s
 
 
 def _in_texts(blocks: Iterable[Documents], others: Documents | None, threshold: float) -> Copies:
-    references = iter_documents(others.texts if others else [])
-    corpus, words = written_words(TextReader(WordSettings()), itertools.chain(references, blocks))
-    return find_copies(corpus, words, threshold, len(others.texts) if others else None)
+    texts: list[str] = []
+    stream = itertools.chain(iter_documents(others.texts if others else []), blocks)
+    noted = (texts.extend(map(as_string, block.texts)) or block for block in stream)  # type: ignore[func-returns-value]
+    corpus, words = written_words(TextReader(WordSettings()), noted)
+    return find_copies(corpus, words, threshold, len(others.texts) if others else None, texts=texts)
 
 
 def _in_model(model: Any, others: Documents | None, threshold: float) -> Copies:

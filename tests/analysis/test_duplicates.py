@@ -76,6 +76,7 @@ def test_small_edits_do_not_add_up_to_a_chain():
         (SENTENCE.replace("is", "can be"), SENTENCE.replace("is", "cannot be")),
         (SENTENCE + " 500", SENTENCE + " 5000"),
         ("我昨天在网上申请的那张新的银行卡今天已经到了", "我昨天在网上申请的那张新的银行卡今天已经没到了"),
+        ("what is 2 * 3", "what is 2 / 3"),
         ("", ""),
         ("!!!", "???"),
     ],
