@@ -100,6 +100,8 @@ class Bm25:
         impacts = counts / (counts + self._norms.take(rows))
         frequency = int(np.count_nonzero(held := impacts > 0))
         weight = self._idf(frequency) * ((float(counts.sum(where=held)) + 1) / (frequency + 1)) ** BURSTINESS
+        if 2 * frequency < len(rows):
+            rows, counts, impacts = rows[held], counts[held], impacts[held]
         long_impacts, entries = None, rows.searchsorted(self.long_rows)
         if np.count_nonzero(in_long := rows.take(entries, mode="clip") == self.long_rows):
             in_passage = counts.take(entries, mode="clip") ** 0.125 * in_long
@@ -140,7 +142,7 @@ class Match:
         rows = np.concatenate(self._rare_rows)
         rows = rows if self._allowed is None else rows.compress(self._allowed.take(rows))
         scores = self._of_rare.take(rows)
-        rows = rows.compress(scores >= kth_largest(scores, SHORTLIST * count))
+        rows = rows.compress(scores >= kth_largest(scores[::4], SHORTLIST * count // 4))  # a sample will do
         rows.sort()
         rows = np.concatenate([rows[:1], rows[1:].compress(rows[1:] != rows[:-1])])
         scores = self.at(rows)

@@ -33,8 +33,8 @@ class Copies:
             originals[rows[same]] = first_rows[same]
             packed = packed[later[~same]]
         rows = np.flatnonzero(originals >= 0)
-        rows = rows[originals[rows].argsort(kind="stable")]
-        return cls(len(keys), rows, originals[rows])
+        pairs = np.sort(originals[rows] << 32 | rows)
+        return cls(len(keys), pairs & 0xFFFFFFFF, pairs >> 32)
 
     def keeping(self, kept: Bool[np.ndarray, " copies"]) -> "Copies":
         """Return only these of the copies, so that the others count as documents of their own."""

@@ -10,11 +10,11 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from jaxtyping import Bool, Float32, Int, Int64, Real
+from jaxtyping import Bool, Float, Float32, Int, Int64, Real
 
 from jaxca.data.corpus import offsets_of
 from jaxca.data.spool import pieces, spooled
-from jaxca.data.vectors import Rounded, cosines, unit, unit_or_nan
+from jaxca.data.vectors import Rounded, inverse_norms, unit, unit_or_nan
 from jaxca.runtime.devices import Devices
 from jaxca.search.copies import Copies
 from jaxca.search.found import Found, Mask, Rows
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from jaxca.search.shards import Shards
 
 Vectors = Float32[np.ndarray, "n dim"]
-Tile = tuple[Int[np.ndarray, "#q n"], Float32[np.ndarray, "q n"]]
+Tile = tuple[Int[np.ndarray, "n #q"], Float32[np.ndarray, "n q"]]
 """Rows, and their rounded cosines with each query."""
 
 QUERIES, ROWS = 1024, 4096
@@ -97,10 +97,11 @@ class VectorIndex:
         return Copies.find(np.concatenate(list(map(keys, self.parts))).view(np.uint32), self._equal)
 
     def _equal(self, first: Rows, second: Rows) -> Bool[np.ndarray, " n"]:
+        """Compare the codes of pairs of rows, in runs that stay in the processor's cache."""
         same, order = np.empty(len(first), bool), first.argsort()
-        for run in (order[start : start + ROWS] for start in range(0, len(order), ROWS)):
+        for run in (order[start : start + 512] for start in range(0, len(order), 512)):
             others, places = np.unique(second[run], return_inverse=True)
-            same[run] = (self.codes(first[run]) == self.codes(others)[places]).all(1)
+            same[run] = (self.codes(first[run]) == self.codes(others).take(places, 0)).all(1)
         return same
 
     def _shards_on(self, devices: Devices, queries: int) -> "Shards | None":
@@ -135,9 +136,9 @@ class VectorIndex:
             for first in range(0, len(rows), ROWS):
                 run = rows[first : first + ROWS]
                 codes = part.codes.take(run, 0) if gathered else part.codes[first : first + ROWS]
-                tile = cosines(unit_queries, codes.astype(np.float32, copy=False))
-                tile[:, ~own[run]] = np.nan
-                yield run + start, tile
+                tile = tile_cosines(codes.astype(np.float32, copy=False), unit_queries)
+                tile[~own[run]] = np.nan
+                yield (run + start)[:, None], tile
 
     def _settled(self, queries: Vectors, tiles: Iterable[Tile], k: int) -> list[Found]:
         """Return each query's `k` best rows by cosines that depend on the two vectors alone."""
@@ -147,6 +148,13 @@ class VectorIndex:
             scores[run] = _paired(directions[owners[run]], self.codes(rows[run], np.float32))
         cuts = owners.searchsorted(np.arange(len(queries) + 1)).tolist()
         return [Found(rows[a:b], scores[a:b]).best(k) for a, b in itertools.pairwise(cuts)]
+
+
+def tile_cosines(rows: Float[Any, "n dim"], unit_queries: Float[Any, "q dim"]) -> Float[Any, "n q"]:
+    """Return all cosines, in NumPy or JAX, and NaN for a zero vector. With the rows first, BLAS is fastest."""
+    tile = rows @ unit_queries.T
+    tile *= inverse_norms(rows)
+    return tile
 
 
 def _paired(directions: Float32[np.ndarray, "*n dim"], vectors: Vectors) -> Float32[np.ndarray, " n"]:
@@ -170,10 +178,10 @@ def _contenders(tiles: Iterable[Tile], queries: int, k: int) -> tuple[Int64[np.n
 
     waiting = 0
     for number, (rows, tile) in enumerate(tiles):
-        if number == 0 and k < tile.shape[1]:
-            np.fmax(floors, -np.partition(-tile, k - 1)[:, k - 1], out=floors)
-        places = np.divmod(np.flatnonzero(tile >= (floors - TILE_ROUNDING)[:, None]), tile.shape[1])
-        pairs.append((places[0], np.broadcast_to(rows, tile.shape)[places], tile[places]))
+        if number == 0 and k < len(tile):
+            np.fmax(floors, -np.partition(np.negative(tile.T, order="C"), k - 1)[:, k - 1], out=floors)
+        places = np.divmod(np.flatnonzero(tile >= floors - TILE_ROUNDING), queries)
+        pairs.append((places[1], np.broadcast_to(rows, tile.shape)[places], tile[places]))
         if (waiting := waiting + len(places[0])) > queries * k:
             prune()
             waiting = 0

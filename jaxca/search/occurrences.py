@@ -68,7 +68,7 @@ class TermFinder:
             start = find(beginning) + 1
             while start:
                 word = spaced[start : (stop := find(" ", start))]
-                same = (term_of(word) or self._stemmed(word)) == term
+                same = word == term or (term_of(word) or self._stemmed(word)) == term
                 if same and (not doubtful or self._is_word(text, start, stop)):
                     found.append((start, stop, term))
                 start = find(beginning, stop) + 1

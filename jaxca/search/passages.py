@@ -4,8 +4,11 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import numpy as np
+
 from jaxca.data.text.reader import TextReader
 from jaxca.search.cache import Cache
+from jaxca.search.labels import Labels
 from jaxca.search.occurrences import Occurrence, TermFinder
 
 CACHED_WORDS = 1 << 23
@@ -17,7 +20,8 @@ _SENTENCE_START = re.compile(r"[.!?]\s+(?![a-z])|[。！？\n]\s*")
 
 
 class Passages:
-    def __init__(self, reader: TextReader) -> None:
+    def __init__(self, reader: TextReader, labels: Labels) -> None:
+        self._labels = labels
         self._finder, self._zones = TermFinder(reader), Cache[int, dict[str, int]](CACHED_WORDS)
 
     def best(self, texts: list[str], weights: Mapping[str, float], size: int) -> Iterator[tuple[str, list[Occurrence]]]:
@@ -29,9 +33,9 @@ class Passages:
             start, stop = _widened(text, *_densest(found, weights, size * 5 // 6), size)
             yield text[start:stop], [(a - start, b - start, term) for a, b, term in found if start <= a < b <= stop]
 
-    def may_reach(self, row: int, text: str, weights: Mapping[str, float], least: float) -> bool:
+    def may_reach(self, row: int, weights: Mapping[str, float], least: float) -> bool:
         """Tell quickly whether terms that weigh `least` together are near each other in a stored text."""
-        zones = self._zones.get(row) or self._zones_of(row, text)
+        zones = self._zones.get(row) or self._zones_of(row)
         held = sorted(((weight, zones[term]) for term, weight in weights.items() if term in zones), reverse=True)
         left, groups = sum(weight for weight, _ in held), [(0.0, -1)]
         for weight, places in held:  # each term splits the places into those with it and those without
@@ -42,9 +46,9 @@ class Passages:
             groups = [(total, own) for total, own in halves if own and total + left >= least]
         return any(total >= least for total, _ in groups)
 
-    def _zones_of(self, row: int, text: str) -> dict[str, int]:
+    def _zones_of(self, row: int) -> dict[str, int]:
         """Give each term a bit for every run of three zones that holds it."""
-        terms, zones = self._finder.terms(text), dict[str, int]()
+        terms, zones = self._finder.terms(self._labels.texts_of(np.array([row]))[0]), dict[str, int]()
         for number, start in enumerate(range(0, len(terms), ZONE)):
             bits = 0b111 << number
             for term in terms[start : start + ZONE]:

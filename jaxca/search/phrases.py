@@ -18,7 +18,7 @@ from jaxca.search.labels import Labels
 
 Holders = Bool[np.ndarray, " documents"]
 
-_READ_FOR_A_CODE, _READ_TOGETHER = 16, 4096
+_READ_FOR_A_CODE, _READ_TOGETHER = 8, 4096
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Phrases:
 
     def _holders(self, code: str, words: list[str], most: float) -> Mask:
         own = self.reader.rules.cut(code)
-        if not own or not set(own) <= set(words):  # the query was cut in another way
+        if not (most and own) or not set(own) <= set(words):  # the query was cut in another way
             return None
         rows = self._holding_all(own)
         if not 0 < len(rows) <= (most if len(own) == 1 else min(_READ_FOR_A_CODE * most, _READ_TOGETHER)):
@@ -95,5 +95,5 @@ def _most_holders(code: str, documents: int) -> float:
     if re.fullmatch(r"-?\d+(\.\d\d?|(,\d+)+(\.\d+)?)", code):  # an amount
         return 0
     if not re.search(r"\d{3}", re.sub(r"[\W_]", "", code)):
-        return 1
+        return 0 if re.search(r"-[a-z]{3}", code) else 1  # as in 10-year-old
     return 3 if len(code) < 5 and not any(map(str.isalpha, code)) else max(10, documents / 100)

@@ -1,10 +1,10 @@
 """An inverted index of some documents: for each term, who holds it and how often. It keeps no word and no order."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Int, UInt, UInt8, UInt16, UInt64
+from jaxtyping import Bool, Int, UInt, UInt8, UInt16, UInt32, UInt64
 
 from jaxca.data.corpus import Corpus, offsets_of, ranges
 from jaxca.data.text.vocabulary import find_keys, keys_of
@@ -93,13 +93,15 @@ class Postings(NamedTuple):
         held = WordKeys(self.terms[places].repeat(stops - starts), self.forms[ranges(starts, stops - starts)])
         return np.isin(keys.joined(), held.joined())
 
-    def fingerprints(self, chosen: Bool[np.ndarray, " documents"]) -> UInt64[np.ndarray, " documents"]:
-        """Return numbers that are equal where the chosen documents hold the same terms as often, and 0 for others."""
-        prints = np.zeros(len(self.lengths), np.uint64)
-        if chosen.any():
-            entries = np.flatnonzero(chosen.take(self.documents))
-            terms = self.terms.repeat(np.diff(entries.searchsorted(self.offsets)))
-            np.add.at(prints, self.documents[entries], terms * self.counts[entries])
+    def fingerprints(self, chosen: Bool[np.ndarray, " documents"]) -> UInt32[np.ndarray, " documents"]:
+        """Return numbers that are equal where the chosen documents hold the same terms as often."""
+        entries: Any = slice(None)
+        prints, offsets = np.zeros(len(self.lengths), np.uint32), self.offsets.astype(np.int64)
+        if chosen.mean() < 0.25:  # else choosing would take longer than it saves
+            entries = np.flatnonzero(chosen.take(self.documents)) if chosen.any() else np.empty(0, np.int64)
+            offsets = entries.searchsorted(offsets)
+        terms = self.terms.astype(np.uint32).repeat(np.diff(offsets))
+        np.add.at(prints, self.documents[entries], terms * self.counts[entries])
         return prints
 
     @classmethod

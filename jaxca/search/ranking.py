@@ -8,7 +8,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -36,13 +36,13 @@ PASSAGE_COSINE, LIKELY_PASSAGE_COSINE = 0.7, 0.25
 
 LEAST_FOR_CANDIDATES = 20_000
 """Fewer documents than this are always ranked in full."""
-CANDIDATES, WIDENING = 160, 6
+CANDIDATES, WIDENING = 128, 4
 """The rows that are scored first, and how many times more are scored if those are not enough."""
 SURE = 10
 """The least number of results that have to be clear of the rows that were not scored."""
 LIKELY_COSINE, LIKELY_COMMON = 0.4, 0.5
 """Few of the rows that were not scored have a higher cosine, or a larger share of the common terms' weight."""
-_ROUNDING = 1e-4
+_NEARLY, _ROUNDING, _FED_TOGETHER = 0.9, 1e-4, 16
 
 
 class Query(NamedTuple):
@@ -84,21 +84,18 @@ class Ranker:
     def rank(self, queries: Sequence[Query], k: int, where: Mask = None) -> list[Found]:
         """Return each query's `k` best rows among `where`. Neither changes a row's score, which is at most 1."""
         pools = self._best(queries, POOL, SURE, None)
+        pools = [self._with_passages(query, pool, None, SURE) for query, pool in zip(queries, pools, strict=True)]
         others = self._best(queries, k, k, where) if where is not None or k > SURE else [NOTHING] * len(queries)
         filtered, results = self.index.copies.within(where), []
-        for query, pool, rest in zip(queries, pools, others, strict=True):
-            pool = self._with_passages(query, pool, None, SURE)
-            top = float(pool.scores[:1].max(initial=_ROUNDING))
-            feedback = FEEDBACK * min(top / FULL_FEEDBACK, 1)
-            found, scale = self._with_feedback(pool, feedback), query.scale * (1 + feedback / top)
+        for query, (found, growth), rest in zip(queries, self._with_feedback(pools), others, strict=True):
             if len(rest.rows):
                 found = found.merged(rest if where is None else self._with_passages(query, rest, where, k))
+            found = Found(found.rows, found.scores / (scale := query.scale * growth))
             if query.code_holders is None:
                 copies = filtered if query.allowed is None else filtered.within(both(query.allowed, where))
-                rows, scores = copies.expand(found, k)
-                results.append(Found(rows, scores / scale))
+                results.append(copies.expand(found, k))
             else:
-                results.append(self._codes_first(query, Found(found.rows, found.scores / scale), scale, where, k))
+                results.append(self._codes_first(query, found, scale, where, k))
         return results
 
     def _best(self, queries: Sequence[Query], count: int, sure: int, where: Mask) -> list[Found]:
@@ -133,9 +130,9 @@ class Ranker:
         lexical = match.best(size := _candidates(count))
         scored = self._scored(query, lexical)
         found = scored.best(count)
-        if len(lexical.rows) < size or lexical.scores.min() + (scored.scores - lexical.scores).max() <= _floor(
-            found, sure
-        ):
+        if len(lexical.rows) < size:
+            return found
+        if lexical.scores.min() + _NEARLY * (scored.scores - lexical.scores).max() <= _floor(found, sure):
             return found
         return self._scored(query, match.best(WIDENING * size)).best(count)
 
@@ -162,37 +159,41 @@ class Ranker:
         if not (len(self.index.long_rows) and self.labels.has_texts):
             return found
         long, allowed = self.index.long_scores(query.terms), both(query.allowed, where)
-        cosine = LIKELY_PASSAGE_COSINE if self._is_large(None) else PASSAGE_COSINE
+        cosine = LIKELY_PASSAGE_COSINE if self.index.size >= LEAST_FOR_CANDIDATES else PASSAGE_COSINE
         least, norm = max(_floor(found, sure) - cosine, 0), self.index.passage_norm
         hopeful = long.scores > least
         if not hopeful.any():
             return found
         rows = long.where(hopeful if allowed is None else hopeful & allowed[long.rows]).best(LONG_CANDIDATES).rows
-        texts = {
-            row: text
-            for row, text in zip(rows.tolist(), self.labels.texts_of(rows), strict=True)
-            if self.passages.may_reach(row, text, query.marked, least * (1 + norm))
-        }
-        if not texts:
+        rows = rows.compress([self.passages.may_reach(r, query.marked, least * (1 + norm)) for r in rows.tolist()])
+        if not len(rows):
             return found
-        passages = list(self.passages.best(list(texts.values()), query.marked, SCORED_PASSAGE))
+        passages = list(self.passages.best(self.labels.texts_of(rows), query.marked, SCORED_PASSAGE))
         counts = (Counter(term for *_, term in own) for _, own in passages)
         lexical = [sum(query.marked[term] * n / (n + norm) for term, n in own.items()) for own in counts]
         cosines = np.vecdot(self.directions_of([passage for passage, _ in passages]), query.direction)
-        new = Found(np.array(list(texts)), cosines + np.array(lexical, np.float32))
-        return found.merged(new).best(len(found.rows) + len(texts))
+        new = Found(rows, cosines + np.array(lexical, np.float32))
+        return found.merged(new).best(len(found.rows) + len(rows))
 
-    def _with_feedback(self, found: Found, strength: float) -> Found:
-        """Take step 3. No score falls, so the pool stays ahead of the rows behind it."""
-        if len(found.rows) < 2 or found.scores[0] <= 0:
-            return found
-        pool, scores = found.rows[:POOL], found.scores.copy()
-        order = pool.argsort()
-        directions = self.vectors.directions(pool[order])[order.argsort()]
-        shares = np.exp((scores[:LEADERS] / scores[0] - 1) / LEADER_TEMPERATURE)
-        gains = np.vecdot(directions, np.vecdot(directions[:LEADERS].T, shares * (strength / shares.sum())))
-        scores[:POOL] += np.maximum(gains, 0)
-        return Found(found.rows, scores)
+    def _with_feedback(self, results: list[Found]) -> Iterator[tuple[Found, float]]:
+        """Take step 3, and tell by what factor it can raise the top score. No score falls."""
+        for run in (results[start : start + _FED_TOGETHER] for start in range(0, len(results), _FED_TOGETHER)):
+            rows, scores = np.zeros((len(run), POOL), np.int64), np.full((len(run), POOL), -np.inf, np.float32)
+            for place, found in enumerate(run):
+                rows[place, : len(found.rows)], scores[place, : len(found.rows)] = (
+                    found.rows[:POOL],
+                    found.scores[:POOL],
+                )
+            distinct, places = np.unique(rows, return_inverse=True)
+            directions = self.vectors.directions(distinct).take(places.reshape(rows.shape), 0)
+            tops = np.maximum(scores[:, :1], _ROUNDING)
+            strengths = FEEDBACK * np.minimum(tops / FULL_FEEDBACK, 1)
+            shares = np.exp((scores[:, :LEADERS] / tops - 1) / LEADER_TEMPERATURE)
+            shares *= strengths / (shares.sum(1, keepdims=True) + 1e-30)
+            leaders = (shares[:, :, None] * directions[:, :LEADERS]).sum(1, keepdims=True)
+            scores += np.maximum(np.vecdot(directions, leaders), 0)
+            for found, own, growth in zip(run, scores, (1 + strengths / tops)[:, 0].tolist(), strict=True):
+                yield Found(found.rows, np.concatenate([own[: len(found.rows)], found.scores[POOL:]])), growth
 
     def _codes_first(self, query: Query, found: Found, scale: float, where: Mask, k: int) -> Found:
         """Take step 4: the documents with a code get the upper half of the scale, and the others the lower."""

@@ -24,15 +24,15 @@ Ranked = tuple[Found, Mapping[str, float]]
 
 SHOWN_PASSAGE = 300
 """Characters."""
-LEAST_MARKED, LEAST_MARKED_SHARE = 1.5, 0.25
-"""A term is marked if it has this weight, as one in a fifth of the documents has, or this share of the query's best."""
+LEAST_MARKED, LEAST_MARKED_SHARE = 2.5, 0.33
+"""A term is marked if it has this weight, as one in a twelfth of the documents has, or this share of the query's best."""
 _TOGETHER, _TOGETHER_WITH_SYNTAX = 1024, 64
 
 
 class Searcher:
     def __init__(self, collection: Collection, reader: TextReader) -> None:
         self._collection, self._reader = collection, dataclasses.replace(reader, tags=False)
-        self._passages = Passages(self._reader)
+        self._passages = Passages(self._reader, collection.labels)
 
     def search(
         self,

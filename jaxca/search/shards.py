@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -10,12 +10,9 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Float32, Int, Real
 
 from jaxca.data.corpus import bucket, padded, rounded_up
-from jaxca.data.vectors import cosines
 from jaxca.runtime.devices import Devices, Resident
+from jaxca.search.dense import Tile, VectorIndex, tile_cosines
 from jaxca.search.found import Mask
-
-if TYPE_CHECKING:
-    from jaxca.search.dense import Tile, VectorIndex
 
 MOST_ROWS = 1 << 17
 """In a shard. With a full batch of queries, its cosines take 512 MB."""
@@ -29,7 +26,7 @@ def top_cosines(
 ) -> tuple[Float[Array, "q width"], Int[Array, "q width"]]:
     """Return each query's highest cosines with the allowed rows, and those rows."""
     with jax.default_matmul_precision("highest"):
-        tile = cosines(unit_queries, codes.astype(jnp.float32))
+        tile = tile_cosines(codes.astype(jnp.float32), unit_queries).T
     scores, rows = jax.lax.top_k(jnp.where(allowed[None] & ~jnp.isnan(tile), tile, -jnp.inf), width)
     return scores, rows
 
@@ -37,7 +34,7 @@ def top_cosines(
 class Shards:
     """Equal runs of rows, as many for each device. They stay there, unless they would take half of its memory."""
 
-    def __init__(self, index: "VectorIndex", devices: Devices) -> None:
+    def __init__(self, index: VectorIndex, devices: Devices) -> None:
         count, codes = len(devices.local), index.parts[0].codes
         self._index, self._devices, self.resident = index, devices, dict[int, Array]()
         self._size = rounded_up(-(-len(index) // (count * -(-len(index) // (count * MOST_ROWS)))))
@@ -46,7 +43,7 @@ class Shards:
 
     def tiles(
         self, unit_queries: Float32[np.ndarray, "q dim"], k: int, allowed: Mask, left_out: Float32[np.ndarray, " q"]
-    ) -> Iterator["Tile"]:
+    ) -> Iterator[Tile]:
         """Yield each shard's best rows, and raise `left_out` to the most that any other row's cosine can be."""
         size, count, width = self._size, len(unit_queries), min(bucket(k + SPARE), self._size)
         queries = Resident(padded(unit_queries, bucket(count, 1, 4)))
@@ -60,7 +57,7 @@ class Shards:
             scores, rows = (array[:count] for array in jax.device_get(best))
             if width < size:
                 np.maximum(left_out, scores[:, -1], out=left_out)
-            yield rows.astype(np.int64) + first, scores
+            yield rows.T.astype(np.int64) + first, scores.T
 
     def _codes(self, first: int, device: Any) -> Array:
         if (codes := self.resident.get(first)) is None:

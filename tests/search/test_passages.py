@@ -39,7 +39,7 @@ def test_both_ways_find_the_terms_that_the_tokeniser_gives(texts, words):
 )
 def test_the_forms_of_the_words_are_marked_in_any_script(language, query, expected):
     reader, text = TextReader(WordSettings(language=language)), expected.replace("[", "").replace("]", "")
-    ((passage, found),) = Passages(reader).best([text], dict.fromkeys(terms_of(reader, query), 1.0), 100)
+    ((passage, found),) = Passages(reader, None).best([text], dict.fromkeys(terms_of(reader, query), 1.0), 100)
     assert marked(passage, found, "[", "]") == expected
 
 
@@ -48,5 +48,5 @@ def test_the_forms_of_the_words_are_marked_in_any_script(language, query, expect
 )
 def test_the_passage_is_where_the_words_are_together(before, after, filler):
     text = f"Lost it. {filler * 30}A card. {filler * (before + 30)} My lost card was found. {filler * after}"
-    ((passage, found),) = Passages(ENGLISH).best([text], {"lost": 2.0, "card": 1.0}, 120)
+    ((passage, found),) = Passages(ENGLISH, None).best([text], {"lost": 2.0, "card": 1.0}, 120)
     assert "[lost card]" in marked(passage, found, "[", "]") and passage in text and len(passage) <= 120
