@@ -40,7 +40,8 @@ def optimizer(rate: Any, steps: Any) -> optax.GradientTransformation:
         return lambda weights: jax.tree.map(lambda w: wide == (w.ndim > 1 and w.shape[-2] > WIDE_LAYER), weights)
 
     return optax.chain(
-        optax.scale_by_adam(b2=0.99),
+        # A softmax ignores what all classes share, so some gradients are only rounding. A small eps would magnify it.
+        optax.scale_by_adam(b2=0.99, eps=1e-6),
         optax.masked(optax.scale(10), layers(wide=False)),
         optax.add_decayed_weights(2, layers(wide=True)),
         optax.scale_by_learning_rate(lambda step: rate * RATE_SHARE(100 * (step.astype("float32") + 0.5) / steps)),
