@@ -1,17 +1,15 @@
-"""Measure jaxca's quality and speed beside its peers, and print the tables.
+"""Measure jaxca's speed beside its peers, and print the tables.
 
     python scripts/benchmark.py DATA -o WORK [--only PATTERN] [--docs]
 
 WORK keeps the models and `results.json`. The same command goes on where it stopped. Run nothing else meanwhile.
 """
 
-import itertools
 import re
 import shutil
 from pathlib import Path
 from typing import Annotated
 
-import benchmark_quality as quality
 import benchmark_speed as speed
 import speed_report
 import typer
@@ -24,16 +22,14 @@ def main(
     data: Path,
     work: Annotated[Path, typer.Option("--output", "-o")],
     only: Annotated[
-        str, typer.Option(help="Measure only what matches this regular expression, such as ^quality.")
+        str, typer.Option(help="Measure only what matches this regular expression, such as train.")
     ] = "",
     again: Annotated[bool, typer.Option("--again", help="Measure what matches even if it has a result.")] = False,
     docs: Annotated[bool, typer.Option("--docs", help="Write the tables and the chart into docs/.")] = False,
 ) -> None:
     work.mkdir(parents=True, exist_ok=True)
     results = Results(work / "results.json")
-    for name, measure in dict(
-        itertools.chain(speed.measurements(data, work), quality.measurements(data, work))
-    ).items():
+    for name, measure in dict(speed.measurements(data, work)).items():
         if re.search(only, name):
             if again:
                 results.pop(name, None)
@@ -42,7 +38,6 @@ def main(
     tables = {
         "speed": speed_report.table(compared),
         "kernels": speed_report.kernels_table(results.get("kernels", {})),
-        "quality": quality.table(results),
     }
     print(*tables.values(), sep="\n")
     speed_report.chart(compared, work / "speed.png")
