@@ -43,8 +43,6 @@ OURS = {
     "`objective=dbow`": Row({"objective": "dbow"}),
     "a MiniLM start": Row({"init_vectors": "sentence-transformers/all-MiniLM-L6-v2"}, (*RETRIEVAL, *LABELLED, *SHORT)),
     "`storage=int8`": Row({"storage": "int8"}),
-    "`batch_size=65536`": Row({"batch_size": 65_536}),
-    "`batch_size=1048576`": Row({"batch_size": 1_048_576}),
 }
 STUDY = {
     "`none`": Row({"weights": "none"}, SHORT),

@@ -1,38 +1,53 @@
-"""`jaxca demo`: both systems, on data that is already installed."""
+"""`jaxca demo`: every job, on data that is already installed."""
 
+import contextlib
+import csv
+import shlex
+import tempfile
 from pathlib import Path
 
+import typer
+
 from jaxca.cli import reporting, topics
-from jaxca.cli.console import out, print_table
-from jaxca.cli.inspect import print_weights
-from jaxca.cli.search import print_documents
+from jaxca.cli.console import out
 
-QUERY = "Firefighters are battling a large bushfire that threatens homes south of Sydney"
+LABELLED = ("comparisons", "debugger", "exceptions", "formatstrings", "import")
+"""The chapters whose paragraphs get their chapter as a label."""
+SHORTEST_PARAGRAPH = 15
+COMMANDS = {
+    "Drop the copies: the chapters repeat each other": "duplicates manual.csv --keep distinct.csv",
+    "Train": "train distinct.csv -o model --keep-column chapter",
+    "Search": "search model 'a mutable default argument' -k 3",
+    "Explain a match": "explain model 'raising errors' 'an exception is raised'",
+    "Weigh each word": "weights model --text 'the finally clause runs before the loop is left'",
+    "Cluster": "cluster model --clusters 6",
+    "Learn five chapters as classes": "classify train distinct.csv -o chapters --vectors model",
+    "Classify": "classify predict chapters --text 'stop at this breakpoint' --text 'pad a number with zeros'",
+}
 
 
-def demo() -> None:
-    """Run both systems end to end, on data that is already installed."""
-    import numpy as np
-    from gensim.test.utils import datapath
-
-    from jaxca.data.read import Pairs
-    from jaxca.estimators.doc2vec import Doc2Vec
-
+def demo(context: typer.Context) -> None:
+    """Run every job end to end, on the reference manual that comes with Python and on a made-up log."""
     reporting.EPOCH_LINES.set(False)
-    background, rated = (
-        Path(datapath(name)).read_text("latin-1").splitlines() for name in ("lee_background.cor", "lee.cor")
-    )
-    first, second = np.triu_indices(len(rated), 1)
-    ratings = np.loadtxt(datapath("similarities0-1.txt"))[first, second]
-    pairs = Pairs([rated[i] for i in first], [rated[i] for i in second], ratings)
-
-    out.rule(f"1. Document vectors, on the {len(background + rated)} news items of the Lee corpus")
-    models = {weights: Doc2Vec(weights=weights).fit(background + rated) for weights in ("none", "idf", "cnn")}
-    print_documents(models["cnn"].similar([QUERY], k=3)[0], f"Nearest to: {QUERY}")
-    out.print("\nThe weight of each word, from how far replacing it moves the vector", style="bold")
-    print_weights([("query", *models["cnn"].word_weights([QUERY])[0])])
-    out.print()
-    scores = ((weights, *model.evaluate(pairs).values()) for weights, model in models.items())
-    print_table(("weights", "pairs", "pearson", "spearman"), scores, "Correlation with human ratings (Lee et al. 2005)")
-    out.rule("2. The topic of a user's next query")
+    jaxca = context.find_root().command
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        _write_manual(Path("manual.csv"))
+        for title, command in COMMANDS.items():
+            out.rule(title)
+            out.print(f"$ jaxca {command}", style="dim", soft_wrap=True)
+            jaxca.main(shlex.split(command), "jaxca", standalone_mode=False)
+    out.rule("Forecast a user's next query")
     topics.demo()
+
+
+def _write_manual(path: Path) -> None:
+    """Write a row for each paragraph of prose in the texts that `help()` shows."""
+    from pydoc_data.topics import topics as chapters
+
+    with path.open("w", encoding="utf-8", newline="") as file:
+        rows = csv.writer(file)
+        rows.writerow(["chapter", "label", "text"])
+        for chapter in sorted(chapters, key=lambda name: name not in LABELLED):  # a copy's first row is the one kept
+            for paragraph in chapters[chapter].split("\n\n"):
+                if len(words := paragraph.split()) >= SHORTEST_PARAGRAPH and not paragraph.startswith(" "):
+                    rows.writerow([chapter, chapter * (chapter in LABELLED), " ".join(words)])

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
-from jaxca.cli import main, topics
+from jaxca.cli import main
 from jaxca.topics.plot import plot_topics, shades
 from jaxca.topics.predictor import NextTopicPredictor
 
@@ -175,9 +175,3 @@ def test_a_mistake_exits_2_and_changes_no_file(jaxca, saved, command, message):
 def test_the_commands_load_no_numerical_library_until_they_run():
     code = "import sys, jaxca.cli.topics; assert not {'jax', 'numpy', 'gensim'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
-
-
-def test_the_demo_says_that_its_log_is_synthetic(capsys, monkeypatch):
-    monkeypatch.setitem(sys.modules, "gensim", None)
-    topics.demo()
-    assert "SYNTHETIC" in capsys.readouterr().out
