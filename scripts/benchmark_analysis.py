@@ -2,7 +2,7 @@
 
     python scripts/benchmark_analysis.py DATA [--only duplicates,clusters,classes,speed] [--seeds 3]
 
-The last two columns are not in the mean. `docs/duplicates.md`, `clusters.md` and `classes.md` give the method.
+The last two columns are not in the mean. `docs/benchmarks.md` gives the method.
 """
 
 import itertools

@@ -1,4 +1,4 @@
-"""Measure search against bm25s and MiniLM, and print every figure of `docs/search.md`.
+"""Measure search against bm25s and MiniLM, for `docs/benchmarks.md`.
 
 python scripts/benchmark_search.py DATA [--only quality speed ...] [--work FOLDER]
 

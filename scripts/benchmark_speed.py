@@ -150,7 +150,7 @@ def calls(paths: Paths) -> Iterator[Row]:
 
 def commands(paths: Paths) -> Iterator[Row]:
     work = paths.work
-    texts, small, later, out = work / "sts.txt", work / "small.txt", work / "later.parquet", work / "out"
+    texts, later, out = work / "sts.txt", work / "later.parquet", work / "out"
     pairs = next((paths.data / "sts/2014").glob("headlines*"), None)
 
     def use(verb: str, arguments: list[object], call: Any = None, model: str = "sts-context") -> Callable[[], Result]:
@@ -168,12 +168,9 @@ def commands(paths: Paths) -> Iterator[Row]:
     yield Row("`export`, STS, as word2vec", export, *script("export", f"{out}.bin"))
     yield Row("`weights`, STS", use("weights", [texts, "-o", f"{out}.jsonl"], lambda m: m.word_weights(texts)))
     yield Row("`evaluate`, 750 pairs", use("evaluate", [pairs], lambda m: m.evaluate(pairs)))
-    yield Row("`add`, 100 sentences", use("add", [small], lambda m: m.add(small)))
-    yield Row("`remove`, one document", use("remove", ["7"], lambda m: m.remove(["7"])))
     yield Row("`info`", use("info", []))
     yield Row("`plot`, 1,000 documents", use("plot", ["-o", f"{out}.png", "--most", 1000]))
-    yield Row("`duplicates`, STS", use("duplicates", ["-o", f"{out}.jsonl"], lambda m: m.duplicates()))
-    yield Row("`duplicates`, English corpus", use("duplicates", ["-o", f"{out}.jsonl"], model="english-context"))
+    yield Row("`plot`, as a page", use("plot", ["-o", f"{out}.html", "--most", 1000]))
     yield Row("`topics predict`, one user", use("topics predict", ["--user", "u0001"], lambda m: m.predict("u0001")))
     everyone = use("topics predict", ["--all", "-o", f"{out}.jsonl"], lambda m: list(m.predict_all()))
     yield Row("`topics predict --all`", everyone)
