@@ -18,7 +18,7 @@ from jaxca.cli.options import (
     TextColumns,
     reading,
 )
-from jaxca.cli.sources import TABLES, Source, model_among, write_table
+from jaxca.cli.sources import TABLES, Source, document_columns, model_among, write_table
 from jaxca.config.settings import gather
 from jaxca.errors import JaxcaError, log
 
@@ -94,19 +94,15 @@ def cluster(
 
 def _columns_of(model: Any) -> Columns:
     labels = model.labels
-    return _table(labels.ids, labels.texts, labels.columns)
+    return document_columns(labels.ids, labels.texts, labels.columns)
 
 
 def _read(source: list[Path], options: dict[str, Any], clusterer: "Clusterer") -> Columns:
     from jaxca.data.read import read_documents
 
     documents = read_documents(source, **options, usual=clusterer.columns | {"keep_columns": ()})
-    return _table(documents.ids or list(map(str, range(len(documents.texts)))), documents.texts, documents.columns)
-
-
-def _table(ids: list[str], texts: list[Any] | None, kept: dict[str, list[str]]) -> Columns:
-    named = {"column_" * (name in ("id", "text")) + name: values for name, values in kept.items()}
-    return {"id": ids} | ({} if texts is None else {"text": texts}) | named
+    ids = documents.ids or list(map(str, range(len(documents.texts))))
+    return document_columns(ids, documents.texts, documents.columns)
 
 
 def _print_clusters(clusters: list[dict[str, Any]], documents: int) -> None:

@@ -1,5 +1,6 @@
 """`jaxca duplicates`."""
 
+from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,11 +9,12 @@ from typer import Option
 from jaxca.cli.console import check_output, out, output_file, print_json, write_lines
 from jaxca.cli.options import Device, Encoding, IdColumn, Json, KeepColumns, TextColumns, reading
 from jaxca.cli.search import print_documents
-from jaxca.cli.sources import Source, model_among, write_table
+from jaxca.cli.sources import Source, document_columns, is_model, model_among, write_table
 from jaxca.errors import JaxcaError, log
 
 if TYPE_CHECKING:
     from jaxca.estimators.deduplication import Duplicates
+    from jaxca.search.labels import Labels
 
 SHOWN_GROUPS, SHOWN_MEMBERS = 20, 5
 
@@ -34,6 +36,8 @@ def duplicates(
     from jaxca.data.read.copying import check_copy, copy_rows
     from jaxca.estimators.deduplication import find_duplicates
 
+    if against and is_model(against):
+        raise JaxcaError(f"--against takes a file of texts, and {against} is a model. Give its corpus.")
     inputs = [*source, *filter(None, [against])]
     if output:
         check_output(output, inputs, (".jsonl",))
@@ -46,7 +50,7 @@ def duplicates(
     found = find_duplicates(model or source, threshold, against, options)
     if keep:
         with output_file(keep, inputs) as file:
-            _write_kept(file, found) if model else copy_rows(source, found.kept, file, **options)
+            _write_kept(file, model.labels, found) if model else copy_rows(source, found.kept, file, **options)
     sizes = list(map(len, found.copies.groups()))
     if output or as_json:
         groups = [{"ids": [member["id"] for member in group], "documents": group} for group in found.groups()]
@@ -66,14 +70,14 @@ def _print_groups(found: "Duplicates", sizes: list[int]) -> None:
     for number, (group, size) in enumerate(zip(found.groups(SHOWN_GROUPS, SHOWN_MEMBERS), sizes, strict=False), 1):
         for member in group:
             member["id"] = f"against: {member['id']}" if found.against and member.pop("against") else member["id"]
-        print_documents(group, f"Group {number}: {size:,} documents")
+        # A text of --against can have other fields than its copies.
+        blank = dict.fromkeys(name for member in group for name in member)
+        print_documents([blank | member for member in group], f"Group {number}: {size:,} documents")
     if len(sizes) > SHOWN_GROUPS or max(sizes, default=0) > SHOWN_MEMBERS:
         out.print(f"At most {SHOWN_MEMBERS} of each of the {SHOWN_GROUPS} largest groups show. --json and -o have all.")
 
 
-def _write_kept(file: Path, found: "Duplicates") -> None:
+def _write_kept(file: Path, labels: "Labels", found: "Duplicates") -> None:
     """Write what a model holds of its documents that are no copies."""
-    import numpy as np
-
-    (first,), records = found.records_of(np.zeros(1, int)), found.records_of(np.flatnonzero(found.kept))
-    write_table(file, {name: [record[name] for record in records] for name in first})
+    columns, kept = document_columns(labels.ids, labels.texts, labels.columns), found.kept.tolist()
+    write_table(file, {name: list(compress(values, kept)) for name, values in columns.items()})

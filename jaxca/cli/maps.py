@@ -10,6 +10,7 @@ from jaxca.cli.console import output_file, print_json
 from jaxca.cli.inspect import PICTURES
 from jaxca.cli.models import opened
 from jaxca.cli.options import Device, Encoding, IdColumn, Json, Model, Seed, TextColumns, reading
+from jaxca.config.documents import DocumentSettings
 from jaxca.errors import JaxcaError, import_extra, log, suggestion
 
 MAPS = (".html", *PICTURES)
@@ -40,6 +41,7 @@ def plot(
     from jaxca.estimators.deduplication import as_string
     from jaxca.estimators.words import written_words
 
+    seed = DocumentSettings.of({"seed": seed or 0}).start.seed
     with output_file(output, [model, *(corpus or ())], MAPS) as file:
         import_extra("plotly" if file.suffix == ".html" else "matplotlib", "plot")
         loaded = opened(model, device)
@@ -53,9 +55,9 @@ def plot(
         if label_column and label_column not in kept:
             advice = suggestion(label_column, kept) if kept else "Give the table as INPUT, or train with --keep-column."
             raise JaxcaError(f"the model kept no column '{label_column}'. {advice}")
-        rows = np.sort(np.random.default_rng(seed or 0).permutation(np.flatnonzero(vectors.any(1)))[:most]).tolist()
-        points = maps.layout(vectors[rows], seed or 0)
-        clusters, members = find_clusters(vectors, count, seed or 0)
+        rows = np.sort(np.random.default_rng(seed).permutation(np.flatnonzero(vectors.any(1)))[:most]).tolist()
+        points = maps.layout(vectors[rows], seed)
+        clusters, members = find_clusters(vectors, count, seed)
         words = written_words(reader, iter_documents(texts)) if corpus else model_words(loaded)
         telling = cluster_words(reader, *words, members, len(clusters))
         names = [f"{number}: {', '.join(own[:NAME_WORDS])}".removesuffix(": ") for number, own in enumerate(telling)]

@@ -32,6 +32,12 @@ def model_among(source: list[Path], device: str | None) -> "Doc2Vec | None":
     return opened(models[0], device) if models else None
 
 
+def document_columns(ids: list[str], texts: list[Any] | None, kept: dict[str, list[str]]) -> dict[str, list[Any]]:
+    """Return the ids, any texts and the kept columns as one table. A kept `id` or `text` gets a prefix."""
+    named = {"column_" * (name in ("id", "text")) + name: values for name, values in kept.items()}
+    return {"id": ids} | ({} if texts is None else {"text": texts}) | named
+
+
 def write_table(file: Path, columns: dict[str, list[Any]]) -> None:
     """Write columns in the format that the file's ending tells. In CSV and TSV, no text can run as a formula."""
     from jaxca.data.read.files import format_suffix

@@ -15,7 +15,7 @@ from jaxca.data.read import iter_documents
 from jaxca.data.text.reader import TextReader
 from jaxca.data.text.vocabulary import keys_of
 from jaxca.embed.encoder import Encoder
-from jaxca.errors import check_keywords, log
+from jaxca.errors import JaxcaError, check_keywords, log
 from jaxca.estimators.doc2vec import READING, Doc2Vec
 from jaxca.estimators.on_vectors import OnVectors, WithDocumentSettings, table_options
 from jaxca.estimators.transformer import text_tags
@@ -85,7 +85,10 @@ class Clusterer(OnVectors):
     @check_keywords(*READING)
     def score(self, texts: Any, y: Any = None, **reading: Any) -> float:
         """Return the mean cosine of the texts with their clusters' centres, which grows with their number."""
-        return float(np.concatenate(list(map(self._model.clusters.cosines, self._embed(texts, reading)))).mean())
+        cosines = list(map(self._model.clusters.cosines, self._embed(texts, reading)))
+        if not sum(map(len, cosines)):
+            raise JaxcaError("there are no texts to score. Give at least one.")
+        return float(np.concatenate(cosines).mean())
 
     @property
     def labels_(self) -> Labels:

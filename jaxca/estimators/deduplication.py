@@ -19,6 +19,7 @@ from jaxca.data.read.layout import column_list
 from jaxca.data.text.reader import TextReader
 from jaxca.errors import JaxcaError, check_keywords, log
 from jaxca.estimators.words import indexed_words, written_words
+from jaxca.search.labels import HIT_FIELDS
 
 THRESHOLD = 0.85
 Records = list[dict[str, Any]]
@@ -47,7 +48,10 @@ class Duplicates:
 
         def record(row: int) -> dict[str, Any]:
             fields = {"id": None, "score": float(self.copies.scores[row])} | next(others if row < self._first else own)
-            return fields if self.against is None else fields | {"against": row < self._first}
+            if self.against is None:
+                return fields
+            renamed = {"column_" * (name == "against") + name: value for name, value in fields.items()}
+            return renamed | {"against": row < self._first}
 
         return [list(map(record, group.tolist())) for group in groups]
 
@@ -69,9 +73,11 @@ def duplicates(source: Any, threshold: float = THRESHOLD, *, against: Any = None
 def find_duplicates(source: Any, threshold: float, against: Any, reading: dict[str, Any]) -> Duplicates:
     if not (isinstance(threshold, numbers.Real) and 0 < float(threshold) <= 1):
         raise JaxcaError(f"the threshold is a share of the words, above 0 and at most 1, not {threshold!r}.")
+    if hasattr(type(against), "model"):
+        raise JaxcaError("against takes texts, but got a model. Give its labels.texts.")
     if hasattr(type(source), "model"):
-        usual = source.columns | {"keep_columns": ()}
-        others = None if against is None else read_documents(against, **reading, usual=usual)
+        usual, options = source.columns | {"keep_columns": ()}, reading | {"keep_columns": ()}
+        others = None if against is None else read_documents(against, **options, usual=usual)
         return Duplicates(_in_model(source, others, threshold), others, source.labels.records)
     others, blocks = None, list[Documents]()
     if against is not None:  # which need not have the source's other columns
@@ -122,7 +128,7 @@ def _in_model(model: Any, others: Documents | None, threshold: float) -> Copies:
 
 def _records(documents: Documents, rows: Int[np.ndarray, " n"]) -> Records:
     """Do what `Labels.records` does, for documents that no model holds."""
-    names = {name: "column_" * (name in ("id", "score", "text")) + name for name in documents.columns}
+    names = {name: "column_" * (name in HIT_FIELDS) + name for name in documents.columns}
     return [
         {"id": documents.ids[row] if documents.ids else str(row), "text": as_string(documents.texts[row])}
         | {names[name]: values[row] for name, values in documents.columns.items()}

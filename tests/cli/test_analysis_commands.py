@@ -11,7 +11,7 @@ import fsspec
 import pandas as pd
 import pytest
 
-from jaxca import load
+from jaxca import Doc2Vec, load
 from jaxca.cli.main import run
 
 MARKUP = ["</script><script>alert(1)</script>", "<b>[/bold][red]", "=1+1", "%{x} &amp;", "\x1b[2J\x1b]0;title\x07"]
@@ -53,6 +53,26 @@ def test_against_finds_leaks_and_keep_drops_only_those(jaxca, corpus, source):
         ["1", "doc-7"]
     ]
     assert [row[0] for row in rows_of("out.csv")[1:]] == [label for label in corpus.ids if label != "doc-7"]
+
+
+def test_leaks_are_printed_for_a_model_without_texts(jaxca, trained, corpus):
+    trained(keep_texts=False).save("bare")
+    Path("test.txt").write_text(f"{corpus.texts[7]}\n")
+    assert "doc-7" in jaxca("duplicates bare --against test.txt")
+
+
+@pytest.mark.parametrize("source", ["wide", "wide.csv"])
+def test_kept_columns_that_are_named_like_fields_stay_intact(jaxca, trained, source):
+    names = ["score", "marked", "against"]
+    Path("wide.csv").write_text("id,text,score,marked,against\n0,lost card,007,b,c\n1,lost card,2,e,f\n")
+    Path("test.csv").write_text("text\nlost card\n")
+    Doc2Vec(**trained().get_params()).fit(Path("wide.csv"), keep_columns=names).save("wide")
+    command = f"duplicates {source} --keep-column {' --keep-column '.join(names)}"
+    assert "007" in jaxca(command) and "007" in jaxca(f"{command} --against test.csv")
+    (group,) = jaxca(f"{command} --against test.csv --json")
+    assert [group["documents"][1][f"column_{name}"] for name in names] == ["007", "b", "c"]
+    jaxca(f"{command} --keep out.csv")
+    assert rows_of("out.csv") == rows_of("wide.csv")[:2]
 
 
 @pytest.mark.parametrize("source", ["model", "table.csv --id-column key --set vector_size=32"])
@@ -156,6 +176,8 @@ MISTAKES = {
     "duplicates table.csv --keep out.xyz": ".csv",
     "duplicates table.csv --keep a.jsonl -o a.jsonl": "both name",
     "duplicates model table.csv": "is a model",
+    "duplicates table.csv --against model": "is a model",
+    "plot model -o map.html --seed -1": "seed",
     "duplicates absent": "absent",
 }
 

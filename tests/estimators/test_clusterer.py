@@ -49,6 +49,11 @@ def test_scikit_learn_searches_over_it(corpus):
     assert is_clusterer(pipeline)
 
 
+def test_no_texts_have_no_score(trained):
+    with pytest.raises(JaxcaError, match="no texts"):
+        Clusterer(2).fit(trained()).score([])
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [

@@ -20,6 +20,11 @@ def test_a_threshold_out_of_range_is_refused(trained, threshold):
         trained().duplicates(threshold)
 
 
+def test_a_model_is_refused_as_the_other_texts(trained):
+    with pytest.raises(JaxcaError, match="got a model"):
+        trained().duplicates(against=trained())
+
+
 def test_an_unknown_keyword_is_refused(trained):
     with pytest.raises(JaxcaError, match="Did you mean 'threshold'"):
         trained().duplicates(treshold=0.9)
