@@ -13,7 +13,7 @@ from rapidfuzz.distance import LCSseq, Levenshtein
 from jaxca.data.corpus import Corpus
 
 REVERSAL = 6
-"""The further edits that a changed number or a negation counts as: too many for a sentence, and few for a page."""
+"""The further edits that a changed number, a negation or a swap counts as: too many for a sentence, few for a page."""
 
 # Words as the tokenizer gives them: the t is that of can't, and hiragana comes in runs.
 _NEGATION = re.compile(
@@ -39,7 +39,7 @@ class Edits:
         self, corpus: Corpus, words: Sequence[str], lengths: Int[np.ndarray, " documents"], ordered: bool
     ) -> None:
         """`lengths` leave out boilerplate. Unless `ordered`, each document's tokens are sorted."""
-        self._corpus, self._words, self._lengths = corpus, words, lengths.tolist()
+        self._corpus, self._ordered, self._lengths = corpus, ordered, lengths.tolist()
         # The hint makes the time follow the edits found rather than those allowed.
         self._distance: Any = partial(Levenshtein.distance, score_hint=64) if ordered else LCSseq.distance
         self._offsets = corpus.offsets.tolist()
@@ -67,8 +67,17 @@ class Edits:
         if edits <= allowed and self._number_counts[a] and self._number_counts[b]:
             first, second = self._numbers(a), self._numbers(b)
             edits += REVERSAL * min((first - second).total(), (second - first).total())
+        if self._ordered and 2 <= edits <= allowed:
+            edits += REVERSAL * _words_swapped(one, other)
         return 1 - (edits + 1) / length if edits <= allowed else 0.0
 
     def _numbers_of(self, document: int) -> Counter[int]:
         tokens = self._corpus.tokens[self._offsets[document] : self._offsets[document + 1]]
         return Counter(tokens[self._is_number[tokens]].tolist())
+
+
+def _words_swapped(one: str, other: str) -> bool:
+    """Tell whether two words took each other's places, as in "Alice pays Bob". A character stands for a word."""
+    steps = Levenshtein.editops(one, other, score_hint=64)
+    replaced = {(one[step.src_pos], other[step.dest_pos]) for step in steps if step.tag == "replace"}
+    return any((new, old) in replaced for old, new in replaced)

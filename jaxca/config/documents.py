@@ -103,6 +103,7 @@ class WeightSettings(Settings):
 
     weights: Literal["none", "idf", "context", "cnn", "gru"] = setting("context", automatic=True)
     prior: Literal["context", "idf", "none"] = setting("context", automatic=True)
+    """For `cnn` and `gru` only: the weights that the network's factor multiplies."""
     temperature: float | None = setting(None, low=1e-30)
     spread: float = setting(0.1, low=1e-6, automatic=True)
 

@@ -109,7 +109,7 @@ class Encoder:
         for place, term in enumerate(terms):
             if type(term) is str:
                 rows[0, place] = self._spelled(term)
-        weights = self.weighting.prior(tokens, np.maximum(repeats, 1)) * repeats
+        weights = self.weighting.from_counts(tokens, np.maximum(repeats, 1)) * repeats
         return self.pooling.of_batch(rows, weights[None], dtype).vectors.floats()
 
     def measure(self, encoded: Encoded, measure: Measure, devices: Devices) -> Occurrences:

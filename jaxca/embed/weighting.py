@@ -47,9 +47,9 @@ class Weighting:
     """Each array has an entry for every row of the table, and a last one for all unseen words."""
 
     idf: Float32[np.ndarray, " rows+1"]
-    """`ln(N / df)`, the paper's raw weight."""
+    """`ln(N / df)`, as the paper has it and `--measure idf` shows it. The weights themselves use `word_logits`."""
     word_logits: Float64[np.ndarray, " rows+1"]
-    """The log of each word's prior."""
+    """The log of each word's prior: its weight by rarity alone."""
     keep: Float32[np.ndarray, " rows+1"] | None = None
     """Subsampling in expectation: the chance of keeping a word scales its weight, and nothing is dropped."""
     saturation: float | None = None
@@ -73,10 +73,13 @@ class Weighting:
         return self.weigh_counts(Bags.counting(corpus)[0])
 
     def weigh_counts(self, counted: Bags) -> Bags:
-        return counted.with_weights(self.prior(counted.tokens, counted.weights) * counted.weights)
+        return counted.with_weights(self.from_counts(counted.tokens, counted.weights) * counted.weights)
 
-    def prior(self, tokens: Int[np.ndarray, " n"], counts: Float32[np.ndarray, " n"]) -> Float32[np.ndarray, " n"]:
-        """Return the weight of one occurrence of words that occur `counts` times. This is `psi`, with no logarithm."""
+    def from_counts(self, tokens: Int[np.ndarray, " n"], counts: Float32[np.ndarray, " n"]) -> Occurrences:
+        """Return the subsampled weight of one occurrence of words that occur `counts` times in their texts.
+
+        This is the shortcut that vectors take where there are no shifts. It has to agree with `psi`, which is shown.
+        """
         psi = self._word_psi.take(tokens, mode="clip") * self.repeat_share(counts)
         return self._subsampled(tokens, np.minimum(np.maximum(psi, FLOOR), math.exp(-self.normalizer.log_mean)))
 

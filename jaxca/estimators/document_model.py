@@ -70,7 +70,7 @@ class DocumentModel:
         return str(self.collection.parts[0].vectors.codes.dtype)
 
     def embed(self, blocks: Iterable[Documents], devices: Devices, progress: Progress) -> np.ndarray:
-        """Return float32 vectors, rounded as 16-bit storage rounds them, so that they equal the stored ones."""
+        """Return float32 vectors, rounded as 16-bit storage does. Only int8 storage is coarser than these."""
         vectors, dtype = Spool(np.float32, self.collection.vector_size), self.output_rounding
         for block in self._embedded(self.encoder.read(blocks), dtype, devices, progress):
             vectors.append(block.floats())

@@ -25,7 +25,7 @@ Ranked = tuple[Found, Mapping[str, float]]
 SHOWN_PASSAGE = 300
 """Characters."""
 LEAST_MARKED, LEAST_MARKED_SHARE = 2.5, 0.33
-"""A term is marked if it has this weight, as one in a twelfth of the documents has, or this share of the query's best."""
+"""A term is marked from this weight, that of one in a twelfth of the documents, or this share of the query's best."""
 _TOGETHER, _TOGETHER_WITH_SYNTAX = 1024, 64
 
 

@@ -70,6 +70,7 @@ def test_small_edits_do_not_add_up_to_a_chain():
     ("one", "other"),
     [
         ("Alice pays Bob", "Bob pays Alice"),
+        (f"Alice pays Bob when {SENTENCE}", f"Bob pays Alice when {SENTENCE}"),
         ("my card works in shops", "my card never works in shops"),
         (SENTENCE, SENTENCE.replace("is ready", "is not ready")),
         (SENTENCE, SENTENCE.replace("is ready", "isn't ready")),

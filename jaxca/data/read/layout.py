@@ -54,7 +54,7 @@ class Layout:
             except MissingColumnError as error:
                 if error.column in self.wanted:
                     raise
-                log.warning(f"The model was trained with the column '{error.column.name}', which this table lacks.")
+                log.warning(f"The other texts came with the column '{error.column.name}', which this table lacks.")
                 usual = usual._without(error.column.name, self)
         return usual
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -74,18 +74,25 @@ class Job:
         return [self.key(), given, self.data.encoded.tags, dev, self.given_psi, repr(self.regressor)]
 
 
+class Trained(NamedTuple):
+    settings: DocumentSettings
+    encoder: Encoder
+    corpus_weights: CorpusWeights
+
+
 def fit(run: Run, job: Job) -> tuple[DocumentSettings, Encoder, Rounded]:
     """Return the settings as resolved, the encoder, and the corpus's vectors. Goes on from any checkpoints."""
     _require_memory(run, job)
     with run.resumable(job.identity) as run:
         settings = _resolved(job.settings, job.data, run.first_platform)
         resolved = dataclasses.replace(job, settings=settings)
-        vars(resolved).update({name: value for name, value in vars(job).items() if name == "start"})
-        settings, encoder, psi = train_encoder(run, resolved)
-        return settings, *embed_corpus(run, resolved, encoder, psi)
+        if "start" in vars(job):  # naming the checkpoints took the starting vectors, which need not be made twice
+            vars(resolved)["start"] = job.start
+        trained = train_encoder(run, resolved)
+        return trained.settings, *embed_corpus(run, resolved, trained.encoder, trained.corpus_weights)
 
 
-def train_encoder(run: Run, job: Job) -> tuple[DocumentSettings, Encoder, CorpusWeights]:
+def train_encoder(run: Run, job: Job) -> Trained:
     """Take the paper's four steps. Weights that need no network take only the last."""
     settings, shift_model, shifts = job.settings, None, None
     if settings.weighting.by_network:
@@ -94,8 +101,8 @@ def train_encoder(run: Run, job: Job) -> tuple[DocumentSettings, Encoder, Corpus
         shifts = measure_shifts(run, job, shift_model)
     if job.dev is not None and settings.weighting.weights != "none":
         return search_temperature(run, job, job.dev, shift_model, shifts)
-    name = "weighted " * (shifts is not None) + settings.training.objective
-    return settings, *train_weighted_round(run, job, settings, name, shift_model, shifts)
+    name = settings.training.objective if shifts is None else f"weighted {settings.training.objective}"
+    return train_weighted_round(run, job, settings, name, shift_model, shifts)
 
 
 def train_first_round(run: Run, job: Job) -> Encoder:
@@ -103,9 +110,12 @@ def train_first_round(run: Run, job: Job) -> Encoder:
     settings, dbow = _first_round_settings(job.settings), job.settings.dbow
     if settings.training.objective == "dbow":
         settings = settings.replace(infer_steps=dbow.target_steps, infer_negative=dbow.target_negative)
-    psi, name = CorpusWeights(job.data, weights.prior_weighting(settings, job.data)), settings.training.objective
-    arrays = _cached(run, job, name, lambda run: train_table(run, name, settings, job.start, psi))
-    return _encoder(job, settings, arrays, psi)
+    corpus_weights, name = (
+        CorpusWeights(job.data, weights.prior_weighting(settings, job.data)),
+        settings.training.objective,
+    )
+    arrays = _cached(run, job, name, lambda run: train_table(run, name, settings, job.start, corpus_weights))
+    return _encoder(job, settings, arrays, corpus_weights)
 
 
 def train_regressor(run: Run, job: Job, first_round: Encoder) -> "ShiftModel":
@@ -133,44 +143,46 @@ def measure_shifts(run: Run, job: Job, model: "ShiftModel") -> Occurrences:
 
 def train_weighted_round(
     run: Run, job: Job, settings: DocumentSettings, name: str, model: "ShiftModel | None", shifts: Occurrences | None
-) -> tuple[Encoder, CorpusWeights]:
+) -> Trained:
     """Step 4: turn the raw weights into ψ, and train with it from the same start as step 1."""
     if shifts is None:
-        psi = CorpusWeights(job.data, weights.prior_weighting(settings, job.data), job.given_psi)
+        corpus_weights = CorpusWeights(job.data, weights.prior_weighting(settings, job.data), job.given_psi)
     else:
-        psi = CorpusWeights.with_shifts(job.data, weights.shift_weighting(settings, job.data, shifts), shifts)
-    arrays = stages.cached(run, name, lambda run: train_table(run, name, settings, job.start, psi))
-    return dataclasses.replace(_encoder(job, settings, arrays, psi), shift_model=model), psi
+        corpus_weights = CorpusWeights.with_shifts(
+            job.data, weights.shift_weighting(settings, job.data, shifts), shifts
+        )
+    arrays = stages.cached(run, name, lambda run: train_table(run, name, settings, job.start, corpus_weights))
+    encoder = dataclasses.replace(_encoder(job, settings, arrays, corpus_weights), shift_model=model)
+    return Trained(settings, encoder, corpus_weights)
 
 
 def search_temperature(
     run: Run, job: Job, dev: Pairs, model: "ShiftModel | None", shifts: Occurrences | None
-) -> tuple[DocumentSettings, Encoder, CorpusWeights]:
+) -> Trained:
     """Take step 4 at each candidate temperature, and keep the model whose cosines best match the ratings."""
-    closed_form, best = job.settings.weighting.weights == "context", None
+    closed_form, best, best_pearson = job.settings.weighting.weights == "context", None, -np.inf
     for temperature in (job.settings.weighting.temperature, *(_raw_std(job, shifts) / spread for spread in SPREADS)):
-        settings, label = (
-            job.settings.replace(temperature=temperature),
-            f"{temperature:.4g}" if temperature else "default",
-        )
+        settings = job.settings.replace(temperature=temperature)
+        label = f"{temperature:.4g}" if temperature else "default"
         if closed_form and best:  # these weights act in pooling alone, so the table stays
-            pooling = dataclasses.replace(best[2].pooling, temperature=temperature)
-            encoder, psi = dataclasses.replace(best[2], pooling=pooling), best[3]
+            pooling = dataclasses.replace(best.encoder.pooling, temperature=temperature)
+            trained = Trained(settings, dataclasses.replace(best.encoder, pooling=pooling), best.corpus_weights)
         else:
             name = f"{settings.training.objective} at T={label}"
-            encoder, psi = train_weighted_round(run, job, settings, name, model, shifts)
-        pooled = encoder.embed_all(encoder.read([Documents([*dev.first, *dev.second])]), "float32", run.devices)
-        pearson = correlations(np.concatenate([block.codes for block in pooled]), dev.scores)["pearson"] or 0.0
+            trained = train_weighted_round(run, job, settings, name, model, shifts)
+        reads = trained.encoder.read([Documents([*dev.first, *dev.second])])
+        vectors = np.concatenate([block.codes for block in trained.encoder.embed_all(reads, "float32", run.devices)])
+        pearson = correlations(vectors, dev.scores)["pearson"] or 0.0
         run.history.append({"stage": "search", "temperature": temperature, "pearson": pearson})
         log.info(f"Temperature {label}: Pearson {pearson:.4f} on the development pairs")
-        if best is None or pearson > best[0]:
-            best = pearson, settings, encoder, psi
+        if pearson > best_pearson:
+            best, best_pearson = trained, pearson
     assert best is not None
-    log.info(f"Keeping the temperature {best[1].weighting.temperature or 'default'}")
-    return best[1:]
+    log.info(f"Keeping the temperature {best.settings.weighting.temperature or 'default'}")
+    return best
 
 
-def embed_corpus(run: Run, job: Job, encoder: Encoder, psi: CorpusWeights) -> tuple[Encoder, Rounded]:
+def embed_corpus(run: Run, job: Job, encoder: Encoder, corpus_weights: CorpusWeights) -> tuple[Encoder, Rounded]:
     """Pool the corpus as new text will be pooled, and note the mean of its context factors in the encoder."""
     encoded, dtype, pooler = job.data.encoded, job.settings.model.storage, encoder
     if job.given_psi is not None:
@@ -178,7 +190,7 @@ def embed_corpus(run: Run, job: Job, encoder: Encoder, psi: CorpusWeights) -> tu
     devices = run.devices if run.devices.accelerated or len(encoded.tokens) >= LEAST_COMPILED_TOKENS else None
     codes, scales, total = Spool(dtype, encoder.table.vector_size), Spool(np.float32), 0.0
     blocks = _over_blocks(
-        run, job, "embedding", 8, lambda rows: pooler.pool(psi.bags(rows), encoded.unseen, dtype, devices)
+        run, job, "embedding", 8, lambda rows: pooler.pool(corpus_weights.bags(rows), encoded.unseen, dtype, devices)
     )
     for pooled in (Pooled(*block) for block in blocks):
         codes.append(pooled.codes)
@@ -209,7 +221,7 @@ def _first_round_settings(settings: DocumentSettings) -> DocumentSettings:
     return settings.replace(temperature=None, **own)
 
 
-def _encoder(job: Job, settings: DocumentSettings, arrays: dict[str, Any], psi: CorpusWeights) -> Encoder:
+def _encoder(job: Job, settings: DocumentSettings, arrays: dict[str, Any], corpus_weights: CorpusWeights) -> Encoder:
     dbow, form, objective = settings.dbow, settings.weighting, settings.training.objective
     words = Rounded(**arrays["skipgram_rows"]) if "skipgram_rows" in arrays else None
     table = WordTable(
@@ -220,7 +232,7 @@ def _encoder(job: Job, settings: DocumentSettings, arrays: dict[str, Any], psi: 
     if form.weights == "context" or (form.by_network and form.prior == "context"):
         temperature = (form.weights == "context" and form.temperature) or CONTEXT_TEMPERATURE
     pooling = Pooling(temperature, solver=solver, negatives=arrays.get("negatives"))
-    return Encoder(job.data.reader, job.data.vocabulary, table, psi.weighting, pooling)
+    return Encoder(job.data.reader, job.data.vocabulary, table, corpus_weights.weighting, pooling)
 
 
 def _cached(run: Run, job: Job, name: str, compute: Callable[[Run], dict[str, Any]]) -> dict[str, Any]:

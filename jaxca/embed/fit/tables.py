@@ -39,7 +39,7 @@ class CorpusWeights(NamedTuple):
     def at(self, places: Places) -> Occurrences:
         if self.psi is not None:
             return self.psi[places]
-        weights = self.weighting.prior(self.data.encoded.tokens[places], self.data.repeats[places])
+        weights = self.weighting.from_counts(self.data.encoded.tokens[places], self.data.repeats[places])
         release(self.data.repeats)
         return weights
 
