@@ -4,7 +4,7 @@ import importlib
 import os
 from typing import TYPE_CHECKING, Any
 
-from jaxca.errors import JaxcaError
+from jaxca.errors import JaxcaError, check_keywords
 
 if TYPE_CHECKING:
     from jaxca.estimators.classifier import Classifier
@@ -50,6 +50,7 @@ def __getattr__(name: str) -> Any:
     return getattr(importlib.import_module(_HOMES[name]), name)
 
 
+@check_keywords()
 def load(path: str | os.PathLike[str], regressor: Any = None) -> Any:
     """Open a model of any kind, from a folder or a URL. One that was trained with your own `regressor` needs it."""
     from jaxca.storage import locations

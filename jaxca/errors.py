@@ -38,7 +38,7 @@ def check_keywords(*passed_on: str) -> Callable[[F], F]:
     """Make a function refuse an unknown keyword with a suggestion. `passed_on` are those that its `**` takes."""
 
     def decorate(method: F) -> F:
-        parameters = [p for p in inspect.signature(method).parameters.values() if p.name != "self"]
+        parameters = [p for p in inspect.signature(method).parameters.values() if p.name not in ("self", "cls")]
         names = [p.name for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)] + [*passed_on]
 
         @functools.wraps(method)

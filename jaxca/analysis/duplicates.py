@@ -17,7 +17,7 @@ BUCKET_SIZE, MOST_COMPARED = 8, 6
 """A bucket remembers this many originals, and a document is compared with this many. So the time stays linear."""
 CROWD = 16
 """Without word order, boilerplate shows only as a bucket of this many documents."""
-SHORT, _SIGNS = 14, re.compile(r"[_*/%&@#\\]").findall
+SHORT, _SIGNS = 14, re.compile(r"[_*/&@#\\]").findall
 """The tokenizer drops these as punctuation, but in so few words they can be the point: `2 * 3`, `2 / 3`."""
 
 

@@ -33,7 +33,10 @@ def explain(
 
     if output:
         check_output(output, [model], FILES)
-    result = opened(model, device).explain(text, other, ids=ids or (), pairs=pairs)
+    loaded = opened(model, device)
+    for label in loaded.labels.find([own for own in (text, other) if own and not own.isalpha()]):
+        log.warning(f"Explaining the words '{label}'. For the stored document, use --id.")
+    result = loaded.explain(text, other, ids=ids or (), pairs=pairs)
     if output:
         with output_file(output, []) as file:
             if file.suffix.lower() == ".html":

@@ -17,6 +17,8 @@ from platformdirs import user_cache_path
 
 from jaxca.cli import classes, clusters, demo, duplicates, inspect, maps, models, reporting, search, topics, vectors
 from jaxca.cli.console import print_error
+from jaxca.cli.explain import explain
+from jaxca.cli.typed import TextCommand
 from jaxca.errors import JaxcaError
 
 app = typer.Typer(
@@ -26,11 +28,13 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+TAKING_TEXTS: list[Callable[..., None]] = [search.search, search.similar, explain]
 COMMANDS: list[Callable[..., None]] = [
     demo.demo,
     *models.COMMANDS,
     vectors.embed,
-    *search.COMMANDS,
+    *TAKING_TEXTS,
+    search.evaluate,
     inspect.weights,
     duplicates.duplicates,
     clusters.cluster,
@@ -38,7 +42,7 @@ COMMANDS: list[Callable[..., None]] = [
     maps.plot,
 ]
 for command in COMMANDS:
-    app.command()(command)
+    app.command(cls=TextCommand if command in TAKING_TEXTS else None)(command)
 app.add_typer(classes.app, name="classify")
 app.add_typer(topics.app, name="topics")
 

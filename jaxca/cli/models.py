@@ -213,13 +213,14 @@ def _flat(value: Any) -> str:
 
 
 def _report(model: Path, as_json: bool, **more: Any) -> None:
+    from jaxca.data.urls import display_name
     from jaxca.storage import locations
 
     counts = locations.manifest(model)["about"]["counts"]
     if as_json:
-        print_json({"model": str(model), **counts, **more})
+        print_json({"model": display_name(model), **counts, **more})
     else:
-        log.info(f"Saved {model}: {counts['documents']:,} documents, {counts['words']:,} words")
+        log.info(f"Saved {display_name(model)}: {counts['documents']:,} documents, {counts['words']:,} words")
 
 
 COMMANDS: list[Any] = [train, add, remove, retrain, info]

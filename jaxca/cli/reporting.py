@@ -22,7 +22,7 @@ def _summary(stage: progress.Stage) -> str:
 
 
 EPOCH_LINES: ContextVar[bool] = ContextVar("epoch_lines", default=True)
-"""The demo turns them off: it trains a dozen small models, and its results should not scroll away."""
+"""The demo turns them off: its results should not scroll away."""
 
 
 class _Notices(logging.Handler):

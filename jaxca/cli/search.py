@@ -9,11 +9,9 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from jaxca.cli.console import check_output, out, output_file, print_json, print_table
-from jaxca.cli.explain import explain
 from jaxca.cli.hits import HIT_FILES, STYLE_MARKS, print_documents, shortened, write_hits
 from jaxca.cli.models import opened
 from jaxca.cli.options import Device, Encoding, IdColumn, Json, Model, TextColumns, reading
-from jaxca.cli.typed import TextCommand
 from jaxca.errors import JaxcaError, log
 
 Queries = Annotated[Path | None, Option(metavar="FILE", help="Look for each text of a file.")]
@@ -127,21 +125,22 @@ def _read_queries(path: Path, model: Any, options: dict[str, Any]) -> Any:
     """Read queries as any corpus is read. Where that fails or finds no ids, try the layouts of BEIR and TREC."""
     from jaxca.data.read import read_documents, read_queries
 
-    def with_ids() -> Any:
+    def by_their_names(numbered: bool) -> Any:
         with suppress(JaxcaError):
             if path.is_file() or ":" in str(path):  # a pipe cannot be read twice
-                return read_queries(path, **{name: value for name, value in options.items() if name != "keep_columns"})
+                own = {name: value for name, value in options.items() if name != "keep_columns"}
+                return read_queries(path, numbered=numbered, **own)
         return None
 
     try:
         documents = read_documents(path, **options, usual=model.columns | {"keep_columns": ()})
     except JaxcaError:
-        if (documents := with_ids()) is None:
+        if (documents := by_their_names(numbered=True)) is None:
             raise
     head = [text for text in documents.texts[:20] if isinstance(text, str) and text.strip()]
     is_table = {".jsonl", ".json", ".csv", ".tsv", ".parquet", ".xlsx"} & {ending.lower() for ending in path.suffixes}
     is_marked_up = any(text.lstrip().lower().startswith("<top") for text in head)
-    return (documents.ids is None and (is_table or is_marked_up) and with_ids()) or documents
+    return (documents.ids is None and (is_table or is_marked_up) and by_their_names(numbered=False)) or documents
 
 
 def _answer(find: Callable[[Any], Any], text: str | None, documents: Any, output: Path | None, as_json: bool) -> None:
@@ -160,9 +159,3 @@ def _answer(find: Callable[[Any], Any], text: str | None, documents: Any, output
     else:
         for result in results:
             print_documents(result["matches"], documents and f"{result['id']}: {shortened(result['text'])}")
-
-
-for command in (search, similar, explain):
-    vars(command)["cls"] = TextCommand
-
-COMMANDS: list[Any] = [search, similar, explain, evaluate]

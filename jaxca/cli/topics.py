@@ -132,6 +132,7 @@ def predict(
     elif continuing:
         rows = ((o["topic"], o["outlook"], o["share"], o["next_share"], " ".join(o["words"])) for o in result)
         print_table(("topic", "outlook", "share", "next share", "words"), rows)
+        out.print("\nA topic rises or fades when its share crosses an even one, and continues while it stays above.")
     else:
         for forecast in forecasts:
             print_forecast(forecast)

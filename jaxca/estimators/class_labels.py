@@ -1,13 +1,15 @@
 """Users' labels, of any type, as class numbers and back."""
 
+from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Set
 from typing import Any
 
 import numpy as np
 from jaxtyping import Int64
 
+from jaxca.data.read.cells import plain_name
 from jaxca.data.read.documents import as_label, is_missing
-from jaxca.errors import JaxcaError
+from jaxca.errors import JaxcaError, log
 
 
 def label_list(labels: Any, texts: int) -> list[Any]:
@@ -29,6 +31,16 @@ def label_list(labels: Any, texts: int) -> list[Any]:
         if is_missing(value) or (isinstance(value, str) and not value.strip()):
             values[position] = None
     return values
+
+
+def spelt_alike(labels: list[Any], classes: Iterable[Any] = ()) -> list[Any]:
+    """Give a table's labels that differ only in spacing or case one spelling: a class's, or else the commonest."""
+    spellings, chosen = dict[str, str](), {label: label for label in classes if isinstance(label, str)}
+    for label in (*chosen, *(label for label, _ in Counter(labels).most_common() if isinstance(label, str))):
+        chosen.setdefault(label, spellings.setdefault(plain_name(label), label if label in chosen else label.strip()))
+    if changed := [(old, new) for old, new in chosen.items() if old != new]:
+        log.info(f"Read {len(changed):,} label(s) as another spelling, such as {changed[0][0]!r} as {changed[0][1]!r}")
+    return [chosen.get(label, label) for label in labels]
 
 
 def classes_of(labels: list[Any]) -> np.ndarray:

@@ -152,9 +152,9 @@ class Classifier(OnVectors):
 
         Texts with no label are left out. A label that the classifier does not know is a class that it never finds.
         """
-        column = label_column or self.columns["label_column"] or "label"
-        texts, given = _labelled(texts, labels, column, table_options(texts, reading, self.columns))
-        truth = class_labels.class_numbers(given, names := self.classes_.tolist())
+        column, names = label_column or self.columns["label_column"] or "label", self.classes_.tolist()
+        texts, given = _labelled(texts, labels, column, table_options(texts, reading, self.columns), names)
+        truth = class_labels.class_numbers(given, names)
         if not (known := truth >= 0).any():
             raise JaxcaError("none of the texts has a label to compare with. Give labelled texts.")
         probabilities, truth = self.predict_proba(list(itertools.compress(texts, known))), truth[known]
@@ -228,16 +228,19 @@ class Classifier(OnVectors):
         return _Fitted(reader, Classes(**stored.arrays("classes")), names, stored.about)
 
 
-def _labelled(texts: Any, labels: Any, column: str, options: dict[str, Any]) -> tuple[list[Any], list[Any]]:
+def _labelled(
+    texts: Any, labels: Any, column: str, options: dict[str, Any], classes: Any = ()
+) -> tuple[list[Any], list[Any]]:
     """Return the texts and their labels: the given ones, or else those in a table's column."""
-    if labels is None and hasattr(texts, "iloc") and column in getattr(texts, "columns", ()):
+    from_table = labels is None
+    if from_table and hasattr(texts, "iloc") and column in getattr(texts, "columns", ()):
         labels = texts[column]  # with their type, which a reader would drop
     try:
         documents = read_documents(texts, **options, keep_columns=[column] if labels is None else [])
     except JaxcaError as error:
         raise JaxcaError(str(error).replace("keep_columns=", "label_column=")) from error
-    given = documents.columns[column] if labels is None else labels
-    return documents.texts, class_labels.label_list(given, len(documents.texts))
+    given = class_labels.label_list(documents.columns[column] if labels is None else labels, len(documents.texts))
+    return documents.texts, class_labels.spelt_alike(given, classes) if from_table else given
 
 
 def _check_classes(names: np.ndarray, numbers: np.ndarray) -> None:

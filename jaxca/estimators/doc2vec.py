@@ -269,6 +269,7 @@ class Doc2Vec(Transformer):
             self._origins = locations.save(path, dataclasses.replace(self.model.stored(), origins=self._origins))
 
     @classmethod
+    @check_keywords()
     def load(cls, path: Location, regressor: Any = None) -> Self:
         """Open a model. One that was trained with your own `regressor` needs it again to embed text."""
         return cls.from_stored(locations.load(path, KIND), regressor)

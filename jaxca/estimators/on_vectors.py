@@ -43,6 +43,7 @@ class OnVectors(Configured):
         locations.save(path, self._stored())
 
     @classmethod
+    @check_keywords()
     def load(cls, path: Location) -> Self:
         return cls.from_stored(locations.load(path, cls.kind))
 

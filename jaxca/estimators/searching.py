@@ -100,8 +100,13 @@ def _check_judgements(
         )
     relevant = list(dict.fromkeys(label for name in scored for label, grade in judged[name].items() if grade > 0))
     held = model.collection.labels.find(relevant)
+    own = [record["id"] for record in model.collection.labels.records(np.arange(len(model.collection))[:3])]
+    if own == ["0", "1", "2"] and not model.record.columns.get("id_column") and held:
+        advice = "If the corpus has ids of its own, train with id_column=."
+        if set(relevant) - set(held) == {str(model.collection.next_number)}:
+            raise JaxcaError(f"the model numbers its documents from 0, but the judgements count from 1. {advice}")
+        log.info(f"The model's ids are row numbers from 0. {advice}")
     if relevant and not held:
-        own = [record["id"] for record in model.collection.labels.records(np.arange(len(model.collection))[:3])]
         raise JaxcaError(
             f"the model holds none of the relevant documents: its ids are like {own}, and theirs like "
             f"{relevant[:3]}. Train it with the id_column= that the judgements use."

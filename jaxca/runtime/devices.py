@@ -7,7 +7,7 @@ import os
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -79,12 +79,16 @@ class Devices:
         """How much larger than on a CPU to make the batches whose size changes no result."""
         return 1 if self.platform == "cpu" else 16
 
-    def as_default(self) -> AbstractContextManager[Any]:
-        """Make JAX put new arrays on these devices, and refuse a kind that is absent."""
-        chosen = self.given_mesh is not None or self.kind != "auto"
-        return (
-            _jax().default_device(self.local[0]) if chosen and not (_forked and self.kind == "cpu") else nullcontext()
-        )
+    @contextmanager
+    def as_default(self) -> Iterator[None]:
+        """Make JAX put new arrays on these devices, whatever mesh the caller has set. An absent kind is refused."""
+        chosen, jax = self.given_mesh is not None or self.kind != "auto", sys.modules.get("jax")
+        with ExitStack() as stack:
+            if hasattr(jax, "sharding") and not _forked and not _jax().sharding.get_abstract_mesh().empty:
+                stack.enter_context(_jax().set_mesh(None))
+            if chosen and not (_forked and self.kind == "cpu"):
+                stack.enter_context(_jax().default_device(self.local[0]))
+            yield
 
     def in_turn(self, start: Callable[[Any, T], Any], batches: Iterable[T], depth: int = 2) -> Iterator[Any]:
         """Yield `start(device, batch)` for each batch, dealing them to the local devices.

@@ -5,12 +5,14 @@ import math
 import operator
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from jaxtyping import Bool, Float64
 
+from jaxca.data.read.cells import plain_name, read_dates, read_numbers
 from jaxca.data.read.documents import as_label
 from jaxca.errors import JaxcaError, log, suggestion
 from jaxca.search.cache import Cache
@@ -19,7 +21,8 @@ from jaxca.search.labels import Labels
 
 _RANGES = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 OPERATORS = ("=", "!=", *_RANGES)
-_WRITTEN = re.compile(r"(.*?)(==|!=|>=|<=|=|>|<)(.*)", re.DOTALL)
+_WRITTEN = re.compile(r"(.*?)(==|!=|>=|<=|=[<>](?=\s*-?\d)|=|>|<)(.*)", re.DOTALL)
+_OTHER_SPELLINGS = {"==": "=", "=>": ">=", "=<": "<="}
 _DATE = re.compile(r"\d{4}(-(0[1-9]|1[0-2])(-(0[1-9]|[12]\d|3[01])([T ]\d\d(:\d\d(:\d\d(\.\d+)?)?)?)?)?)?")
 _SHOWN_VALUES = 8
 
@@ -59,7 +62,7 @@ class Filters:
         for text in () if where is None else where if isinstance(where, list | tuple) else [where]:
             if not isinstance(text, str) or not (match := _WRITTEN.fullmatch(text)) or not match[1].strip():
                 raise JaxcaError(f"cannot read the filter {text!r:.80}. {self._help()}")
-            yield match[1].strip(), match[2].replace("==", "="), [match[3].strip()]
+            yield match[1].strip(), _OTHER_SPELLINGS.get(match[2], match[2]), [match[3].strip()]
 
     def _column(self, name: str) -> "_Column":
         if name not in self._columns:
@@ -94,9 +97,9 @@ class _Column:
             if value in self._places:
                 equal[self._places[value]] = True
             elif not math.isnan(number := _number(value)):  # 10 finds 10.0, but not in a long id that floats blur
-                equal |= (self._numbers == number) & (abs(number) < 2**53)
-            elif value.casefold() in ("true", "false"):
-                equal |= [cell.casefold() == value.casefold() for cell in self._places]
+                equal |= (self._numbers_among_names == number) & (abs(number) < 2**53)
+            if self._name != "id":
+                equal[self._places_by_name.get(plain_name(value), [])] = True
         return (equal if sign == "=" else ~equal)[self._codes]
 
     def described(self) -> str:
@@ -107,27 +110,42 @@ class _Column:
 
     def _in_range(self, sign: str, bound: str) -> Bool[np.ndarray, " values"]:
         """Compare numbers, or dates as far as the bound goes, so that `<=2024-03` takes in all of March."""
-        compare, number, numeric = _RANGES[sign], _number(bound), not np.isnan(self._numbers).all()
-        if _DATE.fullmatch(bound) and any(self._dates):
-            bound = bound.replace("T", " ")
-            start = "0000-01-01 00:00:00.000000000"
-            return np.array([bool(d) and compare((d + start[len(d) :])[: len(bound)], bound) for d in self._dates])
-        if math.isnan(number) or not numeric:
-            raise JaxcaError(
-                f"cannot apply {self._name}{sign}{bound}: a range needs numbers, or dates such as 2024-03-15, "
-                f"both in the filter and in the column. {self.described()}"
-            )
-        return compare(self._numbers, number)
+        compare, number, problem = _RANGES[sign], _number(bound), ""
+        try:
+            if not math.isnan(number) and not np.isnan(self._numbers).all():
+                return compare(self._numbers, number)
+        except JaxcaError as error:
+            problem = f" Here {error}"
+        try:
+            if _DATE.fullmatch(bound) and any(self._dates):
+                return np.array([bool(d) and compare(d[: len(bound)], bound.replace(" ", "T")) for d in self._dates])
+        except JaxcaError as error:
+            problem = f" Here {error}"
+        raise JaxcaError(
+            f"cannot apply {self._name}{sign}{bound}: a range needs numbers, or dates such as 2024-03-15, "
+            f"both in the filter and in the column.{problem} {self.described()}"
+        )
 
     @cached_property
     def _numbers(self) -> Float64[np.ndarray, " values"]:
+        return read_numbers(list(self._places))
+
+    @cached_property
+    def _numbers_among_names(self) -> Float64[np.ndarray, " values"]:
+        with suppress(JaxcaError):
+            return self._numbers
         return np.array(list(map(_number, self._places)))
 
     @cached_property
     def _dates(self) -> list[str]:
-        """Each value's date and time as written, or nothing. A year alone is a number."""
-        matches = (_DATE.match(value.strip()) for value in self._places)
-        return [match[0].replace("T", " ") if match and match[1] else "" for match in matches]
+        return read_dates(list(self._places))
+
+    @cached_property
+    def _places_by_name(self) -> dict[str, list[int]]:
+        places: dict[str, list[int]] = {}
+        for value, place in self._places.items():
+            places.setdefault(plain_name(value), []).append(place)
+        return places
 
 
 def _number(text: str) -> float:

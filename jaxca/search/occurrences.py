@@ -56,6 +56,7 @@ class TermFinder:
 
     def _by_beginnings(self, text: str, wanted: Collection[str]) -> list[Occurrence]:
         """Look only at the words that start like a term, in English text that has a space at either end."""
+        text = self._reader.rules.uncoloured(text)
         spaced = text.encode("ascii", "replace").translate(self._word_table).decode()
         find, term_of, found = spaced.find, self._term_of_word.get, list[Occurrence]()
         odd = not text.isascii() or "++" in text or "#" in text
@@ -90,6 +91,7 @@ class TermFinder:
 
     def _spaced(self, text: str) -> str:
         """Fold ASCII case and blank out plain punctuation, with every character staying in its place."""
+        text = self._reader.rules.uncoloured(text)
         spaced = text.encode("utf-8", "surrogatepass").translate(self._table).decode("utf-8", "surrogatepass") + " "
         return spaced if self._reader.rules.punctuation else spaced.replace(". ", "  ").replace(", ", "  ")
 

@@ -149,6 +149,7 @@ class NextTopicPredictor(Configured):
         self._origins = locations.save(path, dataclasses.replace(storage.to_stored(self._model), origins=self._origins))
 
     @classmethod
+    @check_keywords()
     def load(cls, path: PathLike) -> Self:
         return cls.from_stored(locations.load(path, cls.KIND))
 

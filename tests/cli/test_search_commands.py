@@ -6,11 +6,10 @@ from pathlib import Path
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
-import typer
 from rich.console import Console
 
 from jaxca import load
-from jaxca.cli import hits, search
+from jaxca.cli import hits
 from jaxca.cli.main import run
 from jaxca.storage import folder
 
@@ -48,11 +47,8 @@ def test_typed_text_has_syntax_and_a_file_has_none(jaxca):
 @pytest.mark.parametrize(
     ("line", "expected"), [("-500 -k1", ["y"]), ("-k 2 '-old refund' --where team=b", ["y"]), ("-k 1 -- -500", ["y"])]
 )
-def test_a_text_may_start_with_a_dash(jaxca, capsys, line, expected):
-    app = typer.Typer()
-    app.command(cls=search.search.cls)(search.search)
-    app(["model", "--json", *shlex.split(line)], standalone_mode=False)
-    assert ids(json.loads(capsys.readouterr().out)) == expected
+def test_a_text_may_start_with_a_dash(jaxca, line, expected):
+    assert ids(jaxca(f"search model --json {line}")) == expected
 
 
 def test_users_text_stays_text_on_screen_in_tables_and_on_pages(jaxca):

@@ -131,6 +131,8 @@ def test_fit_takes_a_mesh_a_regressor_and_a_callback(corpus, tiny, tmp_path):
     assert np.ptp(model.word_weights(corpus.texts[:1], "raw")[0].weights) > 0
     model.save(tmp_path)
     assert_allclose(jaxca.load(tmp_path, regressor=MeanOfWords(32)).transform(corpus.texts), model.vectors, atol=1e-4)
+    with pytest.raises(JaxcaError, match="not the one"):
+        jaxca.load(tmp_path, regressor=MeanOfWords(8)).transform(corpus.texts)
     with pytest.raises(JaxcaError, match="regressor=network"):
         jaxca.load(tmp_path).transform(["the"])
 
@@ -174,3 +176,17 @@ def test_a_cut_compilation_cache_heals_and_any_console_encoding_prints(tmp_path)
     command("train", "corpus.txt", "-o", "model")
     assert not program.exists() or program.stat().st_size > 100
     assert b"is a city" in command("similar", "model", "city")
+
+
+def test_a_mesh_that_the_program_has_set_changes_nothing(corpus):
+    expected = jaxca.Doc2Vec(vector_size=32).fit(corpus.texts).vectors
+    with jax.set_mesh(jax.make_mesh((1,), ("mine",))):
+        model = jaxca.Doc2Vec(vector_size=32).fit(corpus.texts)
+        assert jax.sharding.get_abstract_mesh().axis_names == ("mine",)
+    assert_allclose(model.vectors, expected)
+
+
+def test_load_refuses_an_unknown_keyword(tmp_path):
+    for load in (jaxca.load, jaxca.Doc2Vec.load, jaxca.Classifier.load, jaxca.NextTopicPredictor.load):
+        with pytest.raises(JaxcaError, match="unknown keyword 'mmap'"):
+            load(tmp_path, mmap="r")

@@ -32,6 +32,7 @@ def model(tickets):
         ("day>=2024", "abc"),
         ({"day": {">=": datetime.datetime(2024, 3, 15, 23), "<": datetime.date(2024, 4, 1)}}, "b"),
         ({"team": "", "day": None}, "d"),
+        ("price=>10", "bc"),
     ],
 )
 def test_values_and_ranges_select_before_the_best_are_taken(model, where, expected):
@@ -62,5 +63,41 @@ def test_a_bad_filter_is_told_what_there_is(model, where, message):
 
 
 def test_a_value_that_no_document_has_gets_a_notice(model, caplog):
-    assert model.search(["card"], where={"team": "Cards"}) == [[]]
+    assert model.search(["card"], where={"team": "carts"}) == [[]]
     assert "'cards'" in caplog.text
+
+
+def found(tickets, cells, where):
+    rows = [{"id": str(number), "text": "card", "cell": cell} for number, cell in enumerate(cells)]
+    model = tickets().add(rows, text_columns=["text"], keep_columns=["cell"])
+    return [cells[int(label)] for label in sorted(hit["id"] for hit in model.search(["card"], where=where)[0])]
+
+
+@pytest.mark.parametrize(
+    ("where", "inside", "outside"),
+    [
+        ("cell>9.5", ["9,75", "1.200,00", "15 €"], ["9,50", "-3", "n/a"]),
+        ("cell>1000", ["$1,200", "1 300", "2e3"], ["1.200", "999.5"]),
+        ("cell=9.5", ["9,50"], ["95"]),
+        ("cell>=2024", ["2024-3-5", "3/16/2024", "2024-01", "5 March 2024"], ["2023-12-31T23:00-05:00", "unknown"]),
+        ("cell<=2024-03", ["31.03.2024", "01.02.2024"], ["01.04.2024"]),
+        ("cell=log in", ["log in ", "Log In", "LOG  IN"], ["login"]),
+        ("cell=ab3x", ["ab3x"], ["aB3x", "AB3X"]),
+    ],
+)
+def test_cells_are_read_as_people_type_them(tickets, where, inside, outside):
+    assert found(tickets, inside + outside, where) == inside
+
+
+@pytest.mark.parametrize(
+    ("where", "cells", "message"),
+    [
+        ("cell>1", ["1,200", "15"], "'1,200' could mark decimals or thousands"),
+        ("cell>1", ["9,50", "9.50", "7.25"], "'9,50' is no number"),
+        ("cell>2024-01", ["01/02/2024"], "ambiguous"),
+        ("cell>2024-01", ["2024-03-01", "week 7"], "'week 7'"),
+    ],
+)
+def test_a_range_leaves_no_doubtful_cell_out_in_silence(tickets, where, cells, message):
+    with pytest.raises(JaxcaError, match=message):
+        found(tickets, cells, where)

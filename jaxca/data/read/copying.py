@@ -1,5 +1,6 @@
 """Copying a corpus without some of its documents, with all of its columns."""
 
+import codecs
 import json
 import logging
 import os
@@ -126,7 +127,9 @@ def _whole_rows(source: Input, layout: Layout) -> Iterator[WholeRows]:
             yield _from_records([json.loads(text, strict=False) for text in texts], texts)
     else:
         grid = open_grid(source, layout.completed(partial(read_table_file, source)).wanted, keep_line_ends=True)
-        yield WholeRows(grid.header, [[] for _ in grid.header], dialect=grid.dialect)
+        with source.binary() as stream:
+            marked = stream.read(3).startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE))
+        yield WholeRows(grid.header, [[] for _ in grid.header], dialect=grid.dialect, marked=marked)
         for rows in grid_columns(source, grid, range(len(grid.header))):
             yield WholeRows(grid.header, rows.columns, dialect=grid.dialect)
 

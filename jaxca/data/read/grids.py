@@ -62,8 +62,14 @@ def open_grid(file: File, wanted: Sequence[Column], keep_line_ends: bool = False
         return len(names.intersection(map(fold, row[1]))), sum(cell != "" for cell in row[1])
 
     def best(head: list[Row]) -> Row:
-        named = (row for row in head if likeness(row)[0] == len(names))
-        return next(named, None) or max(head, key=likeness, default=(0, []))
+        filled = [row for row in head if any(row[1])]
+        named = next((place for place, row in enumerate(filled) if likeness(row)[0] == len(names)), None)
+        if named is None:
+            return max(head, key=likeness, default=(0, []))
+        first, *below = filled[named:]
+        # A title can be a column's name too. Then the row below it also has that name, and starts a wider table.
+        is_title = likeness(first)[1] == 1 and len(below) > 1 and likeness(below[0]) > (len(names), 1)
+        return below[0] if is_title and len(below[1][1]) >= len(below[0][1]) else first
 
     def fit(head: list[Row]) -> tuple[int, int]:
         return likeness(best(head))

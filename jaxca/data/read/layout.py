@@ -47,15 +47,19 @@ class Layout:
             self.id or self.usual.get("id_column"),
             self.kept or column_list(self.usual.get("keep_columns")),
         )
-        while usual.wanted != self.wanted:
+        lacking: list[str] = []
+        while lacking or usual.wanted != self.wanted:
             try:
                 next(table(usual.wanted), None)
                 break
             except MissingColumnError as error:
                 if error.column in self.wanted:
                     raise
-                log.warning(f"The other texts came with the column '{error.column.name}', which this table lacks.")
+                lacking.append(error.column.name)
                 usual = usual._without(error.column.name, self)
+        if lacking:
+            names = ", ".join(map(repr, lacking[:5])) + f" and {len(lacking) - 5} more" * (len(lacking) > 5)
+            log.warning(f"The other texts came with the column(s) {names}, which this table lacks.")
         return usual
 
     def _without(self, name: str, asked: "Layout") -> "Layout":

@@ -28,21 +28,30 @@ _TITLE = re.compile(r"<(?:title|query)>\s*(?:Topic:)?(.*?)(?:</?[a-z]+[^<>]*>|\Z
 
 @check_keywords()
 def read_queries(
-    path: Location, *, text_columns: Sequence[str] = (), id_column: str | None = None, encoding: str | None = None
+    path: Location,
+    *,
+    text_columns: Sequence[str] = (),
+    id_column: str | None = None,
+    encoding: str | None = None,
+    numbered: bool = False,
 ) -> Documents:
-    """Read queries with the ids by which judgements name them. Columns that are not named are found by their names."""
+    """Read queries with the ids by which judgements name them. Columns that are not named are found by their names.
+
+    With `numbered`, a table needs no ids, and then its queries count from 0.
+    """
     texts = column_list(text_columns)
     with opened(path, encoding) as file:
         if file.suffix not in TABLES and _TOPIC.search(next(file.chunks(), "")):
             queries = _read_topics(file)
         else:
-            queries = _read_table(file, texts, id_column)
+            queries = _read_table(file, texts, id_column, numbered)
     if not queries.texts:
         raise JaxcaError(f"{file.name} holds no queries. Each needs an id and a text.")
-    return joined([Documents(queries.texts, [label.strip() for label in queries.ids or ()])])
+    ids = queries.ids or map(str, range(len(queries.texts)))
+    return joined([Documents(queries.texts, [label.strip() for label in ids])])
 
 
-def _read_table(file: File, texts: list[str], id_column: str | None) -> Documents:
+def _read_table(file: File, texts: list[str], id_column: str | None, numbered: bool) -> Documents:
     given = {fold(name) for name in (*texts, id_column) if name}
 
     def names(cells: list[str]) -> tuple[str | None, list[str]]:
@@ -67,7 +76,7 @@ def _read_table(file: File, texts: list[str], id_column: str | None) -> Document
     partial_header = any(names(first)) and not re.search(r"\d", first[0])
     if head and (header or given or partial_header or head[0][0] == 0 or not _is_query(first)):
         label, texts = names(header or head[0][1])
-        if label is None:
+        if label is None and not numbered:
             raise JaxcaError(
                 f"{file.name} has no column of ids, which judgements need. "
                 "Choose one with id_column=, or write an id, a tab and a text on each line."

@@ -38,6 +38,8 @@ class WholeRows:
     """Each row as it was written, for rows from JSON."""
     schema: Any = None
     """Set for rows from Parquet."""
+    marked: bool = False
+    """Whether their file opens with a byte order mark, by which Excel tells UTF-8."""
 
     def __len__(self) -> int:
         return len(self.columns[0] if self.json is None else self.json)
@@ -80,6 +82,7 @@ def _write_delimited(path: Path, shapes: list[WholeRows], blocks: Iterable[Whole
         delimiter = ";"
     old_names = {name for rows in shapes if rows.dialect for name in rows.names}
     with _text_output(path) as stream:
+        stream.write("\ufeff" * any(rows.marked for rows in shapes))
         writer = csv.writer(stream, delimiter=delimiter)
         write = (lambda cells: stream.write("\t".join(cells) + "\n")) if bare else writer.writerow
         write([name if name in old_names else _new_cell(name) for name, _ in keys])

@@ -19,6 +19,8 @@ _INVISIBLE = r"[[\p{Cf}\p{Cc}\p{Cs}\p{Variation_Selector}]--[\u200b]]"
 _IN_EMOJI = (
     r"(?<=[\p{ExtPict}\p{EMod}]\ufe0f?)\u200d(?=\p{ExtPict})|(?<=🏴[\U000e0020-\U000e007e]*)[\U000e0020-\U000e007f]"
 )
+_COLOUR_CODE = r"\x1b\[[0-9;:?]{0,64}[A-Za-z]"
+_MINUS_AND_CURRENCY = r"(?<![\p{L}\p{N}\-.,)\]%])-(\p{Sc})(?=\.?\d)"
 _RAISED = "⁰¹²³⁴⁵⁶⁷⁸⁹"
 _BEFORE_NFKC = (
     # NFKC would glue each of these to its neighbour: 10⁶ as 106, 1½ as 11⁄2, a footnote or ™ as a word's ending.
@@ -56,16 +58,24 @@ class Rules:
             word = unicodedata.normalize("NFKC", word.casefold().replace("i\u0307", "i"))
         return word.translate(_QUOTES).translate(_MINUS)
 
+    def uncoloured(self, text: str) -> str:
+        """Put as many spaces in the place of a terminal's colour codes, which would stick to a log's words."""
+        if "\x1b" not in text or self.version == 1:
+            return text
+        return _compiled(_COLOUR_CODE).sub(lambda code: " " * len(code[0]), text)
+
     def cut(self, text: str) -> list[str]:
         """Return the words of a text. This is the slow, plain form of `Tokenizer.encode`."""
         find = _compiled(self._pattern).findall
-        if text.isascii() and text.isprintable():
+        if text.isascii() and text.isprintable() and "-$" not in text:
             return find(text.lower() if self.lowercase else text) if " " not in text else self._cut_parts(text)
         return [piece for word in self._cut_parts(text) for piece in self._pairs(word)]
 
     def _cut_parts(self, text: str) -> list[str]:
-        parts = " ".join(map(self.normalize, text.split())).split()
-        return list(itertools.chain.from_iterable(map(_compiled(self._pattern).findall, parts)))
+        text = " ".join(map(self.normalize, self.uncoloured(text).split()))
+        if "-" in text and self.version > 1:  # in -$20, the sign is the number's
+            text = _compiled(_MINUS_AND_CURRENCY).sub(r"\1-", text)
+        return list(itertools.chain.from_iterable(map(_compiled(self._pattern).findall, text.split())))
 
     def _pairs(self, word: str) -> list[str]:
         """Cut a run of a script that marks no word ends, or attaches its endings, into overlapping pairs."""
@@ -87,7 +97,8 @@ class Rules:
             suffix = rf"(?:(?<=[A-Za-z])(?:#|\+\+)(?!\p{{L}}{{2}}|(?<=#){letter}))?"
             word = rf"{sign}{letter}+(?:(?<=\d)(?:[.,⁄]|\^[-+]?)(?=\d){letter}+)*{suffix}"
         # Anything else stands alone: a Han character, an emoji, a symbol and, where wanted, a punctuation mark.
-        return "|".join([word, *(f"[{run}]+" for run in runs), r"\X" if self.punctuation else r"(?!\p{P})\X"])
+        alone = r"\X" if self.punctuation else r"(?!\p{P})\X" + "|%" * (self.version > 1)
+        return "|".join([word, *(f"[{run}]+" for run in runs), alone])
 
     @functools.cached_property
     def ascii_table(self) -> bytes:

@@ -21,7 +21,7 @@ _LEAST_FOR_ARROW = 200_000
 """Bytes, below which Python splits a block in less time than it takes to import Arrow."""
 _END = b"\xff"
 """A piece that follows each text. It has no words, and UTF-8 never holds it."""
-_MARKS = bytes(byte in b".,-)]%" for byte in range(256))
+_MARKS = bytes(byte in b".,-)]" for byte in range(256))
 _MAYBE_DIGIT = np.array([byte in b"0123456789" or not 32 <= byte < 127 for byte in range(256)])
 
 Pieces = tuple[Sequence[bytes | str], Int[np.ndarray, " occurrences"] | None]
@@ -81,6 +81,8 @@ def split_pieces(rules: Rules, texts: Iterable[Text]) -> Pieces:
 
 def spaced(rules: Rules, text: bytes) -> bytes:
     """Fold the case of ASCII letters, and put spaces in the place of most punctuation."""
+    if b"\x1b" in text:
+        text = rules.uncoloured(text.decode("latin-1")).encode("latin-1")
     text = text.translate(rules.ascii_table)
     if rules.punctuation or len(text) < _LEAST_FOR_ARROW:
         return text

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+from flax.errors import ScopeParamNotFoundError, ScopeParamShapeError
 from jaxtyping import Bool, Float32, Int, PyTree, UInt8
 
 from jaxca.config.documents import RegressorSettings, ShiftSettings
@@ -107,8 +108,11 @@ class ShiftModel:
             )
 
         result = np.empty(len(encoded.tokens), np.float32)
-        for places, values in devices.in_turn(start, batches):
-            result[places] = np.asarray(values)[: len(places)]
+        try:
+            for places, values in devices.in_turn(start, batches):
+                result[places] = np.asarray(values)[: len(places)]
+        except (ScopeParamShapeError, ScopeParamNotFoundError) as error:
+            raise JaxcaError(f"this regressor is not the one that the model was trained with: {error}") from error
         return result[ranges(encoded.offsets[originals], encoded.lengths)]
 
     def keeping(self, words: Bool[np.ndarray, " words"], rows: Int[np.ndarray, " kept"]) -> "ShiftModel":
