@@ -113,7 +113,7 @@ def metered() -> Iterator[Kernels]:
 
     kernels: Kernels = {}
     with (
-        mock.patch.multiple(loop, run_steps=training, run_few_steps=training),
+        mock.patch.dict(loop.PROGRAMS, dict.fromkeys(loop.PROGRAMS, training)),
         mock.patch.object(shifts, "substitution_shifts", shifting),
     ):
         yield kernels
@@ -138,12 +138,8 @@ def compiled_time() -> Iterator[list[float]]:
         return call
 
     with ExitStack() as stack:
-        for module, name in (
-            (loop, "run_steps"),
-            (loop, "run_few_steps"),
-            (shifts, "substitution_shifts"),
-            (start, "_spell"),
-        ):
+        stack.enter_context(mock.patch.dict(loop.PROGRAMS, {name: timing(own) for name, own in loop.PROGRAMS.items()}))
+        for module, name in ((shifts, "substitution_shifts"), (start, "_spell")):
             stack.enter_context(mock.patch.object(module, name, timing(getattr(module, name))))
         for module in pooling, tables:
             stack.enter_context(mock.patch.object(module, "compiled", lambda *what: timing(compiled(*what))))

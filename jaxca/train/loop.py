@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -57,8 +57,8 @@ class Task:
     patience: int = 1
     tolerance: float = 0.0
     """The share by which the held-out loss must fall for an epoch to count as progress."""
-    brief: bool = False
-    """Whether the run is so short that optimising its program would take longer than it saves."""
+    effort: Literal["least", "some", "full"] = "full"
+    """How hard a CPU's compiler works. On a short run, optimising the program takes longer than it saves."""
 
 
 class State(NamedTuple):
@@ -119,7 +119,7 @@ def _states(task: Task, state: State, fixed: dict[str, Any], mesh: Mesh, stage: 
     """Train, and yield each state from which a run could go on."""
     # A step on tables divides its work by the rows that each device holds. A network's batch is split here.
     split = not any(map(_is_table, jax.tree.leaves(state.params, _is_table)))
-    program = run_few_steps if task.brief and mesh.devices.flat[0].platform == "cpu" else run_steps
+    program = PROGRAMS[task.effort if mesh.devices.flat[0].platform == "cpu" else "full"]
     while not _finished(task, state):
         epoch, losses = task.epoch(state.epoch), state.losses[state.epoch]
         calls = _calls(task, epoch, state.step, mesh, split)
@@ -171,10 +171,17 @@ def _steps(
     return jax.lax.fori_loop(0, count, body, (params, jnp.zeros(2, jnp.float32)))
 
 
-run_steps = jax.jit(_steps, static_argnums=0, donate_argnums=1)
-run_few_steps = jax.jit(
-    _steps, static_argnums=0, donate_argnums=1, compiler_options={"xla_backend_optimization_level": 0}
-)
+_jit = partial(jax.jit, _steps, static_argnums=0, donate_argnums=1)
+# Where XLA still has its older emitters, they compile in half the time.
+_QUICK: dict[str, Any] = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
+_QUICK["xla_cpu_parallel_codegen_split_count"] = 2
+
+run_steps = _jit()
+PROGRAMS = {
+    "least": _jit(compiler_options=_QUICK | {"xla_backend_optimization_level": 0}),
+    "some": _jit(compiler_options=_QUICK),
+    "full": run_steps,
+}
 
 
 def _copy(params: PyTree[Array]) -> PyTree[np.ndarray]:

@@ -71,7 +71,7 @@ def test_only_the_loss_crosses_to_the_host_and_a_sweep_compiles_once(corpus, mon
             yield from states(*arguments)
 
     def compiled_steps():
-        return loop.run_steps._cache_size() + loop.run_few_steps._cache_size()
+        return sum(program._cache_size() for program in loop.PROGRAMS.values())
 
     def fit(rate):
         name = "passage_rate" if objective == "passages" else "context_rate"

@@ -31,7 +31,8 @@ SHORTEST_RUN = 0.15
 """A run is between this share of its passage and half of it."""
 LENGTH_POWER = 1.85
 """A passage counts by this power of its length, up to `full_length`: a few words say little about each other."""
-BRIEF_TOKENS = 100_000
+FEW_TOKENS, SOME_TOKENS = 100_000, 1_200_000
+"""Over all epochs. Shorter runs are compiled with less effort."""
 WIDTH = 4
 
 
@@ -111,9 +112,10 @@ def passage_task(
     numbers = {"rate": own.passage_rate, "temperature": own.passage_temperature, "full_length": own.full_length}
     fixed = {key: np.float32(value) for key, value in numbers.items()} | {"rows": np.int32(len(data.vocabulary))}
     size, per_call = int(lengths.sum()), 32 * run.devices.batch_factor
-    brief = training.epochs * size < BRIEF_TOKENS
+    seen = training.epochs * size
+    effort: Any = "least" if seen < FEW_TOKENS else "some" if seen < SOME_TOKENS else "full"
     return loop.Task(
-        name, step, pages.epoch, training.epochs, size, "tokens", fixed | pages.resident(), per_call, brief=brief
+        name, step, pages.epoch, training.epochs, size, "tokens", fixed | pages.resident(), per_call, effort=effort
     )
 
 
