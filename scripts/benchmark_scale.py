@@ -11,6 +11,7 @@ python scripts/benchmark_scale.py batches DATA sts banking stackoverflow scifact
 import json
 import os
 import resource
+import statistics
 import sys
 import tempfile
 from pathlib import Path
@@ -91,7 +92,7 @@ def devices(source: Path, objective: str = "passages") -> None:
 
 
 @app.command()
-def processes(source: Path, copies: int = 4, shifted: int = 30_000) -> None:
+def processes(source: Path, copies: int = 4, shifted: int = 30_000, rounds: int = 3) -> None:
     """One process on one core, and two on a core each. `embed` gets copies of the corpus, `weights` some lines."""
     with tempfile.TemporaryDirectory() as folder:
         lines = source.read_text("utf-8").splitlines(keepends=True)
@@ -104,9 +105,11 @@ def processes(source: Path, copies: int = 4, shifted: int = 30_000) -> None:
             ("embed", "model", repeated(source, copies, Path(folder, "copies.txt")), "-o", "out.npy"),
             ("weights", "cnn", "some.txt", "-o", "out.jsonl"),
         ):
-            alone = launched("-c", "import os, sys; os.execvp('sh', sys.argv[1:])", *pinned, *command, cwd=folder)[0]
-            both = launched(HERE / "launch_local.py", 2, *pinned, *command, "--distributed", cwd=folder)[0]
-            report(command=command[0], one=alone["seconds"], two=both["seconds"])
+            alone = "-c", "import os, sys; os.execvp('sh', sys.argv[1:])", *pinned, *command
+            both = HERE / "launch_local.py", 2, *pinned, *command, "--distributed"
+            runs = [[launched(*own, cwd=folder)[0]["seconds"] for own in (alone, both)] for _ in range(rounds)]
+            one, two = map(statistics.median, zip(*runs, strict=True))
+            report(command=command[0], one=one, two=two, runs=runs)
 
 
 @app.command()

@@ -1,12 +1,12 @@
 """Stages outside the training loop, and how each kind is kept: whole, block by block, or as a running state."""
 
-import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
+from jaxca.data.spool import Spool, pieces
 from jaxca.errors import JaxcaError, log
 from jaxca.runtime import processes
 from jaxca.storage import folder as folders
@@ -38,32 +38,38 @@ def cached(run: Run, name: str, compute: Callable[[Run], Arrays], folder: Path |
         return arrays
 
 
-def map_blocks(
-    run: Run, name: str, compute: Callable[[T], processes.Arrays], blocks: Iterable[T]
-) -> Iterator[processes.Arrays]:
-    """Yield the arrays of every block. Processes share the blocks, and a checkpoint adds only the new results."""
+def spool_blocks(
+    run: Run, name: str, compute: Callable[[T], processes.Arrays], blocks: Sequence[T], spools: Sequence[Spool]
+) -> Iterator[T]:
+    """Append the arrays of every block to `spools`, and yield each block that is done.
+
+    Processes share the blocks, and a checkpoint adds only the new rows.
+    """
     done = parts = 0
-    unsaved: list[processes.Arrays] = []
     with run.inner(name, stepping=True) as run:
         slot = run.slot
         while slot and (found := _find(slot.folder / f"part-{parts}", name)):
-            yield from (tuple(result.values()) for result in found[0].values())
-            done, parts = done + len(found[0]), parts + 1
+            for number, spool in enumerate(spools):
+                for piece in pieces(found[0][str(number)]):
+                    spool.append(piece)
+            done, parts = found[1]["blocks"], parts + 1
         if done:
             log.info(f"Resuming '{name}' after block {done:,}")
+        yield from blocks[:done]
+        saved = list(map(len, spools))
 
         def write() -> None:
-            nonlocal parts
-            if slot and unsaved:
-                numbered = {str(i): {str(j): x for j, x in enumerate(result)} for i, result in enumerate(unsaved)}
-                _keep(slot.folder / f"part-{parts}", numbered)
-                parts += 1
-                unsaved.clear()
+            nonlocal parts, saved
+            assert slot is not None
+            new = {str(number): spool.so_far()[saved[number] :] for number, spool in enumerate(spools)}
+            _keep(slot.folder / f"part-{parts}", new, blocks=done)
+            parts, saved = parts + 1, list(map(len, spools))
 
-        for result in processes.shared(compute, itertools.islice(blocks, done, None)):
-            yield result
+        for result in processes.shared(compute, blocks[done:]):
+            for spool, array in zip(spools, result, strict=True):
+                spool.append(array)
+            yield blocks[(done := done + 1) - 1]
             if slot:
-                unsaved.append(result)
                 slot.offer(write)
 
 

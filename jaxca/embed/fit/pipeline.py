@@ -1,7 +1,7 @@
 """The method from end to end. `train_encoder` has one call for each of its steps."""
 
 import dataclasses
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +12,7 @@ import numpy as np
 from jaxca.config.documents import DocumentSettings
 from jaxca.data.correlations import correlations
 from jaxca.data.read import Documents, Pairs
-from jaxca.data.spool import Spool, spooled
+from jaxca.data.spool import Spool
 from jaxca.data.vectors import Rounded
 from jaxca.embed.encoder import Encoder
 from jaxca.embed.fit import weights
@@ -134,9 +134,11 @@ def train_regressor(run: Run, job: Job, first_round: Encoder) -> "ShiftModel":
 def measure_shifts(run: Run, job: Job, model: "ShiftModel") -> Occurrences:
     """Step 3: measure how far replacing each word of the corpus moves its document's vector."""
 
+    def of_block(rows: slice) -> tuple[Occurrences]:
+        return (model.measure(job.data.encoded[rows], run.devices),)
+
     def measure(run: Run) -> dict[str, Any]:
-        blocks = _over_blocks(run, job, "shifts", 1, lambda rows: (model.measure(job.data.encoded[rows], run.devices),))
-        return {"raw": spooled((shifts for (shifts,) in blocks), np.float32)}
+        return {"raw": _over_blocks(run, job, "shifts", 1, of_block, Spool(np.float32))[0]}
 
     return _cached(run, job, "shifts", measure)["raw"]
 
@@ -188,18 +190,18 @@ def embed_corpus(run: Run, job: Job, encoder: Encoder, corpus_weights: CorpusWei
     if job.given_psi is not None:
         pooler = dataclasses.replace(encoder, pooling=dataclasses.replace(encoder.pooling, temperature=None))
     devices = run.devices if run.devices.accelerated or len(encoded.tokens) >= LEAST_COMPILED_TOKENS else None
-    codes, scales, total = Spool(dtype, encoder.table.vector_size), Spool(np.float32), 0.0
-    blocks = _over_blocks(
-        run, job, "embedding", 8, lambda rows: pooler.pool(corpus_weights.bags(rows), encoded.unseen, dtype, devices)
-    )
-    for pooled in (Pooled(*block) for block in blocks):
-        codes.append(pooled.codes)
-        scales.append(pooled.scales)
-        total += float(pooled.totals.sum(dtype=float))
+
+    def pool(rows: slice) -> Pooled:
+        return pooler.pool(corpus_weights.bags(rows), encoded.unseen, dtype, devices)
+
+    spools = Spool(dtype, encoder.table.vector_size), Spool(np.float32), Spool(np.float32)
+    pooled = Pooled(*_over_blocks(run, job, "embedding", 8, pool, *spools))
     if pooler.pooling.temperature is not None:
-        pooling = dataclasses.replace(encoder.pooling, mean_factor=total / len(encoded.tokens))
+        pooling = dataclasses.replace(
+            encoder.pooling, mean_factor=float(pooled.totals.sum(dtype=float)) / len(encoded.tokens)
+        )
         encoder = dataclasses.replace(encoder, pooling=pooling)
-    return encoder, Rounded(codes.finish(), scales.finish())
+    return encoder, pooled.vectors
 
 
 def _resolved(settings: DocumentSettings, data: TrainingSet, platform: str) -> DocumentSettings:
@@ -247,14 +249,15 @@ def _cached(run: Run, job: Job, name: str, compute: Callable[[Run], dict[str, An
     return stages.cached(run, name, compute, folder)
 
 
-def _over_blocks(run: Run, job: Job, name: str, scale: int, compute: Callable[[slice], Any]) -> Iterator[Any]:
-    """Yield the result for each run of documents. The processes share them, and checkpoints keep them."""
+def _over_blocks(
+    run: Run, job: Job, name: str, scale: int, compute: Callable[[slice], Any], *spools: Spool
+) -> list[np.ndarray]:
+    """Join the arrays of each run of documents. The processes share the runs, and checkpoints keep them."""
     encoded = job.data.encoded
-    blocks = encoded.blocks(scale)
     with run.reporting(name, len(encoded.tokens)) as stage:
-        for result, rows in zip(stages.map_blocks(run, name, compute, blocks), blocks, strict=True):
-            yield result
+        for rows in stages.spool_blocks(run, name, compute, encoded.blocks(scale), spools):
             stage.advance(int(encoded.offsets[rows.stop] - encoded.offsets[rows.start]))
+    return [spool.finish() for spool in spools]
 
 
 def _raw_std(job: Job, shifts: Occurrences | None) -> float:
