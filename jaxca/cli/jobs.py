@@ -25,6 +25,9 @@ def joined(distributed: bool) -> Iterator[bool]:
     from jaxca.runtime import processes
 
     processes.join()
+    # Gloo, which joins CPU processes, greets on the standard output. Results get a descriptor of their own.
+    sys.stdout = os.fdopen(os.dup(1), "w", encoding=sys.stdout.encoding, errors=sys.stdout.errors)
+    os.dup2(2 if processes.leading() else os.open(os.devnull, os.O_WRONLY), 1)
     err.quiet, finish = not processes.leading(), processes.watch_for_failure(_end_with)
     try:
         yield processes.leading()

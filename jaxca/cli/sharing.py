@@ -10,6 +10,7 @@ import numpy as np
 
 from jaxca.cli.console import write_lines
 from jaxca.data.read import Documents
+from jaxca.data.read.documents import text_size
 from jaxca.errors import JaxcaError
 from jaxca.runtime import processes
 from jaxca.storage.export import write_vectors
@@ -18,10 +19,11 @@ _HEADER_BYTES = 128
 
 
 def own_shares(blocks: Iterable[Documents]) -> Iterator[tuple[int, Documents]]:
-    """Yield this process's part of each block, with the row at which it starts."""
+    """Yield this process's part of each block, with the row at which it starts. Parts hold equally much text."""
     start, index, count = 0, processes.index(), processes.count()
     for block in blocks:
-        own = slice(len(block.texts) * index // count, len(block.texts) * (index + 1) // count)
+        sizes = np.cumsum([0, *(text_size(text) + 1 for text in block.texts)])
+        own = slice(*sizes.searchsorted(sizes[-1] * np.array([index, index + 1]) // count).tolist())
         yield (
             start + own.start,
             Documents(block.texts[own], block.ids and block.ids[own], block.tags and block.tags[own]),

@@ -39,7 +39,7 @@ def test_two_processes_survive_the_loss_of_one_and_give_the_same_model(
     assert result.returncode and re.search("another one of the job has ended|another task died", result.stderr)
     result = launch([*commands["cnn"], *ALWAYS, "--json"])
     assert result.returncode == 0 and result.stderr.count("Resuming 'passages'") == 1, result.stderr
-    assert result.stdout.count('"documents": 479') == 1
+    assert json.loads(result.stdout)["documents"] == 479
     assert_same(tmp_path / "model", uninterrupted("cnn"), 1e-4)
     assert not any((tmp_path / "checkpoints").iterdir())
 
