@@ -20,40 +20,43 @@ class Spool:
 
     def __init__(self, dtype: DTypeLike, *row_shape: int) -> None:
         self._empty = np.empty((0, *row_shape), dtype)
-        self._blocks: list[np.ndarray] = []
-        self._rows = self._bytes = 0
+        self._held, self._rows = bytearray(), 0  # it grows in place, so finishing copies nothing
         self._file: IO[bytes] | None = None
 
     def append(self, block: np.ndarray) -> None:
-        self._blocks.append(np.ascontiguousarray(block, self._empty.dtype))
+        data = np.ascontiguousarray(block, self._empty.dtype).reshape(-1).view(np.uint8).data
         self._rows += len(block)
-        self._bytes += self._blocks[-1].nbytes
-        if self._bytes > IN_MEMORY_BYTES:
-            try:
-                self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
-                self._file.writelines(block.data for block in self._blocks if block.size)
-                self._file.flush()
-            except OSError as error:
-                raise JaxcaError(
-                    f"cannot write working files to {tempfile.gettempdir()}: {error.strerror}. "
-                    "Set TMPDIR to a folder on a disk with more room."
-                ) from error
-            self._blocks.clear()
+        if self._file is None and len(self._held) + len(data) <= IN_MEMORY_BYTES:
+            self._held += data
+            return
+        try:
+            self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
+            self._file.writelines((self._held, data))
+            self._file.flush()
+        except OSError as error:
+            raise JaxcaError(
+                f"cannot write working files to {tempfile.gettempdir()}: {error.strerror}. "
+                "Set TMPDIR to a folder on a disk with more room."
+            ) from error
+        self._held = bytearray()
 
     def __len__(self) -> int:
         return self._rows
 
     def so_far(self) -> np.ndarray:
-        if self._file is None:
-            return np.concatenate([self._empty, *self._blocks])
-        whole = np.memmap(self._file, self._empty.dtype, "r+", shape=(self._rows, *self._empty.shape[1:]))
-        return np.asarray(whole)
+        return self._array(self._held.copy())
 
     def finish(self) -> np.ndarray:
-        array = self.so_far()
+        array = self._array(self._held)
         if self._file:
             self._file.close()
         return array
+
+    def _array(self, held: bytearray) -> np.ndarray:
+        shape = self._rows, *self._empty.shape[1:]
+        if self._file is None:
+            return np.frombuffer(held, self._empty.dtype).reshape(shape)
+        return np.asarray(np.memmap(self._file, self._empty.dtype, "r+", shape=shape))
 
 
 def spooled(blocks: Iterable[np.ndarray], dtype: DTypeLike, *row_shape: int) -> np.ndarray:

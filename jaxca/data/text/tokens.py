@@ -22,7 +22,7 @@ _LEAST_FOR_ARROW = 200_000
 _END = b"\xff"
 """A piece that follows each text. It has no words, and UTF-8 never holds it."""
 _MARKS = bytes(byte in b".,-)]" for byte in range(256))
-_MAYBE_DIGIT = np.array([byte in b"0123456789" or not 32 <= byte < 127 for byte in range(256)])
+_MAYBE_DIGIT = np.array([byte in b"$0123456789" or not 32 <= byte < 127 for byte in range(256)])
 
 Pieces = tuple[Sequence[bytes | str], Int[np.ndarray, " occurrences"] | None]
 """Pieces in their order, or the distinct ones with an index for each occurrence."""
@@ -50,12 +50,16 @@ class Tokenizer:
         pieces, ids, piece_words, piece_ends = self._pieces, self._ids, self._piece_words, self._piece_ends
         occurrences = np.fromiter(map(pieces.__getitem__, split[0]), np.int64, len(split[0]))
         occurrences = occurrences if split[1] is None else occurrences[split[1]]
-        for piece in itertools.islice(pieces, len(piece_ends) - 1, None):
-            if isinstance(piece, bytes) and piece.isalnum() and len(piece) <= MAX_TOKEN_LENGTH:
-                piece_words.append(ids[piece.decode()])
+        new = list(itertools.islice(reversed(pieces), len(pieces) - len(piece_ends) + 1))[::-1]
+        words, ends, before = list[str](), list[int](), len(piece_words)
+        for piece in new:
+            if type(piece) is bytes and piece.isalnum() and len(piece) <= MAX_TOKEN_LENGTH:
+                words.append(piece.decode())
             else:
-                piece_words.extend(map(ids.__getitem__, words_of_piece(self.rules, piece)))
-            piece_ends.append(len(piece_words))
+                words += words_of_piece(self.rules, piece)
+            ends.append(before + len(words))
+        piece_words.extend(map(ids.__getitem__, words))
+        piece_ends.extend(ends)
         spelled = Corpus(np.array(piece_words, np.int32), np.array(piece_ends, np.int64)).take(occurrences)
         return Corpus(spelled.tokens, np.concatenate([[0], spelled.offsets[:-1][occurrences == pieces[_END]]]))
 
@@ -89,7 +93,8 @@ def spaced(rules: Rules, text: bytes) -> bytes:
     # The marks that the table has kept belong to a word only just before a digit, as in -.5 or 1,000.
     letters = np.frombuffer(bytearray(text), np.uint8)
     marks = np.flatnonzero(np.frombuffer(text.translate(_MARKS), bool))
-    near_digit = _MAYBE_DIGIT[letters.take(marks[:, None] + np.arange(1, 4), mode="clip")].any(1)
+    following = letters.take(marks + np.arange(1, 4)[:, None], mode="clip")
+    near_digit = _MAYBE_DIGIT[following].any(0) & (following[0] != ord(" "))
     letters[marks[~near_digit]] = ord(" ")
     return letters.tobytes()
 
