@@ -17,7 +17,7 @@ from jaxca.models.pooling import PerSlot, WordVectors, pooling_shifts
 from jaxca.models.solver import Solver, infer
 from jaxca.runtime.devices import Devices, Resident, compiled
 
-SLOTS = 2048
+SLOTS = 1536
 """Words in a batch on the host, which then stays in the processor's cache."""
 CHUNKS, WIDTH = 1024, 8
 """The one shape of a batch on a CPU device, so that no stream of texts keeps compiling."""
