@@ -43,7 +43,6 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "no-memory": {"memory": "zero"},
     "logistic": {"network": "logistic"},
     "trees": {},
-    "128-units": {"units": 128},
     "skip-gram": {"memory": "dynamic"},
     "lda": {"topic_model": "lda"},
     "paper": gather(ROOT / "configs/topics-paper.toml", {}, []),

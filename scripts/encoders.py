@@ -65,9 +65,21 @@ def bm25(texts: list[str], backend: str = "numpy") -> Callable[[list[str]], np.n
     return lambda queries: index.retrieve(bm25s.tokenize(queries, **options), k=10, show_progress=False)[0]
 
 
+def gensim_dbow(texts: list[str]) -> Callable[[list[str]], np.ndarray]:
+    """Train gensim's DBOW for 15M words, in 10 to 60 epochs. Its own texts keep their vectors; others are inferred."""
+    from gensim.models.doc2vec import Doc2Vec, TaggedDocument
+    from peers import DBOW, words
+
+    documents = [TaggedDocument(words(text), [row]) for row, text in enumerate(texts)]
+    epochs = int(np.clip(15e6 / sum(len(own.words) for own in documents), 10, 60))
+    model = Doc2Vec(documents, **DBOW, epochs=epochs, min_count=1, sample=1e-4, alpha=0.05)
+    return lambda some: model.dv.vectors if some is texts else np.stack([model.infer_vector(words(t)) for t in some])
+
+
 PEERS: dict[str, Callable[[Any], dict[str, float]]] = {
     "BM25": lambda data: {"Retrieval": data.ndcg_of_rows(bm25(data.texts)(data.queries))} if data.queries else {},
     "LSA": lambda data: data.scores(lsa_pipeline().fit(data.texts).transform),
+    "gensim": lambda data: data.scores(gensim_dbow(data.texts)),
     "WordLlama (pretrained)": lambda data: data.scores(lambda texts: wordllama().encode(texts, max_length=None)),
     "MiniLM (pretrained)": lambda data: data.scores(minilm),
 }

@@ -13,7 +13,6 @@ DBOW = {"dm": 0, "vector_size": 300, "workers": WORKERS}
 RECIPES = {
     "reference": DBOW | {"dbow_words": 1, "window": 15, "min_count": 1, "sample": 1e-5, "negative": 5, "epochs": 400},
     "plain": DBOW | {"dbow_words": 0, "epochs": 20},
-    "joint": DBOW | {"dbow_words": 1, "epochs": 40},
     "skipgram": {
         "sg": 1,
         "vector_size": 300,

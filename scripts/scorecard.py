@@ -1,4 +1,4 @@
-"""The scorecard: one set of settings on thirteen public data sets, beside LSA, BM25, WordLlama and MiniLM.
+"""The scorecard: one set of settings on thirteen public data sets, beside BM25, LSA, gensim, WordLlama and MiniLM.
 
     python scripts/scorecard.py DATA -o WORK [--only PATTERN] [--seeds 3] [--set KEY=VALUE]... [--sets NAME,NAME]
 

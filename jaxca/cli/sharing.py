@@ -1,5 +1,6 @@
 """Dividing a file of texts, and the output made from it, between the processes of a job."""
 
+import itertools
 import shutil
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -11,6 +12,7 @@ import numpy as np
 from jaxca.cli.console import write_lines
 from jaxca.data.read import Documents
 from jaxca.data.read.documents import text_size
+from jaxca.embed.encoder import READ_TOGETHER
 from jaxca.errors import JaxcaError
 from jaxca.runtime import processes
 from jaxca.storage.export import write_vectors
@@ -47,9 +49,13 @@ def write_shared_vectors(file: Path, model: Any, blocks: Iterable[Documents], id
     array, size = file.with_suffix(".npy"), model.n_features_out
     array.touch()
     with array.open("r+b") as stream:
-        for start, share in own_shares(blocks):
-            stream.seek(_HEADER_BYTES + 4 * size * start)
-            stream.write(model.transform_blocks([share]).tobytes())
+        shares = own_shares(blocks)
+        while together := list(itertools.islice(shares, READ_TOGETHER)):
+            vectors = model.transform_blocks([share for _, share in together])
+            for start, share in together:
+                own, vectors = np.split(vectors, [len(share.texts)])
+                stream.seek(_HEADER_BYTES + 4 * size * start)
+                stream.write(own.tobytes())
         if processes.leading():
             stream.seek(0)
             header = {"descr": "<f4", "fortran_order": False, "shape": (len(ids), size)}

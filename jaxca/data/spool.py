@@ -13,6 +13,7 @@ from jaxca.errors import JaxcaError
 
 IN_MEMORY_BYTES = 1 << 27
 _PIECE_BYTES = 1 << 25
+_GROWTH = 32
 
 
 class Spool:
@@ -20,43 +21,45 @@ class Spool:
 
     def __init__(self, dtype: DTypeLike, *row_shape: int) -> None:
         self._empty = np.empty((0, *row_shape), dtype)
-        self._held, self._rows = bytearray(), 0  # it grows in place, so finishing copies nothing
+        self._held, self._rows, self._bytes = np.empty(0, np.uint8), 0, 0
         self._file: IO[bytes] | None = None
 
     def append(self, block: np.ndarray) -> None:
-        data = np.ascontiguousarray(block, self._empty.dtype).reshape(-1).view(np.uint8).data
-        self._rows += len(block)
-        if self._file is None and len(self._held) + len(data) <= IN_MEMORY_BYTES:
-            self._held += data
+        data = np.ascontiguousarray(block, self._empty.dtype).reshape(-1).view(np.uint8)
+        start, self._bytes, self._rows = self._bytes, self._bytes + len(data), self._rows + len(block)
+        if self._bytes <= IN_MEMORY_BYTES:
+            if self._bytes > len(self._held):  # room that is never written takes no memory
+                earlier, self._held = self._held, np.empty(min(_GROWTH * self._bytes, IN_MEMORY_BYTES), np.uint8)
+                self._held[:start] = earlier[:start]
+            self._held[start : self._bytes] = data
             return
         try:
             self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
-            self._file.writelines((self._held, data))
+            self._file.writelines((self._held[:start].data, data.data))
             self._file.flush()
         except OSError as error:
             raise JaxcaError(
                 f"cannot write working files to {tempfile.gettempdir()}: {error.strerror}. "
                 "Set TMPDIR to a folder on a disk with more room."
             ) from error
-        self._held = bytearray()
+        self._held = np.empty(0, np.uint8)
 
     def __len__(self) -> int:
         return self._rows
 
     def so_far(self) -> np.ndarray:
-        return self._array(self._held.copy())
-
-    def finish(self) -> np.ndarray:
-        array = self._array(self._held)
-        if self._file:
-            self._file.close()
-        return array
-
-    def _array(self, held: bytearray) -> np.ndarray:
         shape = self._rows, *self._empty.shape[1:]
         if self._file is None:
-            return np.frombuffer(held, self._empty.dtype).reshape(shape)
+            return self._held[: self._bytes].view(self._empty.dtype).reshape(shape)
         return np.asarray(np.memmap(self._file, self._empty.dtype, "r+", shape=shape))
+
+    def finish(self) -> np.ndarray:
+        array = self.so_far()
+        if self._file:
+            self._file.close()
+        return (
+            array if self._file or self._bytes > _PIECE_BYTES else array.copy()
+        )  # a small result gives up its spare room
 
 
 def spooled(blocks: Iterable[np.ndarray], dtype: DTypeLike, *row_shape: int) -> np.ndarray:
