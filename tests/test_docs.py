@@ -21,6 +21,8 @@ def examples(page):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
 def test_every_example_runs(page, tmp_path, monkeypatch):
+    if page.name == "gensim.md":
+        pytest.importorskip("gensim")
     for folder in ("examples", "configs"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
     monkeypatch.chdir(tmp_path)

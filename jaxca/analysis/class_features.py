@@ -67,7 +67,7 @@ class Counted:
     @cached_property
     def idf(self) -> Float32[np.ndarray, " stems+1"]:
         """Of each stem, and of one that no text holds."""
-        return _idf(np.append(self.holders[1].sum(0), 0), self.counts.shape[0])
+        return _idf(np.append(self.holders[1].sum(0), np.zeros(1)), self.counts.shape[0])
 
     @cached_property
     def texts(self) -> Any:
