@@ -9,6 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from jaxca.cli.console import out, plain, write_lines
+from jaxca.cli.sources import write_table
 from jaxca.errors import JaxcaError
 
 HIT_FILES = (".jsonl", ".json", ".csv", ".tsv", ".parquet", ".trec")
@@ -63,13 +64,10 @@ def write_hits(path: Path, results: list[dict[str, Any]], from_file: bool) -> No
         lines = (f"{query} Q0 {hit['id']} {rank} {hit['score']!r} jaxca\n" for query, rank, hit in ranked)
         path.write_text("".join(lines), encoding="utf-8", errors="backslashreplace")
     else:
-        from jaxca.data.read.writers import WRITERS, WholeRows
-
         fields = list(ranked[0][2]) if ranked else ["id", "score"]
         names = ["query_id", "rank", *(f"column_{name}" if name in ("query_id", "rank") else name for name in fields)]
         cells = [(query, rank, *hit.values()) for query, rank, hit in ranked]
-        rows = WholeRows(names, [[row[column] for row in cells] for column in range(len(names))])
-        WRITERS[ending](path, [rows], [rows])
+        write_table(path, {name: [row[column] for row in cells] for column, name in enumerate(names)})
 
 
 def _cell(value: Any) -> Text:

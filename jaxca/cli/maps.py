@@ -37,8 +37,8 @@ def plot(
     from jaxca.analysis import maps
     from jaxca.analysis.clusters import find_clusters
     from jaxca.data.read import iter_documents, read_documents
+    from jaxca.data.read.documents import as_string
     from jaxca.estimators.clusterer import cluster_words, model_words
-    from jaxca.estimators.deduplication import as_string
     from jaxca.estimators.words import written_words
 
     seed = DocumentSettings.of({"seed": seed or 0}).start.seed

@@ -15,7 +15,6 @@ from jaxca.data.read.documents import text_size
 from jaxca.embed.encoder import READ_TOGETHER
 from jaxca.errors import JaxcaError
 from jaxca.runtime import processes
-from jaxca.storage.export import write_vectors
 
 _HEADER_BYTES = 128
 
@@ -45,10 +44,10 @@ def shared_output(open_output: Callable[[], Any]) -> Iterator[Path]:
 
 
 def write_shared_vectors(file: Path, model: Any, blocks: Iterable[Documents], ids: list[str]) -> tuple[int, int]:
-    """Have each process write its rows into one array. `ids` fills as `blocks` are drawn."""
-    array, size = file.with_suffix(".npy"), model.n_features_out
-    array.touch()
-    with array.open("r+b") as stream:
+    """Have each process write its rows into one .npy file. `ids` fills as `blocks` are drawn."""
+    size = model.n_features_out
+    file.touch()
+    with file.open("r+b") as stream:
         shares = own_shares(blocks)
         while together := list(itertools.islice(shares, READ_TOGETHER)):
             vectors = model.transform_blocks([share for _, share in together])
@@ -62,8 +61,6 @@ def write_shared_vectors(file: Path, model: Any, blocks: Iterable[Documents], id
             np.lib.format.write_array_header_1_0(stream, header)
             assert stream.tell() == _HEADER_BYTES
     processes.barrier("written")
-    if processes.leading() and file != array:
-        write_vectors(file, ids, np.load(array, "r"))
     return len(ids), size
 
 

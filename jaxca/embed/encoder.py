@@ -130,6 +130,12 @@ class Encoder:
         values = self.pooling.measure(bags, self.table.lookup(bags.tokens, encoded.unseen), measure == "weights")
         return psi * values[entries] if measure == "weights" else values[entries]
 
+    def with_regressor(self, regressor: Any) -> "Encoder":
+        """Return the encoder with a user's own network, which a model folder cannot hold, if it weighs by one."""
+        if regressor is None or self.shift_model is None:
+            return self
+        return dataclasses.replace(self, shift_model=dataclasses.replace(self.shift_model, network=regressor))
+
     def keeping(self, words: Bool[np.ndarray, " words"]) -> "Encoder":
         """Return the encoder without the other words, and without the rows that only they used."""
         vocabulary, rows = self.vocabulary.keeping(words)

@@ -1,6 +1,5 @@
 """`jaxca.Clusterer`: clusters of texts, each with its size, its telling words and its typical texts."""
 
-import dataclasses
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -147,9 +146,7 @@ class Clusterer(OnVectors):
     @staticmethod
     def _restore(stored: Stored, regressor: Any) -> _Fitted:
         encoder, arrays = Encoder.restore(stored.about["encoder"], stored.arrays("encoder")), stored.arrays("clusters")
-        if regressor is not None and encoder.shift_model:
-            shift_model = dataclasses.replace(encoder.shift_model, network=regressor)
-            encoder = dataclasses.replace(encoder, shift_model=shift_model)
+        encoder = encoder.with_regressor(regressor)
         summaries = list(map(json.loads, stored.table("summaries").read("summary")))
         return _Fitted(encoder, Clusters.restore(arrays["clusters"]), arrays["labels"], summaries, stored.about)
 

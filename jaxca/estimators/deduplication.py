@@ -14,7 +14,7 @@ from jaxca.config.documents import WordSettings
 from jaxca.data.corpus import Corpus, offsets_of
 from jaxca.data.read import Documents, iter_documents, read_documents
 from jaxca.data.read.corpus import joined
-from jaxca.data.read.documents import Text
+from jaxca.data.read.documents import as_string
 from jaxca.data.read.layout import column_list
 from jaxca.data.text.reader import TextReader
 from jaxca.errors import JaxcaError, check_keywords, log
@@ -134,7 +134,3 @@ def _records(documents: Documents, rows: Int[np.ndarray, " n"]) -> Records:
         | {names[name]: values[row] for name, values in documents.columns.items()}
         for row in rows.tolist()
     ]
-
-
-def as_string(text: Text) -> str:
-    return text if isinstance(text, str) else " ".join(text)

@@ -280,11 +280,7 @@ class Doc2Vec(Transformer):
             from jaxca.estimators.upgrade import from_format_1
 
         model = from_format_1(stored) if stored.version == 1 else DocumentModel.restore(stored)
-        if regressor is not None and (shift_model := model.encoder.shift_model):
-            encoder = dataclasses.replace(
-                model.encoder, shift_model=dataclasses.replace(shift_model, network=regressor)
-            )
-            model = dataclasses.replace(model, encoder=encoder)
+        model = dataclasses.replace(model, encoder=model.encoder.with_regressor(regressor))
         estimator = cls(**DocumentSettings.of(model.record.requested).given | {"device": "auto"})
         estimator._model, estimator._origins = model, stored.origins
         return estimator

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from jaxca.analysis.explain import decompose, explanation
-from jaxca.data.read.documents import as_text
+from jaxca.data.read.documents import as_string, as_text
 from jaxca.errors import JaxcaError, log
 from jaxca.estimators.document_model import DocumentModel
 from jaxca.estimators.searching import Embed
@@ -27,5 +27,5 @@ def explain(
         log.warning("With keep_texts=false a stored document's words are not known: all its side is remainder.")
     given += collection.labels.texts_of(rows) if collection.labels.has_texts else [""] * len(rows)
     first, second = (decompose(model.encoder, *side, devices) for side in zip(given, vectors, strict=True))
-    shown = [text if isinstance(text, str) else " ".join(text) for text in given]
+    shown = list(map(as_string, given))
     return {"texts": shown, **explanation(first, second, pairs)}

@@ -140,10 +140,6 @@ def compiled(function: Callable[..., T], *static: str) -> Callable[..., T]:
     return _jax().jit(function, static_argnames=static)
 
 
-def jax_usable() -> bool:
-    return not _forked
-
-
 def require_jax() -> None:
     """Refuse at once what would otherwise hang: JAX's threads do not survive a fork."""
     if _forked:

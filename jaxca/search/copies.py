@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
-from jaxtyping import Bool, Int64, UInt32
+from jaxtyping import Bool, UInt32
 
 from jaxca.data.corpus import ranges
 from jaxca.search.found import Found, Mask, Rows
@@ -56,9 +56,6 @@ class Copies:
         scored[self.rows], scored[self.originals] = False, True
         return scored
 
-    def original_of(self, rows: Rows) -> Rows:
-        return self._original_of[rows] if len(self.rows) else rows
-
     def expand(self, found: Found, k: int) -> Found:
         """Give each of the scored rows' copies its score, and return the `k` best allowed rows."""
         if len(self.rows) and self._has_copies[found.rows].any():
@@ -73,9 +70,3 @@ class Copies:
         flags = np.zeros(self.size, bool)
         flags[self.originals] = True
         return flags
-
-    @cached_property
-    def _original_of(self) -> Int64[np.ndarray, " documents"]:
-        originals = np.arange(self.size)
-        originals[self.rows] = self.originals
-        return originals

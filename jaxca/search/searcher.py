@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
-from jaxca.data.read.documents import Text
+from jaxca.data.read.documents import Text, as_string
 from jaxca.data.text.reader import TextReader
 from jaxca.data.vectors import unit
 from jaxca.errors import JaxcaError, log
@@ -95,7 +95,7 @@ class Searcher:
                     scale,
                     shown,
                     operators and phrases.allowed(operators),
-                    phrases.code_holders(text if isinstance(text, str) else " ".join(text), own),
+                    phrases.code_holders(as_string(text), own),
                 )
             )
         return queries

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from jaxca.data.read.documents import Text, are_texts, as_label, as_text
+from jaxca.data.read.documents import Text, are_texts, as_label, as_string, as_text
 from jaxca.errors import JaxcaError
 
 
@@ -48,7 +48,7 @@ class TableRows:
 
     def strings(self, column: int) -> list[str]:
         """Return a column as documents, with any tokens joined by spaces."""
-        return [text if isinstance(text, str) else " ".join(text) for text in self.texts(column)]
+        return list(map(as_string, self.texts(column)))
 
 
 def fold(name: Any) -> str:

@@ -15,6 +15,7 @@ import numpy as np
 from jaxtyping import Bool
 
 from jaxca.data.read import limits
+from jaxca.data.read.documents import as_string
 from jaxca.data.read.files import STDIN, File, format_suffix
 from jaxca.data.read.folders import TextFolder
 from jaxca.data.read.grids import grid_columns, open_grid
@@ -110,7 +111,7 @@ def _without_notices() -> Iterator[None]:
 def _text_rows(source: Input, layout: Layout, with_ids: bool = False) -> Iterator[WholeRows]:
     """Yield an input's documents as a table of their texts and, if wanted, of the ids that they have."""
     for block in input_documents(source, layout, 0):
-        texts = [text if isinstance(text, str) else " ".join(text) for text in block.texts]
+        texts = list(map(as_string, block.texts))
         yield WholeRows(["id", "text"], [block.ids, texts]) if with_ids and block.ids else WholeRows(["text"], [texts])
 
 

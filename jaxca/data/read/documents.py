@@ -87,3 +87,8 @@ def are_texts(values: Iterable[Any]) -> bool:
 def text_size(text: Text) -> int:
     """Return a document's length in characters."""
     return len(text) if isinstance(text, str) else sum(map(len, text)) + len(text)
+
+
+def as_string(text: Text) -> str:
+    """Return a document as one string, with any tokens joined by spaces."""
+    return text if isinstance(text, str) else " ".join(text)
