@@ -18,8 +18,9 @@ from jaxca.embed.encoder import Encoder
 from jaxca.embed.fit import weights
 from jaxca.embed.fit.passages import passages_of
 from jaxca.embed.fit.start import Start, starting_vectors
-from jaxca.embed.fit.tables import CorpusWeights, train_table
+from jaxca.embed.fit.tables import train_table
 from jaxca.embed.fit.training_set import TrainingSet
+from jaxca.embed.fit.weights import CorpusWeights
 from jaxca.embed.pooling import Pooled, Pooling
 from jaxca.embed.table import WordTable
 from jaxca.embed.weighting import Occurrences
@@ -192,7 +193,8 @@ def embed_corpus(run: Run, job: Job, encoder: Encoder, corpus_weights: CorpusWei
     devices = run.devices if run.devices.accelerated or len(encoded.tokens) >= LEAST_COMPILED_TOKENS else None
 
     def pool(rows: slice) -> Pooled:
-        return pooler.pool(corpus_weights.bags(rows), encoded.unseen, dtype, devices)
+        psi = None if corpus_weights.psi is None else corpus_weights.psi[encoded.places(rows)]
+        return pooler.pool(corpus_weights.weighting.bags(encoded[rows], psi), encoded.unseen, dtype, devices)
 
     spools = Spool(dtype, encoder.table.vector_size), Spool(np.float32), Spool(np.float32)
     pooled = Pooled(*_over_blocks(run, job, "embedding", 8, pool, *spools))

@@ -1,22 +1,19 @@
 """One round of training: from the start and the weights to a finished word table, by any objective."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from jaxca.config.documents import DocumentSettings
 from jaxca.data.bags import Bags
 from jaxca.data.corpus import padded
-from jaxca.data.spool import release, spooled
 from jaxca.data.vectors import Rounded
 from jaxca.embed.fit import levelling
 from jaxca.embed.fit.dbow import Tables, dbow_task, noise_for
-from jaxca.embed.fit.pages import Places
 from jaxca.embed.fit.passages import passage_task
 from jaxca.embed.fit.start import LEAST_COMPILED, Start
 from jaxca.embed.fit.training_set import TrainingSet
-from jaxca.embed.fit.weights import in_blocks
-from jaxca.embed.weighting import Occurrences, Weighting
+from jaxca.embed.fit.weights import CorpusWeights
 from jaxca.errors import JaxcaError
 from jaxca.runtime.devices import compiled
 from jaxca.runtime.mesh import fetch
@@ -29,32 +26,6 @@ from jaxca.train.sparse import Table
 _LEVELLED_ROWS = 4096
 
 
-class CorpusWeights(NamedTuple):
-    """The ψ of the training corpus: a value for each occurrence, or else the weighting's prior."""
-
-    data: TrainingSet
-    weighting: Weighting
-    psi: Occurrences | None = None
-
-    def at(self, places: Places) -> Occurrences:
-        if self.psi is not None:
-            return self.psi[places]
-        weights = self.weighting.from_counts(self.data.encoded.tokens[places], self.data.repeats[places])
-        release(self.data.repeats)
-        return weights
-
-    def bags(self, documents: slice) -> Bags:
-        encoded, counted = self.data.encoded, self.data.counted
-        release(encoded.tokens, counted.tokens, counted.weights, self.psi)
-        if self.psi is None:
-            return self.weighting.weigh_counts(counted[documents])
-        return self.weighting.bags(encoded[documents], self.psi[encoded.places(documents)])
-
-    @classmethod
-    def with_shifts(cls, data: TrainingSet, weighting: Weighting, shifts: Occurrences) -> "CorpusWeights":
-        return cls(data, weighting, spooled((weighting.psi(*b) for b in in_blocks(data.encoded, shifts)), np.float32))
-
-
 def train_table(
     run: Run, name: str, settings: DocumentSettings, start: Start, weights: CorpusWeights
 ) -> dict[str, Any]:
@@ -62,7 +33,8 @@ def train_table(
     data, dbow, seed = weights.data, settings.dbow, settings.start.seed
     rows, first = len(data.vocabulary), start.vectors
     if settings.training.objective == "passages":
-        task = passage_task(run, name, settings, data, weights.at)
+        psi = np.concatenate([weights.at(number, slice(None)) for number in range(len(data.shards))])
+        task = passage_task(run, name, settings, data, psi.__getitem__)
         trained = loop.train(run, task, Table.of(first, settings.passages.passage_damping)).vectors
         return {"rows": _finished(settings, data, first, trained)._asdict()}
     first = first * np.float32(dbow.start_norm)
@@ -72,7 +44,7 @@ def train_table(
             run, data.encoded, first[:rows], first[:rows] * 0, seed=seed, epochs=settings.training.epochs, **options
         )
         return {"rows": _rounded(settings, trained)._asdict()}
-    bags = Bags.join(map(weights.bags, data.encoded.blocks()))
+    bags = Bags.join(weights.bags(n, rows) for n, shard in enumerate(data.shards) for rows in shard.encoded.blocks())
     noise, documents = noise_for(dbow, data, bags), np.zeros((len(bags), first.shape[1]), np.float32)
     tables = Tables(Table.of(documents), Table.of(first, dbow.damping), Table.of(first) if dbow.dbow_words else None)
     # The documents' rows, which are most of the memory, have then done their job.

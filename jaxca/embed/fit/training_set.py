@@ -60,6 +60,19 @@ class Written(Corpus):
 
 
 @dataclass(frozen=True)
+class TrainingShard:
+    """Consecutive documents of the training corpus, numbered by the vocabulary."""
+
+    encoded: Encoded
+    counted: Bags
+    """Each document's distinct tokens, with their counts."""
+    repeats: Float32[np.ndarray, " occurrences"]
+    """For each occurrence, how often its token occurs in its document."""
+    originals: Bool[np.ndarray, " documents"]
+    """The documents that have words and are no copy of an earlier one."""
+
+
+@dataclass(frozen=True)
 class TrainingSet:
     reader: TextReader
     vocabulary: Vocabulary
@@ -111,6 +124,19 @@ class TrainingSet:
         encoded = Encoded(tokens.finish(), written.offsets, unseen, written.tags)
         arrays: Any = encoded, counted, repeats.finish(), originals, *frequencies, digest.hexdigest()[:32]
         return cls(written.reader, vocabulary, row_terms, *arrays)
+
+    @cached_property
+    def runs(self) -> list[slice]:
+        return self.encoded.blocks(8)
+
+    @cached_property
+    def shards(self) -> list[TrainingShard]:
+        return [
+            TrainingShard(
+                self.encoded[run], self.counted[run], self.repeats[self.encoded.places(run)], self.originals[run]
+            )
+            for run in self.runs
+        ]
 
     @cached_property
     def documents(self) -> int:

@@ -3,13 +3,15 @@
 import dataclasses
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Int64
 
 from jaxca.config.documents import DocumentSettings
+from jaxca.data.bags import Bags
 from jaxca.data.corpus import Corpus
-from jaxca.data.spool import release
+from jaxca.data.spool import release, spooled
 from jaxca.embed import priors
 from jaxca.embed.fit.training_set import TrainingSet
 from jaxca.embed.weighting import Normalizer, Occurrences, Weighting, log_shifts
@@ -21,6 +23,32 @@ OUTLIER = 3
 """Log shifts count up to this many standard deviations above their mean."""
 LEAST_DEVIATION = 1e-3
 """Raw weights that vary less than this are rounding noise, which no temperature should blow up."""
+
+
+class CorpusWeights(NamedTuple):
+    """The ψ of the training corpus: a value for each occurrence, or else the weighting's prior."""
+
+    data: TrainingSet
+    weighting: Weighting
+    psi: Occurrences | None = None
+
+    def at(self, shard_number: int, places: slice | Int64[np.ndarray, " n"]) -> Occurrences:
+        """Return the ψ of the occurrences at these places of a shard."""
+        shard = self.data.shards[shard_number]
+        if self.psi is not None:
+            return self.psi[self.data.encoded.places(self.data.runs[shard_number])][places]
+        return self.weighting.from_counts(shard.encoded.tokens[places], shard.repeats[places])
+
+    def bags(self, shard_number: int, documents: slice) -> Bags:
+        """Return these documents of a shard as their distinct words, each with its summed ψ."""
+        shard = self.data.shards[shard_number]
+        if self.psi is None:
+            return self.weighting.weigh_counts(shard.counted[documents])
+        return self.weighting.bags(shard.encoded[documents], self.at(shard_number, shard.encoded.places(documents)))
+
+    @classmethod
+    def with_shifts(cls, data: TrainingSet, weighting: Weighting, shifts: Occurrences) -> "CorpusWeights":
+        return cls(data, weighting, spooled((weighting.psi(*b) for b in in_blocks(data.encoded, shifts)), np.float32))
 
 
 def flat_weighting(settings: DocumentSettings, data: TrainingSet) -> Weighting:
