@@ -53,6 +53,8 @@ class Encoder:
     weighting: Weighting
     pooling: Pooling
     shift_model: "ShiftModel | None" = None
+    ranking: dict[str, float] = dataclasses.field(default_factory=dict)
+    """How search should weigh these vectors against the words, where that differs from its defaults."""
 
     def read(self, blocks: Iterable[Documents]) -> Iterator[Read]:
         """Step 1: cut documents into words, and find each word's row."""
@@ -130,6 +132,13 @@ class Encoder:
         values = self.pooling.measure(bags, self.table.lookup(bags.tokens, encoded.unseen), measure == "weights")
         return psi * values[entries] if measure == "weights" else values[entries]
 
+    def query_weights(self, words: list[str]) -> Float32[np.ndarray, " words"] | None:
+        """Return the factor by which each word of a query counts in the lexical score, or None if none was learnt."""
+        if self.weighting.query_factors is None:
+            return None
+        tokens, _ = self.vocabulary.look_up(words, self.reader.terms)
+        return self.weighting.query_factors.take(tokens, mode="clip")
+
     def with_regressor(self, regressor: Any) -> "Encoder":
         """Return the encoder with a user's own network, which a model folder cannot hold, if it weighs by one."""
         if regressor is None or self.shift_model is None:
@@ -141,12 +150,13 @@ class Encoder:
         vocabulary, rows = self.vocabulary.keeping(words)
         shift_model = self.shift_model and self.shift_model.keeping(words, rows)
         table, weighting = self.table.keeping(rows), self.weighting.keeping(rows)
-        return Encoder(self.reader, vocabulary, table, weighting, self.pooling, shift_model)
+        return Encoder(self.reader, vocabulary, table, weighting, self.pooling, shift_model, self.ranking)
 
     def stored(self) -> tuple[dict[str, Any], dict[str, Any]]:
         """Return the constants and the arrays."""
         parts = {name: part.stored() for name in _PARTS if (part := getattr(self, name))}
         constants = {name: stored[0] for name, stored in parts.items()} | {"reader": dataclasses.asdict(self.reader)}
+        constants["ranking"] = self.ranking
         return constants, {name: stored[1] for name, stored in parts.items()} | {"vocabulary": self.vocabulary.arrays()}
 
     @classmethod
@@ -164,6 +174,7 @@ class Encoder:
             Weighting.restore(constants["weighting"], arrays["weighting"]),
             Pooling.restore(constants["pooling"], arrays.get("pooling", {})),
             shift_model,
+            constants.get("ranking", {}),
         )
 
     def __getstate__(self) -> dict[str, Any]:

@@ -61,6 +61,8 @@ class Weighting:
     ceiling: float | None = None
     """Log shifts count up to this, so that a few outliers cannot take all the weight."""
     normalizer: Normalizer = Normalizer()  # noqa: RUF009
+    query_factors: Float32[np.ndarray, " rows+1"] | None = None
+    """What a word of a query counts in the lexical score of a search, where that was learnt. Vectors ignore it."""
 
     def psi(self, corpus: Corpus, shifts: Occurrences | None = None) -> Occurrences:
         """Return each occurrence's weight."""
