@@ -28,7 +28,7 @@ from jaxca.storage import format1
 from jaxca.storage.files import ArrayFile, File, TableFile
 from jaxca.storage.staging import remove_abandoned, staging_folder
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MANIFEST, DATA = "model.json", "data"
 CHECKED_BYTES = 1 << 24
 """Loading reads every byte of a file up to this size. A larger one is mapped, and only its size is checked."""
