@@ -8,9 +8,10 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Float32, Int, UInt, UInt64
+from jaxtyping import Float, Float32, Int, UInt
 
 from jaxca.data.corpus import offsets_of, ranges, split
+from jaxca.data.text.hashing import ODD, mix
 from jaxca.data.vectors import segment_sum, unit
 
 LONGEST = 4
@@ -20,7 +21,6 @@ WHITENED_WORDS = 40
 """Of the commonest words, for each dimension."""
 WIDEST_WHITENED = 1024
 BLOCK_LETTERS = 1 << 12
-_ODD = np.uint64(0x9E3779B97F4A7C15)
 _DIGIT = re.compile(r"\d").search
 
 
@@ -55,18 +55,25 @@ def spell(letters: Letters, seed: Any, whitening: Float[Any, "size+1 size"] | No
     rolling = characters = letters.characters.astype("uint64")
     hashes, inside = [], []
     for n in range(1, LONGEST):
-        rolling = _mix(rolling) + xp.roll(characters, -n)
+        rolling = mix(rolling) + xp.roll(characters, -n)
         hashes.append(rolling)
         inside.append(xp.roll(letters.places, -n) == letters.places + n)
-    grams = _mix(xp.stack(hashes) + letters.salts.astype("uint64")[owners][None])
+    grams = mix(xp.stack(hashes) + letters.salts.astype("uint64")[owners][None])
     # Two more hashes give eight 16-bit numbers: each picks a coordinate and a sign.
-    salts = (2 * xp.asarray(seed, "uint64") + xp.arange(1, 3, dtype="uint64")) * _ODD
-    picks = _mix(_mix(grams[..., None] ^ salts[None, None])).view("uint16").astype("int32")
+    salts = (2 * xp.asarray(seed, "uint64") + xp.arange(1, 3, dtype="uint64")) * ODD
+    picks = _quarters(mix(mix(grams[..., None] ^ salts[None, None])))
     cells = (owners * size)[None, :, None] + ((picks >> 1) * size >> 15)
     weights = (letters.places.astype("float32")[None] + 1) ** -FADING * xp.stack(inside)
     values = weights[..., None] * (1 - 2 * (picks & 1)).astype("float32")
     vectors = unit(segment_sum(values.reshape(-1), cells.reshape(-1), count * size).reshape(count, size))
     return vectors if whitening is None else unit(((vectors - whitening[:1]) @ whitening[1:]).astype("float32"))
+
+
+def _quarters(hashes: UInt[Any, "grams letters 2"]) -> Int[Any, "grams letters 8"]:
+    """Cut each hash into 16-bit numbers, the lowest first. A TPU cannot view an array as a narrower type."""
+    xp = hashes.__array_namespace__()
+    quarters = [(hashes >> np.uint64(shift)).astype("uint16") for shift in (0, 16, 32, 48)]
+    return xp.stack(quarters, axis=-1).reshape(*hashes.shape[:2], 8).astype("int32")
 
 
 @dataclass(frozen=True)
@@ -100,8 +107,3 @@ class Spelling:
     def _exact_whitening(self) -> Float[np.ndarray, "size+1 size"] | None:
         """In float64, so that a word's place in the batch does not show in the rounding."""
         return None if self.whitening is None else self.whitening.astype(float)
-
-
-def _mix(values: UInt64[Any, "*shape"]) -> UInt64[Any, "*shape"]:
-    values = values * _ODD
-    return values ^ (values >> np.uint64(29))

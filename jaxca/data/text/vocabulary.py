@@ -8,15 +8,10 @@ from functools import cached_property
 
 import numpy as np
 from jaxtyping import Bool, Int, Int32, Int64, UInt8, UInt64
-from xxhash import xxh3_64_intdigest
 
 from jaxca.data.corpus import Corpus
+from jaxca.data.text.hashing import keys_of as keys_of
 from jaxca.data.text.packing import pack_strings, unpack_strings
-
-
-def keys_of(words: Sequence[str]) -> UInt64[np.ndarray, " words"]:
-    """Hash words. Sorted keys serve as a dictionary that needs no building when a model is opened."""
-    return np.fromiter(map(xxh3_64_intdigest, map(str.encode, words)), np.uint64, len(words))
 
 
 def find_keys(table: UInt64[np.ndarray, " all"], keys: UInt64[np.ndarray, " n"]) -> Int64[np.ndarray, " n"]:
