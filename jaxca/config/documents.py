@@ -49,7 +49,9 @@ class TrainingSettings(Settings):
     batch_size: int = setting(1 << 17, low=64, high=2**24, automatic=True)
     passage: int = setting(128, low=8, high=2048, automatic=True)
     levelled: int = setting(128, low=1, high=8192, automatic=True)
-    resident_tokens: int = setting(1 << 24, low=1 << 12, high=2**30, automatic=True)
+    resident_tokens: int = setting(1 << 29, low=1 << 12, high=2**30, automatic=True)
+    lanes: int = setting(0, low=0, high=4096, automatic=True)
+    """Copies of a model that train side by side and merge now and then. 0 lets each stage choose by its size."""
 
 
 @dataclass(frozen=True)
@@ -204,10 +206,12 @@ class DocumentSettings:
 
     @classmethod
     def of(cls, values: Mapping[str, Any]) -> Self:
-        """Check flat keywords and deal them to their stages. A setting that only one objective has selects it."""
-        for key in values.keys() & _FROM_GENSIM.keys():
-            raise JaxcaError(f"gensim's '{key}' is not a jaxca setting: {_FROM_GENSIM[key]}.")
-        check_names(values, defaults := cls.defaults())
+        """Check flat keywords and deal them to their stages. A setting that shapes w-DBOW selects that objective."""
+        for key, advice in _FROM_GENSIM.items():
+            if key in values:
+                raise JaxcaError(f"gensim's '{key}' is not a jaxca setting: {advice}.")
+        defaults = cls.defaults()
+        check_names(values, defaults)
         given = {key: value for key, value in values.items() if value is not None or defaults[key] is not None}
         implied: dict[str, Any] = {"objective": _objective(given)}
         if implied["objective"] != "passages":
@@ -223,9 +227,35 @@ class DocumentSettings:
         return cls(**stages, given=checked)
 
     def flat(self) -> dict[str, Any]:
-        """Return the settings as keywords, without those of the objective that is not in use."""
-        unused = "dbow" if self.training.objective == "passages" else "passages"
-        return {key: value for name in _STAGES if name != unused for key, value in vars(getattr(self, name)).items()}
+        """Return the settings of the methods in use, as keywords."""
+        unused = {"dbow" if self.training.objective == "passages" else "passages"}
+        if not self.weighting.by_network:
+            unused |= {"regressor", "shifts"}
+        return {
+            key: value for name in _STAGES if name not in unused for key, value in vars(getattr(self, name)).items()
+        }
+
+    @classmethod
+    def shown(cls, values: Mapping[str, Any]) -> list[str]:
+        """Return the names that an estimator with these keywords shows: its methods' settings, and any that is set."""
+        in_use = cls.of(values).flat()
+        return [
+            name for name, default in cls.defaults().items() if name in in_use or values.get(name, default) != default
+        ]
+
+    def notice(self) -> str | None:
+        """Return what a user should know about the objective that these settings select, if anything."""
+        given, selecting = self.given.keys(), _selecting_dbow(self.given)
+        trains_words = self.dbow.dbow_words or self.training.objective == "skipgram"
+        idle = [name for name in _OF_SKIPGRAM if name in given and not trains_words]
+        sentences = []
+        if selecting and "objective" not in given and "dm" not in given:
+            sentences.append(
+                f"'{selecting[0]}' is a setting of w-DBOW, so that is trained. The default objective searches better."
+            )
+        if idle:
+            sentences.append(f"'{idle[0]}' has no effect: it belongs to skip-gram, which dbow_words=true trains.")
+        return " ".join(sentences) or None
 
     def replace(self, **changes: Any) -> Self:
         return self.of(self.given | changes)
@@ -244,7 +274,7 @@ class DocumentSettings:
             values |= {"epochs": values["epochs"] if tokens < 3_000_000 else 2, "batch_size": 4096}
         if platform != "cpu":
             values |= {"batch_size": 1 << (20 if self.training.objective == "passages" else 16)}
-            values |= {"resident_tokens": 1 << 28, "regressor_batch": 8192}
+            values |= {"regressor_batch": 8192}
         # The model is used from other working folders.
         folder = self.words.stanza_dir and str(Path(self.words.stanza_dir).expanduser().resolve())
         return self.of(values | self.given | {"stanza_dir": folder})
@@ -253,10 +283,26 @@ class DocumentSettings:
 _STAGES: dict[str, Any] = {field.name: field.type for field in dataclasses.fields(DocumentSettings)[:-1]}
 
 
+_OF_SKIPGRAM = ("window", "word_rate", "word_sample")
+_OF_NETWORK_TARGETS = ("target_steps", "target_negative")
+_SWITCHES = ("dbow_words", "sample")
+
+
+def _selecting_dbow(given: Mapping[str, Any]) -> list[str]:
+    """Return the given settings that ask for w-DBOW. One that would have no effect on it asks for nothing."""
+    without_effect = {*_OF_SKIPGRAM, *(name for name in _SWITCHES if not given.get(name))}
+    if given.get("weights") not in ("cnn", "gru"):
+        without_effect.update(_OF_NETWORK_TARGETS)
+    return sorted((given.keys() & DbowSettings.defaults().keys()) - without_effect)
+
+
 def _objective(given: Mapping[str, Any]) -> str:
-    of_dbow, of_passages = (sorted(given.keys() & stage.defaults().keys()) for stage in (DbowSettings, PassageSettings))
+    """Return the objective that is named, or else the one that the other settings ask for."""
+    of_dbow = _selecting_dbow(given)
+    of_passages = sorted(given.keys() & PassageSettings.defaults().keys())
     objective = given.get("objective", "dbow" if of_dbow else "passages")
-    if foreign := of_dbow if objective == "passages" else of_passages:
+    foreign = of_dbow if objective == "passages" else of_passages
+    if foreign:
         cause = f"objective={objective!r} was chosen" if "objective" in given else f"'{of_dbow[0]}' selects w-DBOW"
         raise JaxcaError(f"{cause}, which has no setting '{foreign[0]}'. Leave one of them out.")
     return str(objective)

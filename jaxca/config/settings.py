@@ -57,7 +57,10 @@ class Configured:
         self.set_params(**self.schema.defaults() | settings)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in self.schema.defaults()}
+        """Return the settings of the methods that are in use, and any other that was set."""
+        values = {name: getattr(self, name) for name in self.schema.defaults()}
+        names = self.schema.shown(values) if hasattr(self.schema, "shown") else values
+        return {name: values[name] for name in names}
 
     def set_params(self, **settings: Any) -> Self:
         self.schema.of(settings)

@@ -118,6 +118,8 @@ def _for_own_regressor(settings: DocumentSettings, regressor: Any) -> DocumentSe
 
 def _check_options(settings: DocumentSettings, own_weights: bool, dev: bool) -> None:
     form = settings.weighting
+    if notice := settings.notice():
+        log.warning(notice)
     if own_weights and (form.by_network or dev):
         raise JaxcaError("occurrence_weights replace the model's own, and so go with neither a network nor dev pairs.")
     if form.weights == "none" and (dev or form.temperature):

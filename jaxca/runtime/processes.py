@@ -1,14 +1,16 @@
-"""Several processes as one job. Every process runs the same program; alone, all of this costs nothing."""
+"""Several processes as one job. Every process runs the same program. A process that is alone imports no JAX here."""
 
 import io
 import itertools
 import os
+import sys
 import threading
+import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypeVar
 
-import jax
 import numpy as np
 
 from jaxca.data.corpus import bucket, padded
@@ -22,10 +24,14 @@ HEARTBEAT_SECONDS = 60
 _LONGEST_WAIT_MS = 20 * 86_400_000
 _VERDICT = "jaxca/verdict"
 """The key under which the first process to fail leaves its message. It is empty after a success."""
+_meetings = itertools.count()
+"""Numbers the times at which all processes meet, which they do in the same order."""
 
 
 def join() -> None:
     """Join the job that three variables describe, or else the Slurm, MPI, Kubernetes or TPU pod job that JAX finds."""
+    import jax
+
     options: dict[str, Any] = {}
     if _COUNT in os.environ or _INDEX in os.environ:
         address, count, index = (os.environ.get(name, "") for name in (_ADDRESS, _COUNT, _INDEX))
@@ -47,6 +53,27 @@ def join() -> None:
             f"--distributed could not join a job: {error} Start the command with srun or on a TPU pod, "
             f"or set {_ADDRESS}, {_COUNT} and {_INDEX}."
         ) from error
+    # Processes with different compilation caches compile different programs, and may wait for each other forever.
+    cache = jax.config.jax_compilation_cache_dir
+    if cache and "://" not in cache and not all_share(Path(cache)):
+        jax.config.update("jax_enable_compilation_cache", False)
+    # Gloo gives a job's first collective only 30 seconds, so take it while all processes are at the same point.
+    exchange(np.zeros(1))
+
+
+def all_share(folder: Path) -> bool:
+    """Tell whether every process sees a file that the first one puts in this folder."""
+    probe = folder / from_leader("probe", f".probe-{uuid.uuid4().hex}")
+    if leading():
+        with suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+            probe.touch()
+    barrier("probe")
+    seen = os.path.exists(probe)  # noqa: PTH110 (Path.exists raises where the folder cannot be read)
+    answers = [from_process(number, "seen", str(seen)) for number in range(count())]
+    if leading() and seen:
+        probe.unlink()
+    return "False" not in answers
 
 
 def watch_for_failure(end: Callable[[str], None]) -> Callable[[], None]:
@@ -54,6 +81,7 @@ def watch_for_failure(end: Callable[[str], None]) -> Callable[[], None]:
 
     Returns the function with which a successful process finishes: it waits for all, however long the leader saves.
     """
+    import jax
 
     def watch() -> None:
         with suppress(jax.errors.JaxRuntimeError):  # the leader is gone, which JAX reports itself
@@ -72,6 +100,8 @@ def watch_for_failure(end: Callable[[str], None]) -> Callable[[], None]:
 
 def report_failure(message: str) -> None:
     """Tell every process, this one too, why the job ends. Only the first message counts."""
+    import jax
+
     with suppress(jax.errors.JaxRuntimeError):
         _client().key_value_set(_VERDICT, message)
 
@@ -79,14 +109,22 @@ def report_failure(message: str) -> None:
 def barrier(name: str) -> None:
     """Wait until every process has come here. Unlike a collective, this has no time limit of its own."""
     if count() > 1:
-        _client().wait_at_barrier(f"jaxca/{name}", _LONGEST_WAIT_MS)
+        _client().wait_at_barrier(f"jaxca/{name}/{next(_meetings)}", _LONGEST_WAIT_MS)
 
 
 def from_leader(name: str, text: str) -> str:
     """Return the leader's `text` in every process."""
-    if leading():
-        _client().key_value_set(f"jaxca/{name}", text)
-    return str(_client().blocking_key_value_get(f"jaxca/{name}", _LONGEST_WAIT_MS))
+    return from_process(0, name, text)
+
+
+def from_process(sender: int, name: str, text: str) -> str:
+    """Return one process's `text` in every process, through the coordinator and so without compiling anything."""
+    if count() == 1:
+        return text
+    key = f"jaxca/{name}/{next(_meetings)}"
+    if index() == sender:
+        _client().key_value_set(key, text)
+    return str(_client().blocking_key_value_get(key, _LONGEST_WAIT_MS))
 
 
 def _client() -> Any:
@@ -105,16 +143,23 @@ def warn_if_unjoined() -> None:
 
 
 def count() -> int:
-    return jax.process_count()
+    """Return the number of processes in the job."""
+    return sys.modules["jax"].process_count() if _joined() else 1
 
 
 def index() -> int:
-    return jax.process_index()
+    """Return this process's number, from 0."""
+    return sys.modules["jax"].process_index() if _joined() else 0
 
 
 def leading() -> bool:
     """Tell whether this is the process that writes results."""
-    return jax.process_index() == 0
+    return index() == 0
+
+
+def _joined() -> bool:
+    distributed = getattr(sys.modules.get("jax"), "distributed", None)
+    return distributed is not None and distributed.is_initialized()
 
 
 def gathered(values: Any) -> np.ndarray:
@@ -126,16 +171,22 @@ def gathered(values: Any) -> np.ndarray:
     return process_allgather(np.asarray(values))
 
 
+def exchange(*arrays: np.ndarray) -> list[Arrays]:
+    """Return every process's arrays, in the order of the processes. Their sizes may differ, and 64 bits stay 64."""
+    if count() == 1:
+        return [arrays]
+    message = io.BytesIO()
+    np.savez(message, *arrays)
+    barrier("exchange")  # a collective would give up on a process that has much more work
+    sizes = gathered(message.tell())
+    room = bucket(int(sizes.max()), 1 << 16, growth=4)
+    received = gathered(padded(np.frombuffer(message.getbuffer(), np.uint8), room))
+    return [tuple(np.load(io.BytesIO(data[:size].data)).values()) for data, size in zip(received, sizes, strict=True)]
+
+
 def shared(compute: Callable[[T], Arrays], items: Iterable[T]) -> Iterator[Arrays]:
     """Do `map(compute, items)`, with each process computing its share and receiving the rest."""
-    if count() == 1:
-        yield from map(compute, items)
-        return
     rest = iter(items)
     while turn := list(itertools.islice(rest, count())):
-        message = io.BytesIO()
-        np.savez(message, *(compute(turn[jax.process_index()]) if jax.process_index() < len(turn) else ()))
-        sizes = gathered(message.tell())
-        received = gathered(padded(np.frombuffer(message.getbuffer(), np.uint8), bucket(int(sizes.max()), 1 << 16)))
-        for data, size in zip(received[: len(turn)], sizes, strict=False):
-            yield tuple(np.load(io.BytesIO(data[:size].data)).values())
+        own = compute(turn[index()]) if index() < len(turn) else ()
+        yield from exchange(*own)[: len(turn)]

@@ -3,8 +3,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from sklearn.base import clone
 
-from jaxca import JaxcaError
+from jaxca import Doc2Vec, JaxcaError
 from jaxca.config.documents import DocumentSettings
 from jaxca.config.settings import gather
 
@@ -51,7 +52,7 @@ def test_a_broken_recipe_or_assignment_is_named(tmp_path):
         ({"lowercase": "no"}, "true or false"),
         ({"dm": 1}, "dm=0"),
         ({"objective": "passages", "negative": 5}, "objective='passages' was chosen.*'negative'"),
-        ({"window": 5, "passage_rate": 1}, "'window' selects w-DBOW.*'passage_rate'"),
+        ({"negative": 5, "passage_rate": 1}, "'negative' selects w-DBOW.*'passage_rate'"),
         ({"size": 100}, "vector_size"),
         ({"workers": 4}, "gensim's 'workers'"),
     ],
@@ -73,10 +74,13 @@ def test_numpy_values_and_paths_survive_json():
     [
         ({}, "passages", "context"),
         ({"dm": 0}, "dbow", "idf"),
-        ({"window": 240, "weights": "context"}, "dbow", "context"),
+        ({"negative": 5, "weights": "context"}, "dbow", "context"),
+        ({"window": 5, "dbow_words": 1}, "dbow", "idf"),
+        ({"window": 5}, "passages", "context"),
+        ({"window": 5, "dbow_words": 0, "sample": 0, "word_rate": 0.1, "target_steps": 3}, "passages", "context"),
     ],
 )
-def test_a_setting_that_only_one_objective_has_selects_it(given, objective, weights):
+def test_only_a_setting_that_shapes_w_dbow_selects_it(given, objective, weights):
     flat = DocumentSettings.of(DocumentSettings.defaults() | given).flat()
     assert (flat["objective"], flat["weights"]) == (objective, weights)
     assert ("negative" in flat, "passage_rate" in flat) == (objective == "dbow", objective == "passages")
@@ -93,3 +97,17 @@ def test_the_corpus_fills_in_open_settings_and_leaves_chosen_ones(length, rate):
 def test_every_shipped_recipe_is_valid():
     for recipe in RECIPES:
         DocumentSettings.of(gather(recipe, {}, []))
+
+
+def test_a_window_alone_leaves_the_default_model_as_it_is_and_says_so(trained, corpus, tiny, caplog):
+    model = Doc2Vec(window=5, **tiny).fit(corpus.texts)
+    np.testing.assert_array_equal(model.vectors, trained().vectors)
+    assert "'window' has no effect" in caplog.text
+
+
+def test_an_estimator_shows_the_settings_of_its_own_method():
+    assert not {"negative", "window", "kernels", "samples"} & Doc2Vec().get_params().keys()
+    assert {"negative", "window"} <= Doc2Vec(dm=0).get_params().keys()
+    assert "kernels" in Doc2Vec(weights="cnn").get_params()
+    assert clone(Doc2Vec(window=7, kernels=8)).get_params()["window"] == 7
+    assert clone(Doc2Vec().set_params(negative=5)).get_params()["negative"] == 5
