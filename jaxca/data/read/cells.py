@@ -44,7 +44,7 @@ def read_dates(cells: list[str]) -> list[str]:
         return [""] * len(cells)
     whole = [(c + "-01-01")[:10] if re.fullmatch(r"\d{4}(-\d\d)?", c) else c for c in map(str.strip, written)]
     try:
-        reader.add(whole, "value", range(1, len(whole) + 1))
+        reader.add(whole, "value {}".format, range(1, len(whole) + 1))
         instants, offsets, _ = reader.finish()
     except JaxcaError as error:  # its advice is for logs
         raise JaxcaError(str(error).rpartition(". ")[0] + ".") from error

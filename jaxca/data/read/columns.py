@@ -1,7 +1,7 @@
 """Finding named columns, and the run of rows that every table format yields."""
 
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -27,12 +27,12 @@ class TableRows:
     """Consecutive rows of the wanted columns. A column is a list, or an Arrow array of timestamps."""
 
     columns: list[Any]
-    place: str
-    """How messages begin: `tickets.csv, line`."""
+    place: Callable[[int], str]
+    """What messages call the row with a number: `tickets.csv, line 7`."""
     numbers: Sequence[int]
 
     def where(self, row: int) -> str:
-        return f"{self.place} {self.numbers[row]}"
+        return self.place(self.numbers[row])
 
     def labels(self, column: int) -> list[str]:
         """Return a column as ids, users or kept cells."""
@@ -44,11 +44,28 @@ class TableRows:
         values = self.columns[column]
         if are_texts(values):
             return values
-        return [as_text(value, f"the text in {self.where(row)}") for row, value in enumerate(values)]
+        texts: list[Text] = []
+        try:
+            for value in values:
+                texts.append(as_text(value, "the text"))
+        except JaxcaError as error:
+            raise JaxcaError(f"the text in {self.where(len(texts))}{str(error).removeprefix('the text')}") from None
+        return texts
 
     def strings(self, column: int) -> list[str]:
         """Return a column as documents, with any tokens joined by spaces."""
         return list(map(as_string, self.texts(column)))
+
+
+def column_values(column: Any) -> Any:
+    """Return a column as a list. Timestamps stay in Arrow, where they convert a hundred times faster."""
+    if getattr(getattr(column, "dtype", None), "kind", None) == "M":
+        import pyarrow as pa
+
+        column = pa.array(column)
+    if hasattr(column, "to_pylist"):
+        return column if str(column.type).startswith("timestamp") else column.to_pylist()
+    return column.tolist() if hasattr(column, "tolist") else list(column)
 
 
 def fold(name: Any) -> str:

@@ -15,8 +15,9 @@ _SENT_ID = re.compile(r"#\s*sent_id\s*=(.*)")
 _NOT_A_WORD = re.compile(r"\d+[-.]\d+")  # a contraction's range, whose words follow, or an empty node
 
 
-def read_conllu(file: File, start: int) -> Iterator[Documents]:
-    """Yield a file's sentences. Those without a `sent_id`, among others that have one, are numbered from `start`."""
+def read_conllu(file: File) -> Iterator[Documents]:
+    """Yield a file's sentences. One without a `sent_id`, among others that have one, gets its place in the file."""
+    start = 0
     for block in in_blocks(_sentences(file), lambda sentence: text_size(sentence[1])):
         labels, words, tags = zip(*block, strict=True)
         ids = [label or str(position) for position, label in enumerate(labels, start)] if any(labels) else None

@@ -16,13 +16,17 @@ from jaxtyping import Bool
 
 from jaxca.data.read import limits
 from jaxca.data.read.documents import as_string
-from jaxca.data.read.files import STDIN, File, format_suffix
+from jaxca.data.read.files import File, format_suffix
 from jaxca.data.read.folders import TextFolder
 from jaxca.data.read.grids import grid_columns, open_grid
-from jaxca.data.read.inputs import Input, input_documents, is_table, opened_inputs
+from jaxca.data.read.inputs import Input, find_inputs, is_table
 from jaxca.data.read.layout import Layout, column_list
+from jaxca.data.read.limits import BATCH_ROWS
+from jaxca.data.read.locations import is_pipe
+from jaxca.data.read.parquet import PARQUET
 from jaxca.data.read.records import json_texts
-from jaxca.data.read.tables import BATCH_ROWS, PARQUET, is_json, read_table_file
+from jaxca.data.read.shards import shards_of_input
+from jaxca.data.read.tables import is_json, read_table_file
 from jaxca.data.read.tfds import Dataset
 from jaxca.data.read.writers import WRITERS, WholeRows
 from jaxca.data.urls import Location, check_url, display_name, uploading
@@ -49,7 +53,8 @@ def copy_rows(
     check_copy(locations, output)
     layout = Layout(column_list(text_columns), id_column, column_list(keep_columns), usual or {})
     marks, ending = np.asarray(keep, bool).tolist(), format_suffix(display_name(output))
-    with _without_notices(), opened_inputs(locations, layout, encoding) as inputs:
+    with _without_notices():
+        inputs = find_inputs(locations, layout, encoding)
 
         def blocks() -> Iterator[WholeRows]:
             for item in inputs:
@@ -86,7 +91,8 @@ def check_copy(locations: Sequence[Location], output: Location) -> None:
     for location in locations:
         if not isinstance(location, str | os.PathLike):
             raise JaxcaError(f"rows are copied from files, not from {type(location).__name__}. Give their paths.")
-        if (path := Path(location)) == STDIN or path.is_fifo():
+        path = Path(location)
+        if is_pipe(location):
             raise JaxcaError("cannot copy rows from a pipe, which can be read only once. Save the input as a file.")
         target = Path(output).resolve()
         if target == path.resolve() or (target.is_relative_to(path.resolve()) and target.exists()):
@@ -110,7 +116,7 @@ def _without_notices() -> Iterator[None]:
 
 def _text_rows(source: Input, layout: Layout, with_ids: bool = False) -> Iterator[WholeRows]:
     """Yield an input's documents as a table of their texts and, if wanted, of the ids that they have."""
-    for block in input_documents(source, layout, 0):
+    for block in (block for shard in shards_of_input(source, layout) for block in shard.read()):
         texts = list(map(as_string, block.texts))
         yield WholeRows(["id", "text"], [block.ids, texts]) if with_ids and block.ids else WholeRows(["text"], [texts])
 
@@ -127,11 +133,11 @@ def _whole_rows(source: Input, layout: Layout) -> Iterator[WholeRows]:
         for texts in limits.in_blocks(json_texts(source), len):
             yield _from_records([json.loads(text, strict=False) for text in texts], texts)
     else:
-        grid = open_grid(source, layout.completed(partial(read_table_file, source)).wanted, keep_line_ends=True)
+        grid = open_grid(source, layout.completed(partial(read_table_file, source)).wanted)
         with source.binary() as stream:
             marked = stream.read(3).startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE))
         yield WholeRows(grid.header, [[] for _ in grid.header], dialect=grid.dialect, marked=marked)
-        for rows in grid_columns(source, grid, range(len(grid.header))):
+        for rows in grid_columns(source, grid, range(len(grid.header)), keep_line_ends=True):
             yield WholeRows(grid.header, rows.columns, dialect=grid.dialect)
 
 

@@ -5,15 +5,16 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from jaxca.data.read.columns import fold
 from jaxca.data.read.documents import Documents, check_ids
-from jaxca.data.read.inputs import has_ids, input_documents, opened_inputs
+from jaxca.data.read.inputs import Input, find_inputs
 from jaxca.data.read.layout import Layout, column_list
 from jaxca.data.read.objects import read_objects
+from jaxca.data.read.shards import InputShard, shards_of_blocks, shards_of_input
 from jaxca.data.read.tables import frame_columns, is_frame, read_table
-from jaxca.data.urls import Location, as_url
+from jaxca.data.urls import as_url
 from jaxca.errors import JaxcaError, check_keywords
 
 
@@ -60,12 +61,58 @@ def iter_documents(
     if type(source) is list and source and type(source[0]) is str and not keep_columns:
         yield from read_objects(source)  # embedding one sentence should not wait for the search for a reader
         return
+    opened = _open(source, text_columns, id_column, keep_columns, all_columns, encoding, usual)
+    if isinstance(opened, Files):
+        for shard in opened.shards():
+            yield from shard.read()
+    else:
+        yield from opened
+
+
+@check_keywords()
+def input_shards(
+    source: Any,
+    *,
+    text_columns: Sequence[str] = (),
+    id_column: str | None = None,
+    keep_columns: Sequence[str] = (),
+    all_columns: bool = False,
+    encoding: str | None = None,
+    usual: Mapping[str, Any] | None = None,
+) -> Iterator[InputShard]:
+    """Yield a corpus as shards that can be read on their own. The arguments are those of `iter_documents`.
+
+    A shard of Python data or of a compressed file holds its content, so do not gather all shards in a list.
+    """
+    opened = _open(source, text_columns, id_column, keep_columns, all_columns, encoding, usual)
+    yield from opened.shards() if isinstance(opened, Files) else shards_of_blocks(opened)
+
+
+class Files(NamedTuple):
+    """A corpus that is not in memory."""
+
+    inputs: list[Input]
+    layout: Layout
+
+    def shards(self) -> Iterator[InputShard]:
+        for source in self.inputs:
+            yield from shards_of_input(source, self.layout)
+
+
+def _open(
+    source: Any,
+    text_columns: Sequence[str],
+    id_column: str | None,
+    keep_columns: Sequence[str],
+    all_columns: bool,
+    encoding: str | None,
+    usual: Mapping[str, Any] | None,
+) -> Files | Iterator[Documents]:
     layout = Layout(column_list(text_columns), id_column, column_list(keep_columns), usual or {})
     if all_columns and not layout.texts:
         source, layout = _with_all_columns(source, layout)
-    for block in _read(source, layout, encoding):
-        block.columns = block.columns or {name: [""] * len(block.texts) for name in layout.kept}
-        yield block
+    opened = _read(source, layout, encoding)
+    return opened if isinstance(opened, Files) else map(layout.filled, opened)
 
 
 def _with_all_columns(source: Any, layout: Layout) -> tuple[Any, Layout]:
@@ -78,9 +125,9 @@ def _with_all_columns(source: Any, layout: Layout) -> tuple[Any, Layout]:
     return source, replace(layout, texts=[str(name) for name in frame_columns(source) if fold(name) not in others])
 
 
-def _read(source: Any, layout: Layout, encoding: str | None) -> Iterator[Documents]:
+def _read(source: Any, layout: Layout, encoding: str | None) -> Files | Iterator[Documents]:
     if isinstance(source, os.PathLike) or (isinstance(source, str) and as_url(source)):
-        return _read_locations([source], layout, encoding)
+        return Files(find_inputs([source], layout, encoding), layout)
     if isinstance(source, str | bytes):
         raise JaxcaError(
             f"expected documents, but got the single string {source[:40]!r}. "
@@ -99,22 +146,10 @@ def _read(source: Any, layout: Layout, encoding: str | None) -> Iterator[Documen
     first = list(islice(rest, 1))
     items = chain(first, rest)
     if first and isinstance(first[0], os.PathLike):  # strings in a list are documents, even if they look like URLs
-        return _read_locations(list(items), layout, encoding)
+        return Files(find_inputs(list(items), layout, encoding), layout)
     if first and isinstance(first[0], Mapping):
         return layout.read(partial(read_table, items), partial(read_table, first))
     return read_objects(items)
-
-
-def _read_locations(locations: list[Location], layout: Layout, encoding: str | None) -> Iterator[Documents]:
-    with opened_inputs(locations, layout, encoding) as inputs:
-        some_have_ids = len(inputs) > 1 and any(has_ids(source, layout) for source in inputs)
-        position = 0
-        for source in inputs:
-            for block in input_documents(source, layout, position):
-                if some_have_ids and block.ids is None:
-                    block.ids = _numbered(position, block)
-                position += len(block.texts)
-                yield block
 
 
 def _numbered(start: int, block: Documents) -> list[str]:

@@ -1,68 +1,59 @@
-"""From a path or a URL to lines of text."""
+"""From a file's bytes to lines of text."""
 
 import codecs
 import io
-import shutil
-import sys
-import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
-from pathlib import Path
-from typing import IO
+from pathlib import Path, PurePath
+from typing import IO, Any
 
 from jaxca.data.read import limits
 from jaxca.data.read.encodings import choose_encoding
-from jaxca.data.urls import Location, display_name, local_copy
 from jaxca.errors import JaxcaError
 
-STDIN = Path("-")
 COMPRESSED = {".gz", ".bz2", ".xz", ".zst"}
 SAMPLE_BYTES = 250_000
 """The size of the blocks in which a file is searched for its first character beyond ASCII."""
 
+_COMPRESSED_STARTS = (
+    b"\x1f\x8b",
+    *(b"BZh%d1AY&SY" % level for level in range(1, 10)),
+    b"\xfd7zXZ",
+    b"\x28\xb5\x2f\xfd",
+)
+
 
 def format_suffix(name: str) -> str:
     """Return the suffix that tells a file's format: `.csv` for `A.CSV.gz`."""
-    path = Path(name.lower())
-    return Path(path.stem).suffix if path.suffix in COMPRESSED else path.suffix
+    path = PurePath(name.lower())
+    return PurePath(path.stem).suffix if path.suffix in COMPRESSED else path.suffix
 
 
-@dataclass(frozen=True)
-class File:
-    """A local file that can be read more than once."""
+class TextFile:
+    """A whole file, or a piece of one, that can be read as lines."""
 
-    path: Path
     name: str
     """What messages call the file."""
-    given_encoding: str | None = None
+    start = 0
+    """Where in the file it starts, in bytes."""
 
-    @property
-    def suffix(self) -> str:
-        return format_suffix(self.path.name)
-
-    @contextmanager
-    def binary(self) -> Iterator[IO[bytes]]:
-        """Open the file's bytes, decompressed. A failure in the block becomes a `JaxcaError`."""
-        from xopen import xopen
-
-        try:
-            with xopen(self.path, "rb", threads=0) as stream:
-                yield stream
-        except JaxcaError:
-            raise
-        except Exception as error:  # each decompressor and format library has exceptions of its own
-            raise JaxcaError(f"cannot read {self.name}: {error}. Check that it is whole and readable.") from error
+    def binary(self) -> AbstractContextManager[IO[bytes]]:
+        raise NotImplementedError
 
     @cached_property
     def encoding(self) -> str:
-        if self.given_encoding:
-            return _known(self.given_encoding)
-        with self.binary() as stream:
-            blocks = iter(lambda: stream.read(SAMPLE_BYTES) + stream.readline(4 * limits.MAX_DOCUMENT_CHARS), b"")
-            return choose_encoding(blocks, self.name)
+        raise NotImplementedError
+
+    @cached_property
+    def lines_before(self) -> int:
+        return 0
+
+    def place(self, line: int) -> str:
+        """Return what messages call a line. For a piece that reads all before it, so call it only for a message."""
+        return f"{self.name}, line {self.lines_before + line}"
 
     def chunks(self, keep_line_ends: bool = False) -> Iterator[str]:
         """Yield the text in pieces of whole lines. Every line ends in `\\n` unless its own ending is kept."""
@@ -82,7 +73,7 @@ class File:
             except UnicodeDecodeError as error:
                 near = error.object[max(error.start - 30, 0) : error.end + 30]
                 raise JaxcaError(
-                    f"{self.name}, line {self._undecodable_line()} is not valid {self.encoding.upper()}: see the byte "
+                    f"{self.place(self._undecodable_line())} is not valid {self.encoding.upper()}: see the byte "
                     f"{error.object[error.start]:#04x} in {near!r}. Correct it, or name the encoding with encoding=."
                 ) from error
 
@@ -105,30 +96,74 @@ class File:
         return line
 
 
-@contextmanager
-def opened(location: Location, encoding: str | None = None) -> Iterator[File]:
-    """Yield the file at a path or a URL."""
-    with local_copy(location) as path, rereadable(path, display_name(location), encoding) as file:
-        yield file
+@dataclass(frozen=True, eq=False)
+class File(TextFile):
+    """A file on a disk or in a store."""
 
+    path: PurePath
+    name: str
+    size: int
+    stamp: str | None
+    """Changes with the content: a time of change or an ETag. None for the copy of a pipe."""
+    given_encoding: str | None = None
+    copy: Any = None
+    """Keeps a temporary copy from being deleted."""
+    store: Any = None
+    """The fsspec file system of a remote file."""
 
-@contextmanager
-def rereadable(path: Path, name: str, encoding: str | None) -> Iterator[File]:
-    """Yield a local file. Standard input and pipes can be read only once, so they are copied first."""
-    if path.is_file() and path != STDIN:
-        yield File(path, name, encoding)
-        return
-    if path != STDIN and (path.is_dir() or not path.exists()):
-        raise JaxcaError(f"{name} {'is a folder' if path.is_dir() else 'does not exist'}. Give the path of a file.")
-    with tempfile.TemporaryDirectory(prefix="jaxca-", ignore_cleanup_errors=True) as folder:
-        copy = Path(folder, path.name)
-        with copy.open("wb") as target:
-            if path == STDIN:
-                shutil.copyfileobj(sys.stdin.buffer, target)
-            else:
-                with path.open("rb") as pipe:
-                    shutil.copyfileobj(pipe, target)
-        yield File(copy, "standard input" if path == STDIN else name, encoding)
+    @property
+    def suffix(self) -> str:
+        return format_suffix(self.path.name)
+
+    @property
+    def identity(self) -> tuple[Any, ...] | None:
+        """What a reading of the file depends on, if that can be told without reading it."""
+        if self.stamp is None:
+            return None
+        place = self.name if self.store or self.copy else str(Path(self.path).absolute())
+        return place, self.size, self.stamp, self.given_encoding
+
+    @cached_property
+    def is_compressed(self) -> bool:
+        with self._stored_bytes() as stream:
+            return self.path.suffix.lower() in COMPRESSED or stream.read(10).startswith(_COMPRESSED_STARTS)
+
+    @contextmanager
+    def binary(self) -> Iterator[IO[bytes]]:
+        """Open the file's bytes, decompressed. A failure in the block becomes a `JaxcaError`."""
+        with self._stored_bytes() as stored:
+            if not self.is_compressed:
+                yield stored
+                return
+            from xopen import xopen
+
+            with xopen(stored, "rb", threads=0) as stream:
+                yield stream
+
+    @cached_property
+    def encoding(self) -> str:
+        if self.given_encoding:
+            return _known(self.given_encoding)
+        with self.binary() as stream:
+            blocks = iter(lambda: stream.read(SAMPLE_BYTES) + stream.readline(4 * limits.MAX_DOCUMENT_CHARS), b"")
+            return choose_encoding(blocks, self.name)
+
+    def _remote_bytes(self) -> IO[bytes]:
+        """Read by requests for ranges. Some stores' own `open` gives all callers one position in the file."""
+        from fsspec.spec import AbstractBufferedFile
+
+        ranges = AbstractBufferedFile(self.store, str(self.path), size=self.size, cache_type="none")
+        return io.BufferedReader(ranges, 1 << 20)
+
+    @contextmanager
+    def _stored_bytes(self) -> Iterator[IO[bytes]]:
+        try:
+            with self._remote_bytes() if self.store else Path(self.path).open("rb") as stream:
+                yield stream
+        except JaxcaError:
+            raise
+        except Exception as error:  # each store, decompressor and format library has exceptions of its own
+            raise JaxcaError(f"cannot read {self.name}: {error}. Check that it is whole and readable.") from error
 
 
 def _known(encoding: str) -> str:

@@ -1,9 +1,9 @@
 """Folders: which of their files make the corpus, and reading a file as one document."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from jaxca.data.read import limits
 from jaxca.data.read.conllu import CONLLU
@@ -26,6 +26,7 @@ _ABOUT_TABLES = re.compile(
     re.IGNORECASE,
 )
 _TABLE_METADATA = {"dataset_info.json", "dataset_infos.json", "dataset_dict.json", "state.json"}
+_MODEL_MARK = b'"jaxca_format_version"'
 _PART = re.compile(r"part-(\w-)?\d{5}")
 
 
@@ -37,66 +38,73 @@ class TextFolder:
     files: dict[str, File]
     """Each file under its document's id."""
 
-    def documents(self) -> Iterator[Documents]:
-        """Yield the documents in blocks. Binary files are skipped, and counted in a notice."""
-        binary: list[str] = []
 
-        def texts() -> Iterator[tuple[str, str]]:
-            for label, file in self.files.items():
-                try:
-                    yield label, _whole_text(file)
-                except BinaryFileError:
-                    binary.append(label)
+def read_whole_files(files: Mapping[str, File], folder: TextFolder) -> Iterator[Documents]:
+    """Yield some of a folder's files as documents. Binary files are skipped, and counted in a notice."""
+    binary: list[str] = []
 
-        for block in limits.in_blocks(texts(), lambda item: len(item[1])):
-            yield Documents([text for _, text in block], [label for label, _ in block])
-        if len(binary) == len(self.files):
-            raise JaxcaError(f"{self.name} holds only binary files, such as {binary[0]}. Give a table its suffix.")
-        if binary:
-            log.warning(f"{self.name}: skipped {len(binary):,} binary file(s), such as {binary[0]}")
+    def texts() -> Iterator[tuple[str, str]]:
+        for label, file in files.items():
+            try:
+                yield label, _whole_text(file)
+            except BinaryFileError:
+                binary.append(label)
+
+    for block in limits.in_blocks(texts(), lambda item: len(item[1])):
+        yield Documents([text for _, text in block], [label for label, _ in block])
+    if len(binary) == len(folder.files):
+        raise JaxcaError(f"{folder.name} holds only binary files, such as {binary[0]}. Give a table its suffix.")
+    if binary:
+        log.warning(f"{folder.name}: skipped {len(binary):,} binary file(s), such as {binary[0]}")
 
 
 def folder_contents(
-    folder: Path, name: str, *, prefer_tables: bool, id_prefix: str, encoding: str | None
+    found: Mapping[PurePosixPath, File], name: str, *, prefer_tables: bool, id_prefix: str
 ) -> list[File] | list[TextFolder]:
     """Return a folder's text files as one corpus or, failing those, its tables as the shards of one."""
-    _refuse_stale_rows(folder, name)
-    paths = _data_files(folder)
+    _refuse_stale_rows(found, name)
+    paths = _data_files(found)
     texts = [path for path in paths if format_suffix(path.name) in {*TEXTS, ""}]
     shards = [path for path in paths if format_suffix(path.name) in {*TABLES, CONLLU}]
     shards = [path for path in shards if path.name not in _TABLE_METADATA]
-    if (folder / "_SUCCESS").exists() and (parts := [path for path in shards + texts if _PART.match(path.name)]):
+    if PurePosixPath("_SUCCESS") in found and (parts := [path for path in shards + texts if _PART.match(path.name)]):
         shards, texts = parts, []  # a cluster job's output, which has a document on each line even as text
-    only_about = all(_ABOUT_TABLES.fullmatch(path.name) or not (folder / path).stat().st_size for path in texts)
+    only_about = all(_ABOUT_TABLES.fullmatch(path.name) or not found[path].size for path in texts)
     chosen = shards if shards and (prefer_tables or only_about) else texts
     if not chosen:
         raise JaxcaError(f"{name} holds no text files or tables. Put one .txt file in it for each document.")
     if skipped := sorted(set(paths) - set(chosen)):
         log.warning(f"{name}: skipped {len(skipped):,} file(s) of another kind, such as {skipped[0].name}")
-    files = {path: File(folder / path, f"{name.rstrip('/')}/{path.as_posix()}", encoding) for path in chosen}
     if chosen is shards:
-        return [file for file in files.values() if file.path.stat().st_size]  # an idle worker writes an empty part
-    return [TextFolder(name, {(id_prefix / path).as_posix(): file for path, file in files.items()})]
+        return [found[path] for path in chosen if found[path].size]  # an idle worker writes an empty part
+    return [TextFolder(name, {(id_prefix / path).as_posix(): found[path] for path in chosen})]
 
 
-def _data_files(folder: Path) -> list[Path]:
-    """List the files below a folder, relative to it, without bookkeeping and without jaxca's own models."""
-    paths = [path.relative_to(folder) for path in folder.rglob("*") if path.is_file()]
-    models = {path.parent for path in paths if path.name == "model.json" and is_model_folder(folder / path.parent)}
-    kept = (path for path in paths if not any(map(_BOOKKEEPING.fullmatch, path.parts)))
-    # Paths sort without regard to case on Windows, and their parts sort alike everywhere.
-    return sorted((path for path in kept if models.isdisjoint(path.parents)), key=lambda path: path.parts)
+def _data_files(found: Mapping[PurePosixPath, File]) -> list[PurePosixPath]:
+    """List a folder's files in order, without bookkeeping and without jaxca's own models."""
+    models = {path.parent for path in found if path.name == "model.json" and _holds(found[path], _MODEL_MARK)}
+    kept = (path for path in found if not any(map(_BOOKKEEPING.fullmatch, path.parts)))
+    return sorted((path for path in kept if not models or models.isdisjoint(path.parents)), key=lambda path: path.parts)
+
+
+def _holds(file: File, mark: bytes) -> bool:
+    with file.binary() as stream:
+        return mark in stream.read()
 
 
 def is_model_folder(folder: Path) -> bool:
     """Tell whether a folder holds a jaxca model of any format version."""
     manifest = folder / "model.json"
-    return manifest.is_file() and b'"jaxca_format_version"' in manifest.read_bytes()
+    return manifest.is_file() and _MODEL_MARK in manifest.read_bytes()
 
 
-def _refuse_stale_rows(folder: Path, name: str) -> None:
+def _refuse_stale_rows(found: Mapping[PurePosixPath, File], name: str) -> None:
     """Refuse a Delta table that has dropped files, since they stay in its folder."""
-    if any(b'{"remove":' in commit.read_bytes() for commit in folder.glob("_delta_log/*.json")):
+    if any(
+        _holds(file, b'{"remove":')
+        for path, file in found.items()
+        if path.parts[0] == "_delta_log" and path.suffix == ".json"
+    ):
         raise JaxcaError(f"{name} is a Delta table, whose files also hold deleted rows. Export it as Parquet first.")
 
 

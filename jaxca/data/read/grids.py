@@ -4,13 +4,14 @@ import csv
 import io
 import re
 from collections.abc import Callable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, dropwhile, islice
 from typing import Any, NamedTuple
 
 from jaxca.data.read import limits
 from jaxca.data.read.columns import Column, TableRows, fold, locate
-from jaxca.data.read.files import File
+from jaxca.data.read.files import File, TextFile
 from jaxca.data.read.limits import HEAD_ROWS
+from jaxca.data.read.pieces import quoted_rows
 from jaxca.data.read.workbooks import SPREADSHEETS, refuse_error_cells, sheet_rows
 from jaxca.errors import JaxcaError, log
 
@@ -39,22 +40,35 @@ class Grid(NamedTuple):
     header: list[str]
     positions: list[int]
     """Where the wanted columns are."""
-    rows: Iterator[Row]
-    """All that follows the header."""
+    line: int
+    """The line on which the header starts."""
     dialect: Dialect | None
     """None for a spreadsheet."""
+    sheet: list[Row]
+    """All rows of a spreadsheet."""
+
+    @property
+    def whole_rows(self) -> re.Pattern[bytes] | None:
+        """The pattern that finds the ends of rows, or None if each line is a row."""
+        if self.dialect is None or self.dialect.quoting == csv.QUOTE_NONE:
+            return None
+        return quoted_rows(self.dialect.delimiter, self.dialect.skipinitialspace)
+
+    def rows(self, file: TextFile, keep_line_ends: bool = False) -> Iterator[Row]:
+        """Return the rows below the header, of the whole file or of a piece of it."""
+        rows = _delimited_rows(file, self.dialect, keep_line_ends) if self.dialect else iter(self.sheet)
+        return rows if file.start else dropwhile(lambda row: row[0] <= self.line, rows)
 
 
-def read_grid(file: File, wanted: Sequence[Column]) -> Iterator[TableRows]:
-    """Yield the wanted columns of a delimited file or a spreadsheet."""
-    grid = open_grid(file, wanted)
-    for rows in grid_columns(file, grid, grid.positions):
+def read_grid(file: TextFile, wanted: Sequence[Column], grid: Grid) -> Iterator[TableRows]:
+    """Yield the wanted columns of a delimited file, of a piece of one, or of a spreadsheet."""
+    for rows in grid_columns(file, grid, locate(grid.header, wanted, file.name)):
         if grid.dialect is None:
             refuse_error_cells(chain.from_iterable(rows.columns))
         yield rows
 
 
-def open_grid(file: File, wanted: Sequence[Column], keep_line_ends: bool = False) -> Grid:
+def open_grid(file: File, wanted: Sequence[Column]) -> Grid:
     """Find the header, which is the first row that names all the wanted columns."""
     names = {fold(column.name) for column in wanted}
 
@@ -75,8 +89,8 @@ def open_grid(file: File, wanted: Sequence[Column], keep_line_ends: bool = False
         return likeness(best(head))
 
     dialect = None if file.suffix in SPREADSHEETS else _dialect(file, fit)
-    rows = _delimited_rows(file, dialect, keep_line_ends) if dialect else sheet_rows(file, fit)
-    head = list(islice(rows, HEAD_ROWS))
+    sheet = [] if dialect else list(sheet_rows(file, fit))
+    head = list(islice(_delimited_rows(file, dialect) if dialect else sheet, HEAD_ROWS))
     line, header = best(head)
     if not any(header):
         raise JaxcaError(f"{file.name} is empty. It needs a header row, then the data.")
@@ -86,10 +100,12 @@ def open_grid(file: File, wanted: Sequence[Column], keep_line_ends: bool = False
     positions = locate(header, wanted, file.name)
     if above := sum(any(cells) for number, cells in head if number < line):
         log.warning(f"{file.name}: the header is on line {line}; skipped {above} line(s) above it")
-    return Grid(header, positions, chain((row for row in head if row[0] > line), rows), dialect)
+    return Grid(header, positions, line, dialect, sheet)
 
 
-def grid_columns(file: File, grid: Grid, positions: Sequence[int]) -> Iterator[TableRows]:
+def grid_columns(
+    file: TextFile, grid: Grid, positions: Sequence[int], keep_line_ends: bool = False
+) -> Iterator[TableRows]:
     """Yield the columns at `positions` in blocks, skipping empty rows and refusing those that do not fit the header."""
     width, empty, ragged = len(grid.header), 0, []
     needed = max(grid.positions) + 1
@@ -99,9 +115,9 @@ def grid_columns(file: File, grid: Grid, positions: Sequence[int]) -> Iterator[T
     size, sized = 0, grid.positions[-1]
 
     def block() -> TableRows:
-        return TableRows([flat[position::width] for position in positions], f"{file.name}, line", numbers)
+        return TableRows([flat[position::width] for position in positions], file.place, numbers)
 
-    for line, cells in grid.rows:
+    for line, cells in grid.rows(file, keep_line_ends):
         if len(cells) != width or not cells[0] or cells[0].isspace():
             # In a table of one column, `""` is how an empty text is written.
             if not "".join(cells).strip() and (width > 1 or not cells):
@@ -109,7 +125,7 @@ def grid_columns(file: File, grid: Grid, positions: Sequence[int]) -> Iterator[T
                 continue
             if len(cells) < needed or "".join(cells[width:]).strip():
                 raise JaxcaError(
-                    f"{file.name}, line {line} has {len(cells)} cell(s), but the header has {width}. "
+                    f"{file.place(line)} has {len(cells)} cell(s), but the header has {width}. "
                     "Put double quotes around a text that holds the separator or a line break."
                 )
             if len(cells) != width:
@@ -126,7 +142,10 @@ def grid_columns(file: File, grid: Grid, positions: Sequence[int]) -> Iterator[T
     if empty:
         log.warning(f"{file.name}: skipped {empty:,} empty row(s)")
     if ragged:
-        log.warning(f"{file.name}: {len(ragged):,} row(s) lack the header's {width} cells; check line {ragged[0]}")
+        log.warning(
+            f"{file.name}: {len(ragged):,} row(s) lack the header's {width} cells; "
+            f"check line {file.lines_before + ragged[0]}"
+        )
 
 
 def grid_rows(file: File, fit: Callable[[list[Row]], Any]) -> Iterator[Row]:
@@ -152,7 +171,7 @@ def _dialect(file: File, fit: Callable[[list[Row]], Any]) -> Dialect:
     return Dialect(delimiter, csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE, spaced and most > 0)
 
 
-def _delimited_rows(file: File, dialect: Dialect, keep_line_ends: bool = False) -> Iterator[Row]:
+def _delimited_rows(file: TextFile, dialect: Dialect, keep_line_ends: bool = False) -> Iterator[Row]:
     newline = "" if keep_line_ends else "\n"
     lines = chain.from_iterable(io.StringIO(chunk, newline) for chunk in file.chunks(keep_line_ends))
     reader = csv.reader(lines, strict=True, **dialect._asdict())
@@ -163,7 +182,7 @@ def _delimited_rows(file: File, dialect: Dialect, keep_line_ends: bool = False) 
             line = reader.line_num + 1
     except csv.Error as error:
         raise JaxcaError(
-            f"{file.name}, line {line}: {error}. Close each quoted text, and double any quote inside it."
+            f"{file.place(line)}: {error}. Close each quoted text, and double any quote inside it."
         ) from error
 
 

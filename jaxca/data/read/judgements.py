@@ -8,9 +8,10 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from jaxca.data.read.columns import first_named, fold
-from jaxca.data.read.files import File, opened
+from jaxca.data.read.files import File
 from jaxca.data.read.grids import Row
 from jaxca.data.read.limits import HEAD_ROWS
+from jaxca.data.read.locations import find_file
 from jaxca.data.read.tables import all_rows, is_json
 from jaxca.data.read.workbooks import refuse_error_cells
 from jaxca.data.urls import Location
@@ -37,8 +38,8 @@ class _Layout(NamedTuple):
 @check_keywords()
 def read_judgements(path: Location, *, encoding: str | None = None) -> dict[str, dict[str, int]]:
     """Read the grade of each judged document for each query, as `{query id: {document id: grade}}`."""
-    with opened(path, encoding) as file:
-        table = _split(list(_nested_json(file) or all_rows(file, _count_graded)))
+    file = find_file(path, encoding)
+    table = _split(list(_nested_json(file) or all_rows(file, _count_graded)))
     if (layout := _layout(table)) is None:
         raise JaxcaError(f"{file.name} holds no relevance judgements. {_SHAPE}")
     if layout.start > 1 or (layout.start and not layout.named):

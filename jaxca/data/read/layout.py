@@ -1,7 +1,7 @@
 """Which of a table's columns make a document's text, its id and its kept cells."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from jaxca.data.read import limits
@@ -38,7 +38,13 @@ class Layout:
     def read(self, table: Table, start: Table | None = None) -> Iterator[Documents]:
         """Return a table's documents. `start` reads its first rows, where `table` can be read only once."""
         layout = self.completed(start or table)
-        return layout._documents(table(layout.wanted))
+        return layout.documents(table(layout.wanted))
+
+    def filled(self, block: Documents) -> Documents:
+        """Give empty kept cells to documents that come from no table."""
+        if block.columns or not self.kept:
+            return block
+        return replace(block, columns={name: [""] * len(block.texts) for name in self.kept})
 
     def completed(self, table: Table) -> "Layout":
         """Fill in what the caller did not name with those of the usual columns that the table has."""
@@ -66,7 +72,7 @@ class Layout:
         texts, kept = ([other for other in names if other != name] for names in (self.texts, self.kept))
         return Layout(asked.texts or texts, asked.id or (None if self.id == name else self.id), asked.kept or kept)
 
-    def _documents(self, blocks: Iterable[TableRows]) -> Iterator[Documents]:
+    def documents(self, blocks: Iterable[TableRows]) -> Iterator[Documents]:
         for block in blocks:
             first, *others = range(len(self.kept) + bool(self.id), len(block.columns))
             texts: list[Text] = block.texts(first)

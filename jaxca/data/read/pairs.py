@@ -8,9 +8,9 @@ import numpy as np
 from jaxtyping import Float64
 
 from jaxca.data.read.columns import fold
-from jaxca.data.read.files import opened
 from jaxca.data.read.grids import Row
 from jaxca.data.read.judgements import are_judgements
+from jaxca.data.read.locations import find_file
 from jaxca.data.read.tables import all_rows
 from jaxca.data.read.workbooks import refuse_error_cells
 from jaxca.data.urls import Location
@@ -37,8 +37,8 @@ class Pairs:
 @check_keywords()
 def read_pairs(path: Location, *, encoding: str | None = None) -> Pairs:
     """Read the rated pairs of a file, in order. Unrated ones are skipped, and counted in a notice."""
-    with opened(path, encoding) as file:
-        table = [(line, cells) for line, cells in all_rows(file, _count_rated) if "".join(cells).strip()]
+    file = find_file(path, encoding)
+    table = [(line, cells) for line, cells in all_rows(file, _count_rated) if "".join(cells).strip()]
     if are_judgements(table):
         raise JaxcaError(
             f"{file.name} holds relevance judgements, which rate ids, not pairs of texts. "

@@ -9,11 +9,12 @@ from itertools import islice
 from jaxca.data.read.columns import first_named, fold
 from jaxca.data.read.corpus import joined
 from jaxca.data.read.documents import Documents, Text
-from jaxca.data.read.files import File, opened
+from jaxca.data.read.files import File
 from jaxca.data.read.grids import Row
 from jaxca.data.read.judgements import QUERY_IDS
 from jaxca.data.read.layout import Layout, column_list
 from jaxca.data.read.limits import HEAD_ROWS
+from jaxca.data.read.locations import find_file
 from jaxca.data.read.tables import TABLES, all_rows, read_table_file
 from jaxca.data.read.workbooks import refuse_error_cells
 from jaxca.data.urls import Location
@@ -40,11 +41,11 @@ def read_queries(
     With `numbered`, a table needs no ids, and then its queries count from 0.
     """
     texts = column_list(text_columns)
-    with opened(path, encoding) as file:
-        if file.suffix not in TABLES and _TOPIC.search(next(file.chunks(), "")):
-            queries = _read_topics(file)
-        else:
-            queries = _read_table(file, texts, id_column, numbered)
+    file = find_file(path, encoding)
+    if file.suffix not in TABLES and _TOPIC.search(next(file.chunks(), "")):
+        queries = _read_topics(file)
+    else:
+        queries = _read_table(file, texts, id_column, numbered)
     if not queries.texts:
         raise JaxcaError(f"{file.name} holds no queries. Each needs an id and a text.")
     ids = queries.ids or map(str, range(len(queries.texts)))

@@ -4,19 +4,19 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from jaxca.data.read import limits
-from jaxca.data.read.columns import Column, TableRows, locate
-from jaxca.data.read.files import File, opened
-from jaxca.data.read.grids import Row, grid_rows, read_grid
-from jaxca.data.read.records import json_records, read_records
+from jaxca.data.read.columns import Column, TableRows, column_values, locate
+from jaxca.data.read.files import File
+from jaxca.data.read.grids import Row, grid_rows, open_grid, read_grid
+from jaxca.data.read.limits import BATCH_ROWS
+from jaxca.data.read.locations import find_file
+from jaxca.data.read.parquet import PARQUET, parquet_names, read_parquet
+from jaxca.data.read.records import json_records, read_json, read_records
 from jaxca.data.read.workbooks import SPREADSHEETS
 from jaxca.errors import JaxcaError
 
 JSON = {".jsonl", ".ndjson", ".json"}
-PARQUET = {".parquet", ".pq"}
 GRIDS = {".csv", ".tsv", ".tab"} | SPREADSHEETS
 TABLES = JSON | PARQUET | GRIDS
-BATCH_ROWS = 4096
 
 
 def is_frame(source: Any) -> bool:
@@ -32,12 +32,11 @@ def frame_columns(frame: Any) -> list[Any]:
 def read_table(source: Any, wanted: Sequence[Column], encoding: str | None = None) -> Iterator[TableRows]:
     """Yield the wanted columns in blocks. The last of them is the text, which sets the size of a block."""
     if isinstance(source, str | os.PathLike):
-        with opened(source, encoding) as file:
-            yield from read_table_file(file, wanted)
+        yield from read_table_file(find_file(source, encoding), wanted)
     elif is_frame(source):
         yield from _read_frame(source, wanted)
     elif isinstance(source, Iterable):
-        yield from read_records(enumerate(source), wanted, "the data", "row")
+        yield from read_records(enumerate(source), wanted, "the data", "the data, row {}".format)
     else:
         raise JaxcaError(f"cannot read {type(source).__name__} as a table. Give a path, a data frame or dicts.")
 
@@ -45,11 +44,10 @@ def read_table(source: Any, wanted: Sequence[Column], encoding: str | None = Non
 def read_table_file(file: File, wanted: Sequence[Column]) -> Iterator[TableRows]:
     """Yield the wanted columns of a file, in the format that its suffix tells."""
     if file.suffix in PARQUET:
-        return _read_parquet(file, wanted)
+        return read_parquet(file, wanted)
     if is_json(file):
-        records, unit = json_records(file)
-        return read_records(records, wanted, file.name, unit)
-    return read_grid(file, wanted)
+        return read_json(file, wanted)
+    return read_grid(file, wanted, open_grid(file, wanted))
 
 
 def all_rows(file: File, fit: Callable[[list[Row]], Any]) -> Iterator[Row]:
@@ -71,20 +69,6 @@ def is_json(file: File) -> bool:
     return file.suffix in JSON or (file.suffix not in TABLES and file.starts_with("{"))
 
 
-def _read_parquet(file: File, wanted: Sequence[Column]) -> Iterator[TableRows]:
-    import pyarrow.parquet as pq
-
-    with file.binary() as stream:
-        parquet = pq.ParquetFile(stream, buffer_size=limits.BLOCK_CHARS, pre_buffer=False)
-        header = parquet.schema_arrow.names
-        names = [header[position] for position in locate(header, wanted, file.name)]
-        first = 1
-        for batch in parquet.iter_batches(BATCH_ROWS, columns=list(dict.fromkeys(names))):
-            columns = [_values(batch[name]) for name in names]
-            yield TableRows(columns, f"{file.name}, row", range(first, first + len(batch)))
-            first += len(batch)
-
-
 def _read_frame(frame: Any, wanted: Sequence[Column]) -> Iterator[TableRows]:
     header = frame_columns(frame)
     columns = [frame[header[position]] for position in locate(header, wanted, "the table")]
@@ -92,19 +76,8 @@ def _read_frame(frame: Any, wanted: Sequence[Column]) -> Iterator[TableRows]:
         raise JaxcaError("the table's columns are not lists of one length. Give each column one value for each row.")
     for first in range(0, len(columns[0]), BATCH_ROWS):
         rows = range(first, min(first + BATCH_ROWS, len(columns[0])))
-        values = [_values(getattr(column, "iloc", column)[rows.start : rows.stop]) for column in columns]
-        yield TableRows(values, "the table, row", rows)
-
-
-def _values(column: Any) -> Any:
-    """Return a column as a list. Timestamps stay in Arrow, where they convert a hundred times faster."""
-    if getattr(getattr(column, "dtype", None), "kind", None) == "M":
-        import pyarrow as pa
-
-        column = pa.array(column)
-    if hasattr(column, "to_pylist"):
-        return column if str(column.type).startswith("timestamp") else column.to_pylist()
-    return column.tolist() if hasattr(column, "tolist") else list(column)
+        values = [column_values(getattr(column, "iloc", column)[rows.start : rows.stop]) for column in columns]
+        yield TableRows(values, "the table, row {}".format, rows)
 
 
 def _column_names(file: File) -> list[str]:
@@ -112,7 +85,4 @@ def _column_names(file: File) -> list[str]:
     if file.suffix not in PARQUET:
         _, record = next(json_records(file)[0], (0, None))
         return list(record) if isinstance(record, dict) else []
-    import pyarrow.parquet as pq
-
-    with file.binary() as stream:
-        return pq.read_schema(stream).names
+    return parquet_names(file)

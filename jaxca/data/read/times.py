@@ -1,7 +1,7 @@
 """A log's column of times, however they are spelt, as instants and local offsets."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, timedelta, tzinfo
 from itertools import repeat
 from operator import sub
@@ -30,7 +30,7 @@ from jaxca.errors import JaxcaError, log
 Stamps = Int64[np.ndarray, "2 rows"]
 """Microseconds since 1970, above offsets in seconds or the markers that stand in for them."""
 
-_Row = tuple[str, str, int]
+_Row = tuple[str, Callable[[int], str], int]
 """A written time, with the place and the number by which messages name its row."""
 
 _LONGEST_TIME = 200
@@ -51,9 +51,9 @@ class TimeReader:
         self.zone = None if timezone is None else _zone(timezone)
         self.date_order, self.usual_order = date_order, usual_order
         self.parts: list[Stamps] = []
-        self.waiting: dict[int, tuple[list[str], str, Sequence[int]]] = {}
+        self.waiting: dict[int, tuple[list[str], Callable[[int], str], Sequence[int]]] = {}
 
-    def add(self, values: Any, place: str, numbers: Sequence[int]) -> None:
+    def add(self, values: Any, place: Callable[[int], str], numbers: Sequence[int]) -> None:
         """Take the next block: a list, or an Arrow array of timestamps. Messages name a row by place and number."""
         if not isinstance(values, list) and values.null_count:
             values = values.to_pylist()
@@ -135,13 +135,14 @@ def _midnight(fields: Fields, order: DateOrder, row: _Row) -> int:
 
 
 def _named(row: _Row) -> str:
-    return "{!r:.60} ({} {})".format(*row)
+    value, place, number = row
+    return f"{value!r:.60} ({place(number)})"
 
 
 def _unreadable(row: _Row, error: Exception) -> JaxcaError:
     value, place, number = row
     return JaxcaError(
-        f"{place} {number}: cannot read the time {value!r:.60} ({error!s:.100}). "
+        f"{place(number)}: cannot read the time {value!r:.60} ({error!s:.100}). "
         "Write it like 2024-03-15T14:30:00+01:00, or choose another column with time_column=."
     )
 

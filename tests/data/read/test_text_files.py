@@ -122,7 +122,7 @@ def test_sources_without_ids_are_numbered_by_overall_position(save):
     paths = [save("a.txt", "a\n"), save("b.csv", "id,text,label\nx,b,L\n"), save("c.txt", "c\n")]
     documents = read_documents(paths, id_column="id", keep_columns=["label"])
     assert (documents.ids, documents.columns) == (["0", "x", "2"], {"label": ["", "L", ""]})
-    assert [block.ids for block in iter_documents(paths, id_column="id")] == [["0"], ["x"], ["2"]]
+    assert [block.ids for block in iter_documents(paths, id_column="id")] == [None, ["x"], None]
 
 
 def test_reading_text_imports_no_heavy_library(save):
