@@ -4,9 +4,10 @@ import os
 import re
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from typing import Any
+from urllib.parse import urlsplit
 
 from jaxca.errors import JaxcaError
 
@@ -18,6 +19,8 @@ _SCHEME = r"(?!tfds:)[A-Za-z][A-Za-z0-9+.-]+"
 _URL = re.compile(rf"(?:{_SCHEME}::)*{_SCHEME}:/")
 _COLLAPSED = re.compile(rf"(^|::)({_SCHEME}):/(?!/)")
 _WEB = ("http://", "https://")
+_FOLDER_MARKERS = ("/", "_$folder$")
+"""The endings of the empty objects by which consoles and Hadoop mark a folder in a bucket."""
 
 
 def as_url(location: Location) -> str | None:
@@ -73,36 +76,87 @@ def file_system(location: Location, action: str = "read") -> Iterator[tuple[Any,
         raise JaxcaError(f"cannot {action} {name} ({cause:.300}). Check the URL and your access to it.") from error
 
 
+def joined(url: Location, name: str) -> str:
+    """Return the URL of a file inside a folder, which keeps its query and any URLs that are chained to it."""
+    first, chain, others = (as_url(url) or os.fspath(url)).partition("://")
+    inner, link, outer = others.partition("::")
+    path, mark, query = inner.partition("?") if first.endswith(("http", "https")) else (inner, "", "")
+    separator = "/" if path and not path.endswith("/") else ""
+    return f"{first}{chain}{path}{separator}{name}{mark}{query}{link}{outer}"
+
+
+def files_under(url: Location) -> dict[str, dict[str, Any]]:
+    """Return what the store knows of each file in and below a folder, by its path from there, in order.
+
+    A URL of a single file gives that file, under the path "". A URL that does not exist gives nothing.
+    """
+    with file_system(url) as (store, path):
+        store.invalidate_cache()
+        if _is_web(store):
+            return _web_file(store, path, display_name(url))
+        root = path.rstrip("/")
+        # `find` and `walk` leave out a folder that they fail to list, and say nothing.
+        files = {}
+        folders = set()
+        waiting = [root]
+        while waiting:
+            for info in _listing(store, waiting.pop()):
+                name = info["name"].rstrip("/")
+                if info["type"] == "directory":
+                    if name != root and name not in folders:
+                        folders.add(name)
+                        waiting.append(name)
+                elif info.get("size") or not info["name"].endswith(_FOLDER_MARKERS):
+                    files[name] = info
+    if len(files) > 1:
+        folders.add(root)
+    # An empty object that is named like a folder is one more way to mark it.
+    names = sorted(name for name, info in files.items() if info.get("size") or name not in folders)
+    return {name.removeprefix(root).lstrip("/"): files[name] for name in names}
+
+
 @contextmanager
 def local_copy(location: Location) -> Iterator[Path]:
     """Yield a temporary copy of a remote file or folder, under its own name. A local path is yielded as it is."""
     if as_url(location) is None:
         yield Path(location)
         return
+    files = files_under(location)
+    if not files:
+        raise JaxcaError(f"{display_name(location)} does not exist. Check the URL and your access to it.")
     with _temporary(location) as copy:
-        with file_system(location) as (store, path):
-            if store.isfile(path):
-                store.get_file(path, str(copy))
-            elif files := store.find(path):
-                for file in files:
-                    inner = PurePosixPath(file).relative_to(path)
-                    if file.endswith("/") or not inner.parts:  # buckets mark a folder with an empty object
-                        continue
-                    if not (target := (copy / inner).resolve()).is_relative_to(copy.resolve()):
-                        raise ValueError(f"the name {file!r} leads out of the folder")
-                    target.parent.mkdir(parents=True, exist_ok=True)
-                    store.get_file(file, str(target))
-            else:
-                raise JaxcaError(f"{display_name(location)} does not exist. Check the URL and your access to it.")
+        with file_system(location) as (store, _):
+            for inner, info in files.items():
+                store.get_file(info["name"], str(inside(copy, inner)))
         yield copy
 
 
+def inside(folder: Path, name: str) -> Path:
+    """Return the place in a local folder for a file that a store has named, and make the folders that lead to it."""
+    target = (folder / name).resolve()
+    if not target.is_relative_to(folder.resolve()):
+        raise ValueError(f"the name {name!r} leads out of the folder")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    return target
+
+
 def upload(file: Path, url: Location) -> None:
-    """Copy a local file to a URL, replacing what is there."""
+    """Copy a local file to a URL, replacing what is there. It makes missing folders, but never a bucket."""
     check_url(url, writing=True)
     with file_system(url, "write") as (store, path):
-        store.makedirs(path.rpartition("/")[0], exist_ok=True)
-        store.put_file(str(file), path)
+        try:
+            store.put_file(str(file), path)
+        except FileNotFoundError:
+            # In a bucket that does not exist, s3fs's `makedirs` would create the bucket.
+            store.info(re.sub(r"(?<=[^/])/.*", "", path))
+            store.makedirs(path.rpartition("/")[0], exist_ok=True)
+            store.put_file(str(file), path)
+
+
+def delete(url: Location) -> None:
+    """Delete the file at a URL, if there is one."""
+    with file_system(url, "write") as (store, path), suppress(FileNotFoundError):
+        store.rm_file(path)
 
 
 @contextmanager
@@ -123,3 +177,27 @@ def _temporary(url: Location) -> Iterator[Path]:
     name = re.sub(r'[<>:"\\|?*]', "_", PurePosixPath(display_name(url)).name)  # Windows forbids these
     with tempfile.TemporaryDirectory(prefix="jaxca-", ignore_cleanup_errors=True) as folder:
         yield Path(folder, name if name.strip(".") else "data")
+
+
+def _listing(store: Any, path: str) -> list[dict[str, Any]]:
+    try:
+        return list(store.ls(path, detail=True))
+    except FileNotFoundError:
+        return []
+    except NotADirectoryError:
+        return [store.info(path)]
+
+
+def _is_web(store: Any) -> bool:
+    """Tell whether a file system is a web server's, also behind a cache."""
+    protocols = getattr(store, "fs", store).protocol
+    return bool({"http", "https"} & ({protocols} if isinstance(protocols, str) else set(protocols)))
+
+
+def _web_file(store: Any, url: str, name: str) -> dict[str, dict[str, Any]]:
+    """Describe the file at a web address. A server answers for a folder with a page of links, which is refused."""
+    info = store.info(url)
+    path = urlsplit(info.get("url", url)).path  # after redirections
+    if info.get("mimetype") == "text/html" and (path.endswith("/") or not PurePosixPath(path).suffix):
+        raise JaxcaError(f"{name} is a web page, such as a folder's index, and not a file. Give each file's address.")
+    return {"": info}

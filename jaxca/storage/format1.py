@@ -9,19 +9,17 @@ import os
 import subprocess
 import sys
 import zlib
-from functools import reduce
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-FOLDERS = "data-" + "[0-9a-f]" * 12
 _first_reader: int | None = None
 """The process that started TensorStore's threads. A fork of it would abort on using them."""
 
 
 def read(model: Path, manifest: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Check every file, and return the nested arrays and the lists."""
+    """Check every file, and return the arrays, by names such as `encoder/contexts`, and the lists."""
     folder, files = model / Path(manifest["data"]).name, manifest["files"]
     for name, checksum in files.items():
         if _checksum(folder / name) != checksum:
@@ -29,10 +27,8 @@ def read(model: Path, manifest: dict[str, Any]) -> tuple[dict[str, Any], dict[st
     flat = {name.replace(".", "/"): array for name, array in _checkpoint(folder / "arrays").items()}
     for name in (name for name in files if name.startswith("large/")):
         flat[name.removeprefix("large/").removesuffix(".npy")] = np.load(folder / name)
-    arrays: dict[str, Any] = {}
-    for (*parents, leaf), array in zip((name.split("/") for name in flat), flat.values(), strict=True):
-        reduce(lambda node, key: node.setdefault(key, {}), parents, arrays)[leaf] = array
-    return arrays, {Path(name).stem: json.loads((folder / name).read_bytes()) for name in files if "/" not in name}
+    lists = {Path(name).stem: json.loads((folder / name).read_bytes()) for name in files if "/" not in name}
+    return flat, lists
 
 
 def _checkpoint(folder: Path) -> dict[str, np.ndarray]:

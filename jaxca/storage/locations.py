@@ -1,82 +1,73 @@
-"""Models and outputs at a path or at a URL. A remote model is worked on as a local copy."""
+"""Models and outputs at a path or at a URL."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from dataclasses import replace
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
 
-from jaxca.data.urls import Location, as_url, check_url, display_name, file_system, local_copy, upload, uploading
+from jaxca.data.urls import Location, as_url, uploading
 from jaxca.errors import JaxcaError
-from jaxca.storage import folder
-from jaxca.storage.folder import DATA, MANIFEST, Origins, Stored
+from jaxca.storage import folder, remote
+from jaxca.storage.folder import Origins, Stored
+from jaxca.storage.manifests import Manifest, NoModelError
 from jaxca.storage.staging import replacing
 
 
 def load(location: Location, kind: str | None = None) -> Stored:
-    if (url := as_url(location)) is None:
-        return folder.load(location, kind)
-    manifest(url)  # before a whole bucket is fetched
-    with local_copy(url) as copy:
-        stored = folder.load(copy, kind)
-    return replace(stored, origins={url.rstrip("/"): revision for revision in stored.origins.values()})
+    """Open a model, which has to be of this kind if one is given."""
+    url = _url_of(location)
+    return remote.load(url, kind) if url else folder.load(location, kind)
 
 
 def save(location: Location, model: Stored) -> Origins:
-    """Write the model and return its new origins. At a URL, the new files go first and the manifest last."""
-    if (url := as_url(location)) is None:
-        return folder.save(location, model)
-    check_target(url := url.rstrip("/"), model.kind)
-    with TemporaryDirectory(prefix="jaxca-") as temporary, file_system(url, "write") as (store, path):
-        (revision,) = folder.save(copy := Path(temporary, "model"), replace(model, origins={})).values()
-        current = manifest_if_any(url)
-        folder.check_unchanged(display_name(url), model.origins.get(url), current)
-        held, names = {entry["name"] for entry in folder.listed(current)}, {f.name for f in model.files.values()}
-        for name in names - held:
-            upload(copy / DATA / name, f"{url}/{DATA}/{name}")
-        upload(copy / MANIFEST, f"{url}/{MANIFEST}")
-        old = [f"{DATA}/{name}" for name in held - names] + ([current["data"]] if "data" in current else [])
-        for name in old:
-            store.rm(f"{path}/{name}", recursive=True)
-    return {**model.origins, url: revision}
+    """Write a model and return its new origins. A place that changed since the model came from it is refused."""
+    url = _url_of(location)
+    return remote.save(url, model) if url else folder.save(location, model)
 
 
-def manifest(location: Location) -> dict[str, Any]:
-    if (url := as_url(location)) is None:
-        return folder.manifest(location)
-    with file_system(url) as (store, path):
-        store.invalidate_cache()
-        if not store.isfile(file := f"{path.rstrip('/')}/{MANIFEST}"):
-            raise JaxcaError(f"{display_name(url)} is not a jaxca model: it has no {MANIFEST}.")
-        return folder.parse_manifest(store.cat_file(file), display_name(url))
+def manifest(location: Location) -> Manifest:
+    """Return what a model says of itself, without loading it."""
+    url = _url_of(location)
+    return remote.manifest(url) if url else folder.manifest(location)
 
 
-def manifest_if_any(location: Location) -> dict[str, Any]:
-    """Return nothing where there is no model, or a damaged one."""
-    with suppress(JaxcaError):
+def manifest_if_any(location: Location) -> Manifest:
+    """Return an empty manifest where there is no model, or a damaged one. Any other failure to read it is an error."""
+    with suppress(NoModelError):
         return manifest(location)
     return {}
 
 
+def is_model(location: Location) -> bool:
+    """Tell a model from a corpus. Never decide by this whether something may be replaced."""
+    url = _url_of(location)
+    if url is None:
+        return folder.is_model(Path(location))
+    with suppress(JaxcaError):  # a server may answer anything when it is asked for a file inside a file
+        return bool(remote.manifest(url))
+    return False
+
+
 def check_target(location: Location, kind: str) -> None:
     """Refuse, before any work is done, a place where a model cannot or must not be written."""
-    if (url := as_url(location)) is None:
-        return folder.check_target(location, kind)
-    check_url(url, writing=True)
-    held, name = manifest_if_any(url).get("kind"), display_name(url)
-    with file_system(url, "write") as (store, path):
-        others = [file for file in store.find(path) if not file.startswith(f"{path.rstrip('/')}/{DATA}/")]
-        if held not in (None, kind) or (others and not held):
-            raise JaxcaError(f"{name} exists and is not a jaxca {kind} model. Choose another URL.")
-        store.makedirs(path, exist_ok=True)
-        store.pipe_file(probe := f"{path.rstrip('/')}/.writable", b"")
-        store.rm(probe)
+    url = _url_of(location)
+    return remote.check_target(url, kind) if url else folder.check_target(location, kind)
 
 
-def locked(location: Location) -> AbstractContextManager[None]:
+def clear_leftovers(location: Location) -> None:
+    """Delete what a killed writer left in a model, such as a removed document's old file."""
+    url = _url_of(location)
+    return remote.clear_leftovers(url) if url else folder.clear_leftovers(location)
+
+
+@contextmanager
+def locked(location: Location) -> Iterator[None]:
     """Make other writers wait. A store has no locks, so there a save after another's change is refused instead."""
-    return nullcontext() if as_url(location) else folder.locked(location)
+    if _url_of(location):
+        clear_leftovers(location)
+        yield
+    else:
+        with folder.locked(location):
+            yield
 
 
 @contextmanager
@@ -84,3 +75,8 @@ def output(location: Location) -> Iterator[Path]:
     """Yield a temporary file with the same ending, which takes the location's place if the block succeeds."""
     with uploading(location) as file, replacing(file) as partial:
         yield partial
+
+
+def _url_of(location: Location) -> str | None:
+    url = as_url(location)
+    return None if url is None else url.rstrip("/")

@@ -2,16 +2,18 @@
 
 import shutil
 import stat
+import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import filelock
-
 from jaxca.errors import JaxcaError
+from jaxca.storage.locks import lock
 
 _PREFIX = ".jaxca-"
+_IDLE_SECONDS = 86_400
+"""Where there are no locks, a folder counts as abandoned when nothing in it has changed for this long."""
 
 
 @contextmanager
@@ -20,16 +22,25 @@ def staging_folder(parent: Path) -> Iterator[Path]:
     parent.mkdir(parents=True, exist_ok=True)
     remove_abandoned(parent)
     folder = parent / f"{_PREFIX}{uuid.uuid4().hex[:12]}"
-    # The system's lock dies with its process, which is how a later run tells an abandoned folder from one in use.
-    with _owning(folder, blocking=True):
-        folder.mkdir(0o700)
-        yield folder
+    # The lock dies with its process, which is how a later run tells an abandoned folder from one in use.
+    try:
+        with lock(_lock_file(folder)):
+            folder.mkdir(0o700)
+            yield folder
+    finally:
+        _remove(folder)
 
 
 def remove_abandoned(parent: Path) -> None:
-    for name in {path.name.removesuffix(".lock") for path in parent.glob(f"{_PREFIX}*")}:
-        with suppress(OSError), _owning(parent / name, blocking=False):
-            pass
+    """Remove the staging folders in `parent` whose processes have ended."""
+    for folder in parent.glob(f"{_PREFIX}*"):
+        if folder.suffix:
+            continue
+        with suppress(OSError):  # in use, or another user's
+            with lock(_lock_file(folder), wait=False) as held:
+                abandoned = held or _is_idle(folder)
+            if abandoned:
+                _remove(folder)
 
 
 @contextmanager
@@ -38,7 +49,8 @@ def replacing(path: Path) -> Iterator[Path]:
     target = path.resolve()
     try:
         with staging_folder(target.parent) as folder:
-            yield (partial := folder / path.name.lower())
+            partial = folder / path.name.lower()
+            yield partial
             if target.exists():
                 partial.chmod(stat.S_IMODE(target.stat().st_mode))
             partial.replace(target)
@@ -48,16 +60,16 @@ def replacing(path: Path) -> Iterator[Path]:
         raise JaxcaError(f"cannot write {path}: {error.strerror}.") from error
 
 
-@contextmanager
-def _owning(folder: Path, blocking: bool) -> Iterator[None]:
-    lock = folder.with_name(f"{folder.name}.lock")
-    held = filelock.FileLock(lock).acquire(blocking=blocking)
-    try:
-        with held:
-            try:
-                yield
-            finally:
-                shutil.rmtree(folder, ignore_errors=True)
-    finally:
-        with suppress(OSError):
-            lock.unlink()
+def _lock_file(folder: Path) -> Path:
+    return folder.with_name(f"{folder.name}.lock")
+
+
+def _is_idle(folder: Path) -> bool:
+    last_change = max(path.stat().st_mtime for path in (folder, *folder.rglob("*")))
+    return time.time() - last_change > _IDLE_SECONDS
+
+
+def _remove(folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    with suppress(OSError):
+        _lock_file(folder).unlink()
