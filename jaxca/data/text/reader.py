@@ -6,19 +6,22 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import regex
 from jaxtyping import UInt8
 
 from jaxca.config.documents import WordSettings
-from jaxca.data.corpus import Corpus
-from jaxca.data.read.documents import Documents, Text
+from jaxca.data.read.documents import Documents, Text, as_string, text_size
 from jaxca.data.text import rules, stems
+from jaxca.data.text.cuts import MAX_TOKEN_LENGTH, Cut, check_lengths
 from jaxca.data.text.rules import Rules
 from jaxca.data.text.tagging import Stanza, tag_numbers
-from jaxca.data.text.tokens import Pieces, Tokenizer, split_pieces, tokenize
+from jaxca.data.text.tokens import Tokenizer, cut, tokenize
+from jaxca.data.text.variants import variants_of, weight_of
 from jaxca.data.threads import mapped
 
 Tags = UInt8[np.ndarray, " occurrences"]
+
+_MOST_EXPANSION = 18
+"""The most characters that normalising makes of one."""
 
 
 @dataclass(frozen=True)
@@ -53,37 +56,53 @@ class TextReader:
         own = terms if terms is not None and self.settings.stems else stems.stems(words, self.language)
         return stems.search_terms(own, self.language)
 
+    def words(self, text: Text) -> list[str]:
+        """Return the words of one text, without the arrays of a batch."""
+        (text,) = self._cut_by_stanza([text])
+        words = self.rules.cut(text) if isinstance(text, str) else [self.rules.normalize(word) for word in text]
+        if text_size(text) > MAX_TOKEN_LENGTH // _MOST_EXPANSION:
+            check_lengths(words)
+        return words
+
+    def query_terms(self, text: Text) -> dict[str, float]:
+        """Return how often a query holds each search term. A variant counts less than a word."""
+        words = self.words(text)
+        loose = variants_of(self.rules, as_string(text))
+        weights = [1.0] * len(words) + [weight_of(variant) for variant in loose]
+        counts: dict[str, float] = {}
+        for term, weight in zip(self.search_terms(words + loose), weights, strict=True):
+            counts[term] = counts.get(term, 0) + weight
+        return counts
+
     def tokenize(self, texts: Iterable[Text]) -> list[list[str]]:
         return tokenize(self.rules, self._cut_by_stanza(list(texts)))
 
-    def read(self, blocks: Iterable[Documents], tokenizer: Tokenizer) -> Iterator[tuple[Corpus, Tags | None]]:
+    def cut(self, texts: Iterable[Text], offsets: bool = False, variants: bool = False) -> Cut:
+        """Cut texts into numbered words, with their places and their variants if those are asked for."""
+        return cut(self.rules, self._cut_by_stanza(list(texts)), offsets, variants)
+
+    def read(self, blocks: Iterable[Documents], tokenizer: Tokenizer) -> Iterator[tuple[Cut, Tags | None]]:
         """Yield each block's word numbers, which index `tokenizer.words`, and its tags."""
-
-        def split(documents: Documents) -> tuple[Documents, Pieces]:
-            return documents, split_pieces(self.rules, documents.texts)
-
         ready = (Documents(self._cut_by_stanza(block.texts), tags=block.tags) for block in blocks)
-        for documents, pieces in mapped(split, ready):
-            corpus = tokenizer.number(pieces)
-            yield corpus, self._tags(documents, corpus, tokenizer)
+        for documents, block in mapped(lambda documents: (documents, tokenizer.cut(documents.texts)), ready):
+            yield tokenizer.number(block), self._tags(documents, block)
 
     def _cut_by_stanza(self, texts: list[Text]) -> list[Text]:
         if self.settings.tokenizer != "stanza":
             return texts
-        cut = iter(self._stanza.tokenize([text for text in texts if isinstance(text, str)]))
-        if not self.settings.punctuation:
-            cut = ([word for word in words if not regex.fullmatch(r"\p{P}+", word)] for words in cut)
-        return [next(cut) if isinstance(text, str) else text for text in texts]
+        raw = [text for text in texts if isinstance(text, str)]
+        placed = iter(self._stanza.tokenize(raw, self.settings.punctuation))
+        return [next(placed) if isinstance(text, str) else text for text in texts]
 
-    def _tags(self, documents: Documents, corpus: Corpus, tokenizer: Tokenizer) -> Tags | None:
+    def _tags(self, documents: Documents, block: Cut) -> Tags | None:
         if self.tags and documents.tags is not None:
             return tag_numbers(documents.tags)
         if not (self.tags and self.tagger):
             return None
         # A tagger does better with the letter case as written.
-        words = tokenize(Rules(False, self.settings.punctuation, self.version), documents.texts)
-        if list(map(len, words)) != corpus.lengths.tolist():
-            words = corpus.spelled_out(tokenizer.words)
+        words = tokenize(self.rules.cased, documents.texts)
+        if list(map(len, words)) != block.lengths.tolist():
+            words = block.spelled_out(block.words)
         return self._stanza.tag(words)
 
     @property

@@ -1,39 +1,63 @@
-"""The rules that cut text into words. A model keeps the version that it was trained with."""
+"""The rules that cut text into words. A model keeps the version that it was trained with.
+
+The rules work on *lines*: many texts in one string, each followed by a newline, so that one pass serves them all.
+"""
 
 import functools
 import itertools
+import re
 import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import regex
 
-CURRENT = 2
-"""Version 1 lower-cases instead of folding, drops signs such as those of `-5` and `C#`, and leaves Korean whole."""
+CURRENT = 3
+"""Version 2 cuts `hasn't` in two, drops the dot of `.NET`, joins `4471,4472`, and has no variants.
 
-_HAN, _HIRAGANA, _KATAKANA = r"\p{Han}", r"\p{Hiragana}", r"\p{Katakana}ー"
-_UNSPACED = r"\p{Line_Break=Complex_Context}"  # Thai, Lao, Khmer, Burmese and their kin
-_HANGUL = r"\p{Hangul}"
-_QUOTES = str.maketrans("‘’“”\u200b", "''\"\" ")
-_MINUS = str.maketrans("−‐", "--")
-_INVISIBLE = r"[[\p{Cf}\p{Cc}\p{Cs}\p{Variation_Selector}]--[\u200b]]"
+Version 1 also lower-cases instead of folding, drops signs such as those of `-5` and `C#`, and leaves Korean whole.
+"""
+
+Span = tuple[int, int]
+
+HAN = r"\p{Han}"
+HIRAGANA = r"\p{Hiragana}"
+KATAKANA = r"\p{Katakana}ー"
+UNSPACED = r"\p{Line_Break=Complex_Context}"  # Thai, Lao, Khmer, Burmese and their kin
+HANGUL = r"\p{Hangul}"
+
+_INVISIBLE = r"[[\p{Cf}\p{Cc}\p{Cs}\p{Variation_Selector}]--[\u200b\n]]"
+_RAISED = "⁰¹²³⁴⁵⁶⁷⁸⁹"
+POWER = rf"(?<=\d{_INVISIBLE}*)(?=[⁻⁺]?[{_RAISED}])"
+"""Where normalising puts a `^`, as in 10⁶."""
+MINUS_AND_CURRENCY = r"(?<![\p{L}\p{N}\-.,)\]%])-(\p{Sc})(?=\.?\d)"
+"""In -$20, the sign is the number's."""
+
+_BEFORE_NFKC = (
+    # NFKC would glue each of these to its neighbour: 10⁶ as 106, 1½ as 11⁄2, a footnote or ™ as a word's ending.
+    (POWER, "^"),
+    (rf"(?<=\p{{L}}{{4}})(?=[{_RAISED}])|(?<=\d)(?=[₀-₉])", " "),
+    (rf"[[[\p{{No}}\p{{So}}]&&\p{{NFKC_QC=N}}]--[{_RAISED}₀-₉]]", r" \g<0> "),
+)
+_PLAIN_QUOTES = {"‘": "'", "’": "'", "“": '"', "”": '"', "\u200b": " "}
+_PLAIN_MARKS = _PLAIN_QUOTES | {"−": "-", "‐": "-"}
 _IN_EMOJI = (
     r"(?<=[\p{ExtPict}\p{EMod}]\ufe0f?)\u200d(?=\p{ExtPict})|(?<=🏴[\U000e0020-\U000e007e]*)[\U000e0020-\U000e007f]"
 )
 _COLOUR_CODE = r"\x1b\[[0-9;:?]{0,64}[A-Za-z]"
-_MINUS_AND_CURRENCY = r"(?<![\p{L}\p{N}\-.,)\]%])-(\p{Sc})(?=\.?\d)"
-_RAISED = "⁰¹²³⁴⁵⁶⁷⁸⁹"
-_BEFORE_NFKC = (
-    # NFKC would glue each of these to its neighbour: 10⁶ as 106, 1½ as 11⁄2, a footnote or ™ as a word's ending.
-    (rf"(?<=\d)(?=[⁻⁺]?[{_RAISED}])", "^"),
-    (rf"(?<=\p{{L}}{{4}})(?=[{_RAISED}])|(?<=\d)(?=[₀-₉])", " "),
-    (rf"[[[\p{{No}}\p{{So}}]&&\p{{NFKC_QC=N}}]--[{_RAISED}₀-₉]]", r" \g<0> "),
-)
+_ODD_SPACE = re.compile(r"[^\S \n]")
+_PRINTABLE = bytes(range(32, 127)) + b"\n"
 
 
 @functools.cache
-def _compiled(pattern: str) -> regex.Pattern[str]:
+def compiled(pattern: str) -> regex.Pattern[str]:
     """Compile on first use, because a query in plain ASCII needs few of the patterns."""
     return regex.compile(pattern, regex.V1)
+
+
+def is_plain(lines: str) -> bool:
+    """Tell whether lines hold only printable ASCII, of which normalising changes nothing but the case."""
+    return lines.isascii() and not lines.encode().translate(None, _PRINTABLE)
 
 
 @dataclass(frozen=True)
@@ -42,70 +66,132 @@ class Rules:
     punctuation: bool = False
     version: int = CURRENT
 
+    @functools.cached_property
+    def cased(self) -> "Rules":
+        """The same rules, but keeping the letter case."""
+        return Rules(False, self.punctuation, self.version)
+
+    @functools.cached_property
+    def ascii_table(self) -> bytes:
+        table = bytes(32 if chr(code).isspace() and code < 128 else code for code in range(256))
+        return table.lower() if self.lowercase else table
+
+    def cut(self, text: str) -> list[str]:
+        """Return the words of one text."""
+        return self.words(self.normalize_lines(self.lines([text])))[:-1]
+
     def normalize(self, word: str) -> str:
         """Give composed and decomposed accents, full-width forms and letter cases one spelling."""
-        if word.isascii() and word.isprintable():
-            return word.lower() if self.lowercase else word
-        if self.version == 1:
-            word = unicodedata.normalize("NFKC", _compiled(_INVISIBLE).sub("", word)).translate(_QUOTES)
-            return word.lower() if self.lowercase else word
-        word = unicodedata.normalize("NFC", _compiled(f"({_IN_EMOJI})|{_INVISIBLE}").sub(r"\1", word))
-        if not unicodedata.is_normalized("NFKC", word):
-            for pattern, replacement in _BEFORE_NFKC:
-                word = _compiled(pattern).sub(replacement, word)
-            word = unicodedata.normalize("NFKC", word).strip()
-        if self.lowercase:  # İ folds to i with a second dot
-            word = unicodedata.normalize("NFKC", word.casefold().replace("i\u0307", "i"))
-        return word.translate(_QUOTES).translate(_MINUS)
+        return self.normalize_lines(word.replace("\n", ""))
+
+    def lines(self, texts: Iterable[str]) -> str:
+        """Join texts as lines whose only white space is the space. Every character keeps its place in its text."""
+        lines = "\n".join([*(text.replace("\n", " ") for text in texts), ""])
+        return lines if is_plain(lines) else _ODD_SPACE.sub(" ", self.uncoloured(lines))
 
     def uncoloured(self, text: str) -> str:
         """Put as many spaces in the place of a terminal's colour codes, which would stick to a log's words."""
         if "\x1b" not in text or self.version == 1:
             return text
-        return _compiled(_COLOUR_CODE).sub(lambda code: " " * len(code[0]), text)
+        return compiled(_COLOUR_CODE).sub(lambda code: " " * len(code[0]), text)
 
-    def cut(self, text: str) -> list[str]:
-        """Return the words of a text. This is the slow, plain form of `Tokenizer.encode`."""
-        find = _compiled(self._pattern).findall
-        if text.isascii() and text.isprintable() and "-$" not in text:
-            return find(text.lower() if self.lowercase else text) if " " not in text else self._cut_parts(text)
-        return [piece for word in self._cut_parts(text) for piece in self._pairs(word)]
-
-    def _cut_parts(self, text: str) -> list[str]:
-        text = " ".join(map(self.normalize, self.uncoloured(text).split()))
-        if "-" in text and self.version > 1:  # in -$20, the sign is the number's
-            text = _compiled(_MINUS_AND_CURRENCY).sub(r"\1-", text)
-        return list(itertools.chain.from_iterable(map(_compiled(self._pattern).findall, text.split())))
-
-    def _pairs(self, word: str) -> list[str]:
-        """Cut a run of a script that marks no word ends, or attaches its endings, into overlapping pairs."""
-        if word.isascii():
-            return [word]
-        if self.version > 1 and _compiled(_HANGUL).match(word):  # the first syllable may be a whole noun
-            return [word[0], *map("".join, itertools.pairwise(word))]
-        letters = _compiled(r"\X").findall(word) if _compiled(_UNSPACED).match(word) else []
-        return [*map("".join, itertools.pairwise(letters))] or [word]
-
-    @functools.cached_property
-    def _pattern(self) -> str:
-        runs = [_HIRAGANA, _KATAKANA, _UNSPACED, *[_HANGUL] * (self.version > 1)]
-        letter = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{_HAN}{''.join(runs)}]]"
+    def normalize_lines(self, lines: str) -> str:
+        """Do what `normalize` does to all the words of some lines."""
+        if is_plain(lines):
+            return lines.lower() if self.lowercase else lines
         if self.version == 1:
-            word = rf"{letter}+(?:(?<=\d)[.,](?=\d){letter}+)*"
-        else:
-            sign = rf"(?:(?<!{letter}|[-.,)\]%])(?:-\.?|\.)(?=\d))?"
-            suffix = rf"(?:(?<=[A-Za-z])(?:#|\+\+)(?!\p{{L}}{{2}}|(?<=#){letter}))?"
-            word = rf"{sign}{letter}+(?:(?<=\d)(?:[.,⁄]|\^[-+]?)(?=\d){letter}+)*{suffix}"
-        # Anything else stands alone: a Han character, an emoji, a symbol and, where wanted, a punctuation mark.
-        alone = r"\X" if self.punctuation else r"(?!\p{P})\X" + "|%" * (self.version > 1)
-        return "|".join([word, *(f"[{run}]+" for run in runs), alone])
+            lines = _replaced(unicodedata.normalize("NFKC", compiled(_INVISIBLE).sub("", lines)), _PLAIN_QUOTES)
+            return lines.lower() if self.lowercase else lines
+        if compiled(_INVISIBLE).search(lines):
+            lines = compiled(f"({_IN_EMOJI})|{_INVISIBLE}").sub(r"\1", lines)
+        lines = unicodedata.normalize("NFC", lines)
+        if not unicodedata.is_normalized("NFKC", lines):
+            if compiled(r"[\p{No}\p{So}]").search(lines):
+                for pattern, replacement in _BEFORE_NFKC:
+                    lines = compiled(pattern).sub(replacement, lines)
+            lines = unicodedata.normalize("NFKC", lines).strip(" ")
+        if self.lowercase:  # İ folds to i with a second dot
+            lines = unicodedata.normalize("NFKC", lines.casefold().replace("i\u0307", "i"))
+        return _replaced(lines, _PLAIN_MARKS)
+
+    def words(self, normal: str) -> list[str]:
+        """Return the words of normalised lines, with a newline after those of each line."""
+        normal = self.with_signs_moved(normal)
+        if normal.isascii():
+            return self._ascii_finder.findall(normal)
+        if self._paired.search(normal):
+            return [normal[start:end] for start, end in self._spans(normal)]
+        return self._finder.findall(normal)
+
+    def spans(self, normal: str) -> list[Span]:
+        """Return where `words` lie in the lines, once their signs are moved."""
+        return self._spans(self.with_signs_moved(normal))
+
+    def with_signs_moved(self, normal: str) -> str:
+        if self.version == 1 or "-" not in normal or (normal.isascii() and "-$" not in normal):
+            return normal
+        return compiled(MINUS_AND_CURRENCY).sub(r"\1-", normal)
+
+    def _spans(self, normal: str) -> list[Span]:
+        if normal.isascii():
+            return [match.span() for match in self._ascii_finder.finditer(normal)]
+        if not self._paired.search(normal):
+            return [match.span() for match in self._finder.finditer(normal)]
+        spans: list[Span] = []
+        for match in self._finder.finditer(normal):
+            if self._paired.match(match[0]):
+                spans += _pairs(normal, *match.span())
+            else:
+                spans.append(match.span())
+        return spans
 
     @functools.cached_property
-    def ascii_table(self) -> bytes:
-        """A table for `bytes.translate` that folds case, and makes a space of what only ever parts two words."""
-        table = bytearray(range(256))
-        kept = b".," if self.version == 1 else b".,-#)]%"
-        for code in range(128):
-            parts_words = unicodedata.category(chr(code))[0] == "P" and not self.punctuation and code not in kept
-            table[code] = ord(" ") if parts_words or chr(code).isspace() else code
-        return bytes(table.lower() if self.lowercase else table)
+    def _paired(self) -> regex.Pattern[str]:
+        """Finds the scripts that mark no word ends, or attach their endings. Their words are overlapping pairs."""
+        return compiled(f"[{UNSPACED}]" if self.version == 1 else f"[{UNSPACED}{HANGUL}]")
+
+    @functools.cached_property
+    def _finder(self) -> regex.Pattern[str]:
+        runs = [HIRAGANA, KATAKANA, UNSPACED] if self.version == 1 else [HIRAGANA, KATAKANA, UNSPACED, HANGUL]
+        word = self._word(rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{HAN}{''.join(runs)}]]", r"\p{L}")
+        # Anything else stands alone: a Han character, an emoji, a symbol and, where wanted, a punctuation mark.
+        alone = r"(?! )\X" if self.punctuation else r"(?![ \p{P}])\X"
+        percent = [] if self.version == 1 else ["%"]
+        return compiled("|".join([r"[a-z]++(?=[ \n])|\n", word, *(f"[{run}]+" for run in runs), alone, *percent]))
+
+    @functools.cached_property
+    def _ascii_finder(self) -> re.Pattern[str]:
+        """`_finder` for ASCII, where Python's own engine will do, and is several times faster."""
+        symbols = "$+<=>^`|~" if self.version == 1 else "$+<=>^`|~%"
+        alone = "[^ ]" if self.punctuation else f"[{symbols}]"
+        return re.compile("|".join([r"[a-z]++(?=[ \n])|\n", self._word("[A-Za-z0-9]", "[A-Za-z]"), alone]))
+
+    def _word(self, part: str, letter: str) -> str:
+        """Return the pattern of a word, given those of a letter and of any `part` of a word, such as a digit."""
+        if self.version == 1:
+            return rf"{part}+(?:(?<=\d)[.,](?=\d){part}+)*"
+        sign = r"(?:-\.?|\.)(?=\d)"  # -5 and .5
+        comma = ","  # 1,000
+        ending = rf"(?<=[A-Za-z])(?:#|\+\+)(?!{letter}{{2}}|(?<=#){part})"  # C# and C++
+        if self.version >= 3:
+            sign += r"|\.(?=[A-Za-z]{2})"  # .NET
+            comma = r"(?<!\d{4}),|,(?!\d{4})"  # but not 4471,4472
+            ending += rf"|(?<=[Nn])'[Tt](?!{part})"  # hasn't
+        joint = rf"(?<=\d)(?:{comma}|[.⁄]|\^[-+]?)(?=\d)"
+        return rf"(?:(?<!{part}|[-.,)\]%])(?:{sign}))?{part}+(?:{joint}{part}+)*(?:{ending})?"
+
+
+def _pairs(normal: str, start: int, end: int) -> list[Span]:
+    """Cut a run of Korean, or of a script without spaces, into overlapping pairs of letters."""
+    if compiled(HANGUL).match(normal, start):  # the first syllable may be a whole noun
+        return [(start, start + 1), *((place, place + 2) for place in range(start, end - 1))]
+    letters = compiled(r"\X").findall(normal[start:end])
+    edges = list(itertools.accumulate(map(len, letters), initial=start))
+    return list(zip(edges, edges[2:], strict=False)) or [(start, end)]
+
+
+def _replaced(text: str, replacements: dict[str, str]) -> str:
+    """Replace characters. `str.translate` is many times slower outside ASCII."""
+    for old, new in replacements.items():
+        text = text.replace(old, new)
+    return text

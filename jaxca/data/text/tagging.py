@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import UInt8
 
+from jaxca.data.text.cuts import PlacedWords
+from jaxca.data.text.rules import compiled
 from jaxca.errors import JaxcaError, import_extra
 
 TAGS = "_ ADJ ADP ADV AUX CCONJ DET INTJ NOUN NUM PART PRON PROPN PUNCT SCONJ SYM VERB X".split()  # noqa: SIM905
@@ -32,9 +34,9 @@ class Stanza(NamedTuple):
     folder: str | None
     download: bool
 
-    def tokenize(self, texts: Sequence[str]) -> list[list[str]]:
+    def tokenize(self, texts: Sequence[str], punctuation: bool = True) -> list[PlacedWords]:
         documents = _pipeline(self, tagging=False).bulk_process(list(texts)) if texts else []
-        return [[_as_written(word, document.text) for word in document.iter_words()] for document in documents]
+        return [_placed_words(document, punctuation) for document in documents]
 
     def tag(self, documents: Sequence[Sequence[str]]) -> UInt8[np.ndarray, " occurrences"]:
         """The tags of all words, end to end."""
@@ -42,6 +44,18 @@ class Stanza(NamedTuple):
         sentences = [[word or "_" for word in piece] for piece in pieces]  # stanza refuses an empty word
         tagged = _pipeline(self, tagging=True)(sentences).sentences if sentences else []
         return tag_numbers((word.upos for word in sentence.words) for sentence in tagged)
+
+
+def _placed_words(document: Any, punctuation: bool) -> PlacedWords:
+    """Return a document's words. Those that are written as one, as `zu dem` in `zum`, share their place."""
+    words, spans = [], []
+    for word in document.iter_words():
+        written = _as_written(word, document.text)
+        if punctuation or not compiled(r"\p{P}+").fullmatch(written):
+            place = word.parent if word.start_char is None else word
+            words.append(written)
+            spans.append((place.start_char, place.end_char))
+    return PlacedWords(words, spans)
 
 
 def _as_written(word: Any, text: str) -> str:

@@ -1,127 +1,101 @@
-"""Texts to numbered words, fast: byte operations cut whole blocks, and the rules run once for each distinct piece."""
+"""The one tokeniser: texts to numbered words and, where they are asked for, their places and their variants."""
 
+import dataclasses
 import itertools
-from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Iterable
 
 import numpy as np
-from jaxtyping import Int
 
-from jaxca.data.corpus import Corpus
 from jaxca.data.read.documents import Text
+from jaxca.data.text.cuts import Cut as Cut
+from jaxca.data.text.cuts import cut_given, cut_variants, cut_words
 from jaxca.data.text.rules import Rules
-from jaxca.errors import JaxcaError
 
-MAX_TOKEN_LENGTH = 100_000
-_MOST_PIECES = 1_000_000
-"""Remembered from one call to the next."""
-_LEAST_FOR_ARROW = 200_000
-"""Bytes, below which Python splits a block in less time than it takes to import Arrow."""
-_END = b"\xff"
-"""A piece that follows each text. It has no words, and UTF-8 never holds it."""
-_MARKS = bytes(byte in b".,-)]" for byte in range(256))
-_MAYBE_DIGIT = np.array([byte in b"$0123456789" or not 32 <= byte < 127 for byte in range(256)])
-
-Pieces = tuple[Sequence[bytes | str], Int[np.ndarray, " occurrences"] | None]
-"""Pieces in their order, or the distinct ones with an index for each occurrence."""
+_LEAST_FOR_ARROW = 100_000
+"""Characters, below which the rules cut a block in less time than it takes to import Arrow."""
 
 
-class Tokenizer:
-    """Numbers words in the order in which they first appear."""
-
-    def __init__(self, rules: Rules) -> None:
-        self.rules = rules
-        self._ids: dict[str, int] = defaultdict(itertools.count().__next__)
-        self._forget_pieces()
-
-    @property
-    def words(self) -> list[str]:
-        return list(self._ids)
-
-    def encode(self, texts: Iterable[Text]) -> Corpus:
-        return self.number(split_pieces(self.rules, texts))
-
-    def number(self, split: Pieces) -> Corpus:
-        """Turn the result of `split_pieces` into word numbers. Unlike that step, this one must run in one thread."""
-        if len(self._pieces) > _MOST_PIECES:
-            self._forget_pieces()
-        pieces, ids, piece_words, piece_ends = self._pieces, self._ids, self._piece_words, self._piece_ends
-        occurrences = np.fromiter(map(pieces.__getitem__, split[0]), np.int64, len(split[0]))
-        occurrences = occurrences if split[1] is None else occurrences[split[1]]
-        new = list(itertools.islice(reversed(pieces), len(pieces) - len(piece_ends) + 1))[::-1]
-        words, ends, before = list[str](), list[int](), len(piece_words)
-        for piece in new:
-            if type(piece) is bytes and piece.isalnum() and len(piece) <= MAX_TOKEN_LENGTH:
-                words.append(piece.decode())
-            else:
-                words += words_of_piece(self.rules, piece)
-            ends.append(before + len(words))
-        piece_words.extend(map(ids.__getitem__, words))
-        piece_ends.extend(ends)
-        spelled = Corpus(np.array(piece_words, np.int32), np.array(piece_ends, np.int64)).take(occurrences)
-        return Corpus(spelled.tokens, np.concatenate([[0], spelled.offsets[:-1][occurrences == pieces[_END]]]))
-
-    def _forget_pieces(self) -> None:
-        self._pieces: dict[bytes | str, int] = defaultdict(itertools.count(1).__next__, {_END: 0})
-        self._piece_words, self._piece_ends = array("i"), array("q", [0, 0])
-
-
-def split_pieces(rules: Rules, texts: Iterable[Text]) -> Pieces:
-    """Split texts at spaces and plain punctuation. Raw text gives bytes; a given word stays a string, and whole."""
-    runs: list[tuple[bool, Any]] = [(raw, list(run)) for raw, run in itertools.groupby(texts, str.__instancecheck__)]
-    pieces: list[bytes | str] = []
-    for raw, run in runs:
-        if not raw:
-            pieces += itertools.chain.from_iterable([*words, _END] for words in run)
-            continue
-        joined = spaced(rules, b" \xff ".join([*(text.encode("utf-8", "surrogatepass") for text in run), b""]))
-        if len(runs) == 1 and len(joined) >= _LEAST_FOR_ARROW:
-            return _distinct_pieces(joined)
-        pieces += joined.split()
-    return pieces, None
-
-
-def spaced(rules: Rules, text: bytes) -> bytes:
-    """Fold the case of ASCII letters, and put spaces in the place of most punctuation."""
-    if b"\x1b" in text:
-        text = rules.uncoloured(text.decode("latin-1")).encode("latin-1")
-    text = text.translate(rules.ascii_table)
-    if rules.punctuation or len(text) < _LEAST_FOR_ARROW:
-        return text
-    # The marks that the table has kept belong to a word only just before a digit, as in -.5 or 1,000.
-    letters = np.frombuffer(bytearray(text), np.uint8)
-    marks = np.flatnonzero(np.frombuffer(text.translate(_MARKS), bool))
-    following = letters.take(marks + np.arange(1, 4)[:, None], mode="clip")
-    near_digit = _MAYBE_DIGIT[following].any(0) & (following[0] != ord(" "))
-    letters[marks[~near_digit]] = ord(" ")
-    return letters.tobytes()
-
-
-def words_of_piece(rules: Rules, piece: bytes | str) -> list[str]:
-    words = rules.cut(piece.decode("utf-8", "surrogatepass")) if isinstance(piece, bytes) else [rules.normalize(piece)]
-    for word in words:
-        if len(word) > MAX_TOKEN_LENGTH:
-            raise JaxcaError(
-                f"the word that starts '{word[:30]}' has {len(word):,} characters; the limit is "
-                f"{MAX_TOKEN_LENGTH:,}. Remove encoded data from the text."
-            )
-    return words
+def cut(rules: Rules, texts: Iterable[Text], offsets: bool = False, variants: bool = False) -> Cut:
+    """Cut texts into words. This keeps no state, so threads may call it."""
+    texts = list(texts)
+    raw = [text for text in texts if isinstance(text, str)]
+    if len(raw) == len(texts):
+        return _cut_raw(rules, raw, offsets, variants)
+    given = cut_given(rules, [text for text in texts if not isinstance(text, str)], offsets, variants)
+    if not raw:
+        return given
+    order = np.argsort([not isinstance(text, str) for text in texts], kind="stable")
+    return Cut.join(_cut_raw(rules, raw, offsets, variants), given).take(order.argsort())
 
 
 def tokenize(rules: Rules, texts: Iterable[Text]) -> list[list[str]]:
     """Return the words of each text, as every part of jaxca sees them."""
-    tokenizer = Tokenizer(rules)
-    return tokenizer.encode(texts).spelled_out(tokenizer.words)
+    found = cut(rules, texts)
+    return found.spelled_out(found.words)
 
 
-def _distinct_pieces(joined: bytes) -> Pieces:
-    """Do what `bytes.split` does in Arrow, which makes no object for each occurrence and lets other threads run."""
-    import pyarrow as pa
-    import pyarrow.compute as pc
+class Tokenizer:
+    """Cuts block after block, and numbers the words of all in the order in which they first appear."""
 
-    ends = pa.py_buffer(np.array([0, len(joined)], np.int64))
-    whole = pa.Array.from_buffers(pa.large_string(), 1, [None, ends, pa.py_buffer(joined)])
-    coded = pc.ascii_split_whitespace(whole).values.view(pa.large_binary()).dictionary_encode()
-    return coded.dictionary.to_pylist(), np.frombuffer(coded.indices.buffers()[1], np.int32, len(coded))
+    def __init__(self, rules: Rules, offsets: bool = False, variants: bool = False) -> None:
+        self.rules = rules
+        self._offsets = offsets
+        self._variants = variants
+        self._words = _Numbering()
+        self._variant_words = _Numbering()
+
+    @property
+    def words(self) -> list[str]:
+        return list(self._words.words)
+
+    @property
+    def variant_words(self) -> list[str]:
+        return list(self._variant_words.words)
+
+    def encode(self, texts: Iterable[Text]) -> Cut:
+        return self.number(self.cut(texts))
+
+    def cut(self, texts: Iterable[Text]) -> Cut:
+        """Cut one block, with numbers of its own. Threads may share this step, unlike `number`."""
+        return cut(self.rules, texts, self._offsets, self._variants)
+
+    def number(self, block: Cut) -> Cut:
+        """Give a block's words the numbers that they have among all blocks so far."""
+        variants = None if block.variants is None else self._variant_words.add(block.variants)
+        return dataclasses.replace(self._words.add(block), variants=variants)
+
+
+class _Numbering:
+    """The words of several blocks. The first block keeps its numbers, so a single one costs nothing."""
+
+    def __init__(self) -> None:
+        self.words: list[str] = []
+        self._numbers: dict[str, int] = {}
+
+    def add(self, block: Cut) -> Cut:
+        if not self.words:
+            self.words = block.words
+            return block
+        if not self._numbers:
+            self._numbers = defaultdict(itertools.count(len(self.words)).__next__, zip(self.words, itertools.count()))
+        numbers = np.fromiter(map(self._numbers.__getitem__, block.words), np.int32, len(block.words))
+        self.words = self.words + [block.words[new] for new in np.flatnonzero(numbers >= len(self.words)).tolist()]
+        return dataclasses.replace(block, tokens=numbers.take(block.tokens), words=self.words)
+
+
+def _cut_raw(rules: Rules, texts: list[str], offsets: bool, variants: bool) -> Cut:
+    if sum(map(len, texts)) >= _LEAST_FOR_ARROW:
+        from jaxca.data.text.pieces import cut_block
+
+        return cut_block(rules, texts, offsets, variants)
+    words = cut_words(rules, texts, offsets)
+    return dataclasses.replace(words, variants=cut_variants(rules, texts, offsets)) if variants else words
+
+
+def spaced(rules: Rules, text: bytes) -> bytes:
+    return rules.uncoloured(text.decode("latin-1")).encode("latin-1")
+
+
+def words_of_piece(rules: Rules, piece: bytes) -> list[str]:
+    return rules.cut(piece.decode("utf-8", "surrogatepass"))

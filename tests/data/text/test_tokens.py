@@ -6,11 +6,12 @@ from hypothesis import strategies as st
 
 from jaxca import JaxcaError
 from jaxca.data.text import tokens
-from jaxca.data.text.rules import Rules
-from jaxca.data.text.tokens import MAX_TOKEN_LENGTH, Tokenizer
+from jaxca.data.text.cuts import MAX_TOKEN_LENGTH
+from jaxca.data.text.rules import CURRENT, Rules
+from jaxca.data.text.tokens import Tokenizer
 
 
-def tokenize(text, lowercase=True, punctuation=True, version=2):
+def tokenize(text, lowercase=True, punctuation=True, version=CURRENT):
     return tokens.tokenize(Rules(lowercase, punctuation, version), [text])[0]
 
 
@@ -108,7 +109,7 @@ def test_composed_and_decomposed_text_give_the_same_words(text):
 
 @given(
     st.text(st.characters(max_codepoint=0x24F) | st.sampled_from("11c..,--#+()%_!  "), max_size=30),
-    st.builds(Rules, st.booleans(), st.booleans(), st.sampled_from([1, 2])),
+    st.builds(Rules, st.booleans(), st.booleans(), st.sampled_from([1, 2, 3])),
 )
 @example("1,000. 3.5, x.y a_b 1, 2 +\x1c- don't", Rules())
 @example("(-5) a)-5 !-5 c#. -.5 _.5 5%-6", Rules())
