@@ -15,7 +15,7 @@ import stat
 import tempfile
 import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any, cast
@@ -123,7 +123,7 @@ def clear_leftovers(path: PathLike) -> None:
     remove_abandoned(folder)
     with suppress(OSError):  # the lock is taken, or the folder is read-only
         if _leftovers(folder):
-            with lock(_lock_file(folder), wait=False):
+            with _lock(folder, wait=False):
                 _delete_leftovers(folder)
 
 
@@ -131,7 +131,7 @@ def clear_leftovers(path: PathLike) -> None:
 def locked(path: PathLike) -> Iterator[None]:
     """Make other writers of an existing model wait. Hold it from load to save in order to change a model."""
     manifest(path)
-    with lock(_lock_file(Path(path))):
+    with _lock(Path(path)):
         clear_leftovers(path)
         yield
 
@@ -143,7 +143,7 @@ def save(path: PathLike, model: Stored) -> Origins:
     try:
         revision = None if is_model(folder) else _create(folder, model)
         if revision is None:
-            with lock(_lock_file(folder)):
+            with _lock(folder):
                 revision = _update(folder, model, str(path))
     except OSError as error:
         message = f"cannot write the model to {path}: {error.strerror or error}. Any earlier model there is intact."
@@ -321,5 +321,5 @@ def _manifest_if_any(folder: Path) -> Manifest:
     return {}
 
 
-def _lock_file(folder: Path) -> Path:
-    return folder.resolve() / ".lock"
+def _lock(folder: Path, wait: bool = True) -> AbstractContextManager[bool]:
+    return lock(folder.resolve() / ".lock", wait=wait, reentrant=True)

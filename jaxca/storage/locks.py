@@ -9,15 +9,16 @@ _UNSUPPORTED = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
 
 
 @contextmanager
-def lock(path: Path, *, wait: bool = True) -> Iterator[bool]:
-    """Hold the system's lock on a file, which a thread may take more than once. Yields whether it is held.
+def lock(path: Path, *, wait: bool = True, reentrant: bool = False) -> Iterator[bool]:
+    """Hold the system's lock on a file, and yield whether it is held.
 
     It is not held on a file system without locks, such as Lustre as it is often mounted. A marker file would outlive a
-    killed process there. Without `wait`, a lock that another holds raises `TimeoutError`.
+    killed process there. Without `wait`, a lock that another holds raises `TimeoutError`. A `reentrant` lock
+    may be taken again by the thread that holds it.
     """
     import filelock
 
-    file_lock = filelock.FileLock(path, is_singleton=True, fallback_to_soft=False)
+    file_lock = filelock.FileLock(path, is_singleton=reentrant, fallback_to_soft=False)
     try:
         file_lock.acquire(blocking=wait)
     except OSError as error:
