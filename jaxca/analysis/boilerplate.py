@@ -1,83 +1,144 @@
-"""Footers, headers and templates: long runs of words in documents that are otherwise unlike."""
+"""Footers, headers and templates: passages that documents share, while each says something of its own.
+
+The versions of one text share passages too. They differ by scattered words or a byline, and not by a message.
+"""
+
+import enum
+import functools
+import itertools
+import math
+from collections.abc import Callable, Iterator
 
 import numpy as np
-from jaxtyping import Bool, Int, Int64
+from jaxtyping import Bool, Float, Int64
 
+from jaxca.analysis.edits import Edits
 from jaxca.analysis.shingles import fitting, shingles
-from jaxca.data.corpus import Corpus, offsets_of, split
-from jaxca.data.threads import mapped
+from jaxca.data.corpus import Corpus, offsets_of
 
-RUN, LEAST_HOLDERS = 12, 3
-"""Boilerplate is at least this many words long, and stands in at least this many documents."""
-LONG, COMMON, COMMON_SHARE = 28, 50, 0.01
-"""It is also this long, or in this number or share of the documents. Anything less is a stock phrase."""
-LEAST_SHARE = 0.15
-"""Of a document. Less than this cannot make it look like a copy, and is not examined."""
-OWN_STRETCH = 3.5
-"""Documents are unlike if they differ in stretches of this many word pairs on average. One changed word makes two."""
+RUN = 16
+"""Boilerplate is found in runs of this many words. Unrelated texts share shorter ones as stock phrases."""
+BYLINE = 16
+"""The most words of a byline, a credit or a greeting."""
+PHRASE = 3
+"""The most words in a row that an ordinary edit replaces."""
+MUCH = 0.3
+"""Documents that differ in this share of their words are not worth aligning."""
+WORDS_PER_HOLDER = 100
+"""The longer a passage is, the more documents have to hold it before it is boilerplate and not a reprinted text."""
+HEADER_WORDS_PER_HOLDER = 5
+"""Short messages under a header look just like a text with other bylines. Only their number tells them apart."""
+CROWD = 50
+"""So many documents make boilerplate of a passage of any length. Fewer can be the rewrites of one story."""
+_PLACES_AT_ONCE = 1 << 20
+
+Places = Int64[np.ndarray, " places"]
 
 
-def boilerplate(corpus: Corpus) -> Bool[np.ndarray, " occurrences"]:
+class Difference(enum.Enum):
+    """How two documents differ that share a passage."""
+
+    EDITS = "scattered words, or an addition to one of them"
+    FIRST_WORDS = "only a few words at the start"
+    LINE = "a line after the start, which is no longer than a byline"
+    MESSAGE = "a message of their own"
+    MUCH = "too much to pass for copies"
+
+
+def boilerplate(corpus: Corpus, edits: Edits) -> Bool[np.ndarray, " occurrences"]:
     """Mark the boilerplate of distinct documents.
 
-    A text with many edited copies also has runs that many documents hold. But copies differ in scattered words,
-    whereas the documents that share a footer each have a stretch of their own.
+    The shortest holder of a run has least of its own, so it is the likeliest to pass for a copy. It is compared with
+    the next shortest, and with one that is longer than nine in ten.
     """
-    places, runs = _shared_runs(corpus)
-    owners = corpus.offsets.searchsorted(places, "right") - 1
-    large = corpus.sums(_covered(places, len(corpus.tokens)).astype(np.int32)) >= LEAST_SHARE * corpus.lengths
-    holders = np.unique(runs * len(corpus) + owners, return_counts=True)[0]  # which sorts, and is then much faster
-    sizes = np.bincount(holders // len(corpus))
-    examined = np.flatnonzero((sizes >= LEAST_HOLDERS) & (np.bincount(runs, large[owners]) > 0))
-    # The first, middle and last holder of each run are compared, and two of the three pairs decide.
-    first, middle, last = (holders[offsets_of(sizes)[examined] + (sizes[examined] - 1) * n // 2] for n in range(3))
-    pairs = np.stack([first, middle, first]) % len(corpus) * len(corpus) + np.stack([middle, last, last]) % len(corpus)
-    distinct, inverse = np.unique(pairs, return_inverse=True)
-    unlike = _unlike(corpus, *np.divmod(distinct, len(corpus)))[inverse].sum(0) >= 2
-    kept, size = np.isin(runs, examined[unlike]), len(corpus.tokens)
-    common = sizes[runs] >= min(COMMON, COMMON_SHARE * len(corpus))
-    starts, step = np.sort(places[kept]), LONG - RUN
-    long = starts[:-step][starts[step:] - starts[:-step] == step]
-    return _covered(places[kept & common], size) | _covered(long, size, LONG)
+    by_length = np.argsort(corpus.lengths, kind="stable")
+    ranks = by_length.argsort()
+    needed = functools.cache(functools.partial(_holders_needed, edits))
+    starts = np.zeros(len(corpus.tokens), bool)
+    for places, runs in _shared_runs(corpus):
+        owners = corpus.offsets.searchsorted(places, "right") - 1
+        pairs = np.sort(runs * len(corpus) + ranks[owners])
+        pairs = pairs[np.diff(pairs, prepend=-1) > 0]
+        holders = by_length[pairs % len(corpus)]
+        counts = np.bincount(pairs // len(corpus))
 
+        shared = np.flatnonzero(counts > 1)
+        first = offsets_of(counts)[shared]
+        last = counts[shared] - 1
+        long = np.clip(last * 9 // 10, 2, last)
+        least = _of_triples(needed, holders[first], holders[first + 1], holders[first + long])
+        marked = np.zeros(len(counts), bool)
+        marked[shared] = counts[shared] >= least
+        starts[places[marked[runs]]] = True
 
-def _shared_runs(corpus: Corpus) -> tuple[Int64[np.ndarray, " n"], Int64[np.ndarray, " n"]]:
-    """Return the places at which a run starts that occurs often enough, and a number for each such run."""
-    bits = np.uint64(len(corpus.tokens).bit_length())
-
-    def keyed_places(run: slice) -> np.ndarray:
-        places = np.flatnonzero(fitting(block := corpus[run], RUN))
-        return shingles(block, RUN)[places] >> bits << bits | (places + corpus.offsets[run.start]).astype(np.uint64)
-
-    packed = np.concatenate([np.empty(0, np.uint64), *mapped(keyed_places, corpus.blocks())])
-    packed.sort()
-    keys = packed >> bits
-    starts = np.flatnonzero(keys[LEAST_HOLDERS - 1 :] == keys[: 1 - LEAST_HOLDERS])
-    shared = np.flatnonzero(_covered(starts, len(keys), LEAST_HOLDERS))
-    runs = np.cumsum(np.diff(keys[shared], prepend=keys[shared[:1]]) != 0)
-    return (packed[shared] - (keys[shared] << bits)).astype(np.int64), runs
-
-
-def _covered(starts: Int[np.ndarray, " n"], size: int, width: int = RUN) -> Bool[np.ndarray, " size"]:
-    covered = np.zeros(size, bool)
-    for step in range(width):
-        covered[starts + step] = True
+    covered = starts.copy()
+    for step in range(1, RUN):
+        covered[step:] |= starts[:-step]
     return covered
 
 
-def _unlike(corpus: Corpus, first: Int[np.ndarray, " n"], second: Int[np.ndarray, " n"]) -> Bool[np.ndarray, " n"]:
-    """Tell for each pair of documents whether the word pairs that only one of them has come in long stretches."""
+def _holders_needed(edits: Edits, shortest: int, *others: int) -> float:
+    """Return how many documents like these make what they share boilerplate. For versions, no number does."""
+    differences = [_difference(edits, shortest, other) for other in set(others)]
+    if Difference.MESSAGE in differences:
+        holders = 2
+    elif set(differences) == {Difference.FIRST_WORDS}:
+        holders = 3  # in only two documents, that could be an ordinary edit
+    elif Difference.LINE in differences:
+        return min(CROWD, edits.length(shortest) / HEADER_WORDS_PER_HOLDER)
+    elif Difference.MUCH in differences:
+        return CROWD
+    else:
+        return math.inf
+    return np.clip(edits.length(shortest) / WORDS_PER_HOLDER, holders, CROWD)
 
-    def of_run(run: slice) -> np.ndarray:
-        both = corpus.take(np.column_stack([first[run], second[run]]).ravel())
-        owners, fits = both.owners.astype(np.uint64), fitting(both, 2)
-        keys = shingles(both, 2) >> np.uint64(32) << np.uint64(1) | owners >> np.uint64(1) << np.uint64(33)
-        keys |= owners & np.uint64(1)
-        held, wanted = np.sort(keys[fits]), keys ^ np.uint64(1)
-        missing = fits & (held.take(held.searchsorted(wanted), mode="clip") != wanted)
-        opens = missing & ~np.roll(missing, 1)
-        pairs, stretches = (both.sums(x.astype(np.int32)).reshape(-1, 2).sum(1) for x in (missing, opens))
-        return pairs >= OWN_STRETCH * np.maximum(stretches, 1)
 
-    runs = split(offsets_of(corpus.lengths[first] + corpus.lengths[second]), 1 << 16)
-    return np.concatenate([np.empty(0, bool), *mapped(of_run, runs)])
+def _difference(edits: Edits, shorter: int, longer: int) -> Difference:
+    most = int(MUCH * edits.length(longer))
+    if edits.count(shorter, longer, most) > most:
+        return Difference.MUCH
+    stretches = edits.stretches(shorter, longer)
+    found = Difference.EDITS
+    for start, removed, added in stretches:
+        replaced = min(removed, added)
+        at_start = start < BYLINE
+        if replaced > BYLINE or (at_start and (replaced > PHRASE or added > BYLINE)):
+            return Difference.MESSAGE
+        if replaced and max(removed, added) > PHRASE and not at_start:
+            found = Difference.LINE
+        elif at_start and replaced and len(stretches) == 1:
+            found = Difference.FIRST_WORDS
+    return found
+
+
+def _of_triples(function: Callable[..., float], *documents: Places) -> Float[np.ndarray, " places"]:
+    """Call a function once for each distinct triple of documents, and return its value for every triple."""
+    first, second, third = documents
+    pairs = np.unique(first << 32 | second, return_inverse=True)[1]
+    _, chosen, inverse = np.unique(pairs << 32 | third, return_index=True, return_inverse=True)
+    return np.array(list(map(function, *(own[chosen].tolist() for own in documents))))[inverse]
+
+
+def _shared_runs(corpus: Corpus) -> Iterator[tuple[Places, Places]]:
+    """Yield the places at which a repeated run starts and a number for each run, some runs at a time."""
+    # One sort of plain integers, with the hash above the place, needs no second array.
+    bits = np.uint64(len(corpus.tokens).bit_length())
+    packed = np.empty(np.maximum(corpus.lengths - RUN + 1, 0).sum(), np.uint64)
+    filled = 0
+    for rows in corpus.blocks():
+        block = corpus[rows]
+        places = np.flatnonzero(fitting(block, RUN))
+        hashes = shingles(block, RUN)[places] >> bits << bits
+        packed[filled : filled + len(places)] = hashes | (places + corpus.offsets[rows.start]).astype(np.uint64)
+        filled += len(places)
+    packed.sort()
+
+    edges = packed.searchsorted(packed[::_PLACES_AT_ONCE] >> bits << bits)
+    for start, stop in itertools.pairwise([*edges.tolist(), len(packed)]):
+        keys = packed[start:stop] >> bits
+        repeats = keys[1:] == keys[:-1]
+        if repeats.any():
+            follows = np.append(False, repeats)
+            shared = follows | np.append(repeats, False)
+            places = packed[start:stop][shared] - (keys[shared] << bits)
+            yield places.astype(np.int64), np.cumsum(~follows[shared]) - 1

@@ -1,83 +1,102 @@
-"""How nearly one text copies another: the share of its words that need no edit."""
+"""How two texts differ: the edits that turn one's words into the other's, and whether they only fill in a form."""
 
-import re
-from collections import Counter
-from collections.abc import Sequence
-from functools import lru_cache, partial
-from typing import Any
+import functools
+import unicodedata
+from typing import NamedTuple
 
-import numpy as np
-from jaxtyping import Int
+import regex
 from rapidfuzz.distance import LCSseq, Levenshtein
 
 from jaxca.data.corpus import Corpus
+from jaxca.data.text.copies import UNSPACED, canonical
 
-REVERSAL = 6
-"""The further edits that a changed number, a negation or a swap counts as: too many for a sentence, few for a page."""
+LEAST_AGREEMENT = 3
+"""Unrelated sentences agree in a word or two by chance, so only this many equal words end a stretch of edits."""
+WORDS_PER_IDEOGRAPH = 0.6
+WORDS_PER_LETTER = 0.2
+"""What a Chinese character, and a letter of kana or Thai, stand for in a translation into English."""
 
-# Words as the tokenizer gives them: the t is that of can't, and hiragana comes in runs.
-_NEGATION = re.compile(
-    r"not|no|never|none|neither|nor|nothing|nobody|cannot|without|unable"
-    r"|(do|does|did|is|are|was|were|has|have|had|could|would|should|ca|wo)nt|t"
-    r"|nicht|nichts|nie|kein(e[mnrs]?)?|ohne|pas|jamais|aucune?|sans|nunca|não|niet|geen|inte|ikke|nem|değil|tidak"
-    r"|не|нет|ни|без|δεν|لا|لم|لن|ليس|नहीं|[不没沒未无無非别別勿안못않없]|\w*(ない|ません|なかった)\w{0,4}"
-)
-_AFFIRMATION = re.compile(
-    r"always|ever|an?|any\w*|some\w*|every\w*|all|both|either|yes|now|with|able|can|will"
-    r"|do|does|did|is|are|was|were|has|have|had|could|would|should"
-    r"|immer|ein(e[mnrs]?)?|mit|toujours|avec|siempre|sempre|всегда|[有是会會能要]"
-)
-"""What a negation can take the place of. In place of any other word it is an ordinary edit."""
-_NUMBER = re.compile(r"[-.]*\d.*")
-_CODES = 0x110000
+_CODE_POINTS = 0x110000
+_USUAL_EDITS = 64
+"""With this hint, rapidfuzz takes time for the edits that it finds and not for all that are allowed."""
+
+
+class Stretch(NamedTuple):
+    """A run of edits: the word at which it starts, and how many words only the first and only the second text have."""
+
+    start: int
+    removed: int
+    added: int
 
 
 class Edits:
-    """Scores pairs of a corpus's documents that are not identical."""
+    """Compares documents of a corpus. An edit inserts, deletes or replaces a word."""
 
-    def __init__(
-        self, corpus: Corpus, words: Sequence[str], lengths: Int[np.ndarray, " documents"], ordered: bool
-    ) -> None:
-        """`lengths` leave out boilerplate. Unless `ordered`, each document's tokens are sorted."""
-        self._corpus, self._ordered, self._lengths = corpus, ordered, lengths.tolist()
-        # The hint makes the time follow the edits found rather than those allowed.
-        self._distance: Any = partial(Levenshtein.distance, score_hint=64) if ordered else LCSseq.distance
+    def __init__(self, corpus: Corpus, ordered: bool = True) -> None:
+        """Unless `ordered`, each document's tokens come sorted."""
+        self._ordered = ordered
         self._offsets = corpus.offsets.tolist()
-        self._text = (corpus.tokens % _CODES).astype("<u4").tobytes().decode("utf-32-le", "surrogatepass")
-        used = np.flatnonzero(np.bincount(corpus.tokens)).tolist()
-        kinds = np.zeros((3, len(words)), np.int32)
-        kinds[:, used] = [[bool(kind.fullmatch(words[w])) for w in used] for kind in (_NEGATION, _AFFIRMATION, _NUMBER)]
-        counts = (corpus.sums(kind[corpus.tokens]).tolist() for kind in kinds)
-        self._negations, self._affirmations, self._number_counts = counts
-        self._is_number, self._numbers = kinds[2] > 0, lru_cache(4096)(self._numbers_of)
+        # rapidfuzz is fastest on strings, so each word becomes one character.
+        self._characters = str((corpus.tokens % _CODE_POINTS).astype("<u4").data, "utf-32-le", "surrogatepass")
 
-    def score(self, a: int, b: int, least: float) -> float:
-        """Return `1 − (edits + 1) / length`, or 0 if that is below `least`.
+    def length(self, document: int) -> int:
+        return self._offsets[document + 1] - self._offsets[document]
 
-        The further edit means that a short sentence, in which any word can matter, has to be repeated exactly.
-        """
-        length, offsets = max(self._lengths[a], self._lengths[b]), self._offsets
-        allowed = int((1 - least) * length + 1e-9) - 1
-        if allowed < 1:
-            return 0.0
-        one, other = self._text[offsets[a] : offsets[a + 1]], self._text[offsets[b] : offsets[b + 1]]
-        edits = max(self._distance(one, other, score_cutoff=allowed), 1)
-        if self._negations[a] != self._negations[b]:
-            edits += REVERSAL * (len(one) != len(other) or self._affirmations[a] != self._affirmations[b])
-        if edits <= allowed and self._number_counts[a] and self._number_counts[b]:
-            first, second = self._numbers(a), self._numbers(b)
-            edits += REVERSAL * min((first - second).total(), (second - first).total())
-        if self._ordered and 2 <= edits <= allowed:
-            edits += REVERSAL * _words_swapped(one, other)
-        return 1 - (edits + 1) / length if edits <= allowed else 0.0
+    def count(self, first: int, second: int, most: int) -> int:
+        """Return the number of edits between two documents, or `most + 1` if there are more."""
+        one, other = self._words(first), self._words(second)
+        if self._ordered:
+            return Levenshtein.distance(one, other, score_cutoff=most, score_hint=_USUAL_EDITS)
+        return LCSseq.distance(one, other, score_cutoff=most)
 
-    def _numbers_of(self, document: int) -> Counter[int]:
-        tokens = self._corpus.tokens[self._offsets[document] : self._offsets[document + 1]]
-        return Counter(tokens[self._is_number[tokens]].tolist())
+    def stretches(self, first: int, second: int) -> list[Stretch]:
+        """Return where two documents differ."""
+        found: list[Stretch] = []
+        last_edit = 0
+        for step in Levenshtein.editops(self._words(first), self._words(second), score_hint=_USUAL_EDITS):
+            if not found or step.src_pos - last_edit > LEAST_AGREEMENT:
+                found.append(Stretch(step.src_pos, 0, 0))
+            start, removed, added = found[-1]
+            found[-1] = Stretch(start, removed + (step.tag != "insert"), added + (step.tag != "delete"))
+            last_edit = step.src_pos
+        return found
+
+    def _words(self, document: int) -> str:
+        return self._characters[self._offsets[document] : self._offsets[document + 1]]
 
 
-def _words_swapped(one: str, other: str) -> bool:
-    """Tell whether two words took each other's places, as in "Alice pays Bob". A character stands for a word."""
-    steps = Levenshtein.editops(one, other, score_hint=64)
-    replaced = {(one[step.src_pos], other[step.dest_pos]) for step in steps if step.tag == "replace"}
-    return any((new, old) in replaced for old, new in replaced)
+def word_count(text: str) -> float:
+    """Count a text's words as a reader would, and estimate them in a script without spaces."""
+    if text.isascii():
+        return len(text.split())
+    unspaced, ideograph, _ = _patterns()
+    others, letters = unspaced.subn(" ", text)
+    ideographs = len(ideograph.findall(text)) if letters else 0
+    words = others.split()
+    if letters:  # marks such as 。 are left between the letters
+        words = [word for word in words if any(map(str.isalnum, word))]
+    return len(words) + WORDS_PER_IDEOGRAPH * ideographs + WORDS_PER_LETTER * (letters - ideographs)
+
+
+def as_written(text: str) -> list[str]:
+    """Cut a text at its spaces, so that a date, an amount or a code stays whole with its signs."""
+    text = canonical(text)
+    return text.split() if text.isascii() else _patterns()[2].findall(text)
+
+
+def are_forms(one: list[str], other: list[str]) -> bool:
+    """Tell whether two texts, cut by `as_written`, differ mostly in codes or amounts."""
+    steps = Levenshtein.editops(one, other, score_hint=_USUAL_EDITS)
+    changed = [one[step.src_pos] for step in steps if step.tag != "insert"]
+    changed += [other[step.dest_pos] for step in steps if step.tag != "delete"]
+    return 2 * sum(map(_is_code, changed)) > len(changed)
+
+
+def _is_code(word: str) -> bool:
+    return any(character.isnumeric() or unicodedata.category(character) == "Sc" for character in word)
+
+
+@functools.cache
+def _patterns() -> tuple[regex.Pattern[str], regex.Pattern[str], regex.Pattern[str]]:
+    """Return patterns for a letter of a script without spaces, an ideograph, and a word as written."""
+    return regex.compile(f"[{UNSPACED}]"), regex.compile(r"\p{Han}"), regex.compile(f"[^ {UNSPACED}]+|[^ ]")

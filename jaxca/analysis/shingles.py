@@ -4,25 +4,25 @@ import numpy as np
 from jaxtyping import Bool, Int, Int64, UInt32, UInt64
 
 from jaxca.data.bags import Bags
-from jaxca.data.corpus import Corpus
+from jaxca.data.corpus import Corpus, offsets_of
+from jaxca.data.text.hashing import ODD, mix
 from jaxca.data.threads import mapped
 from jaxca.runtime.random import random
 
 HASHES = 48
-_ODD = 0x9E3779B97F4A7C15
+_CACHED_PAIRS = 1 << 15
+"""So many word pairs are hashed together, because they stay in the processor's cache."""
 
 
 def shingles(corpus: Corpus, width: int) -> UInt64[np.ndarray, " occurrences"]:
     """Hash the `width` tokens that start at each place. Near its end, a document's runs go on into the next one."""
     hashes = np.concatenate([corpus.tokens, np.zeros(width, corpus.tokens.dtype)]).astype(np.uint64)
     covered = 1
-    while covered < width:
+    while covered < width:  # each round joins the hashes of two runs, and so can double their width
         step = min(covered, width - covered)
-        mixed = hashes[:-step] * np.uint64(_ODD)
-        mixed ^= mixed >> np.uint64(29)
-        mixed += hashes[step:]
-        hashes, covered = mixed, covered + step
-    return hashes[:-1] * np.uint64(_ODD)
+        hashes = mix(hashes[:-step]) + hashes[step:]
+        covered += step
+    return hashes[:-1] * ODD
 
 
 def fitting(corpus: Corpus, width: int) -> Bool[np.ndarray, " occurrences"]:
@@ -31,34 +31,43 @@ def fitting(corpus: Corpus, width: int) -> Bool[np.ndarray, " occurrences"]:
     return np.tile([True, False], len(corpus)).repeat(np.column_stack([starts, corpus.lengths - starts]).ravel())
 
 
-def buckets(corpus: Corpus, used: Bool[np.ndarray, " occurrences"], rows: int) -> Int64[np.ndarray, "documents bands"]:
-    """Return each document's bucket in each band of `rows` MinHashes of its `used` word pairs; -1 where it is alone.
+def buckets(
+    corpus: Corpus, band_size: int, used: Bool[np.ndarray, " occurrences"] | None = None
+) -> Int64[np.ndarray, "documents bands"]:
+    """Return each document's bucket in each band of MinHashes of its `used` word pairs; -1 where it is alone.
 
-    Two documents meet in a band with the chance `J ** rows`, where `J` is the Jaccard index of their pairs.
+    Two documents meet in a band with the chance `J ** band_size`, where `J` is the Jaccard index of their pairs.
     """
     multipliers = random(0, 21).integers(2**32, size=HASHES, dtype=np.uint32) | np.uint32(1)
 
-    def band_keys(run: slice) -> UInt32[np.ndarray, "bands n"]:
-        block = corpus[run]
-        kept = fitting(block, 2) & used[corpus.places(run)]
+    def band_keys(rows: slice) -> UInt32[np.ndarray, "bands n"]:
+        block = corpus[rows]
+        kept = fitting(block, 2)
+        if used is not None:
+            kept &= used[corpus.places(rows)]
         pairs = (shingles(block, 2)[kept] >> np.uint64(32)).astype(np.uint32)
-        bags = Bags(pairs, np.append(0, block.sums(kept.astype(np.int32)).cumsum()), np.empty(0, np.float32))
-        minima = np.tile(np.arange(run.start, run.stop, dtype=np.uint32), (HASHES, 1))  # those with no pair meet none
-        for members, places in bags.by_length(1 << 15):
+        pairs |= np.uint32(1)  # a hash of zero would be the least under every multiplier
+        bags = Bags(pairs, offsets_of(block.sums(kept)), np.empty(0, np.float32))
+        # A document without pairs keeps its own number, and so meets no other.
+        minima = np.tile(np.arange(rows.start, rows.stop, dtype=np.uint32), (HASHES, 1))
+        for members, places in bags.by_length(_CACHED_PAIRS):
             values = pairs[np.where(places < 0, places[:, :1], places).T.copy()]
             minima[:, members] = [(values * multiplier).min(0) for multiplier in multipliers]
-        return (minima * multipliers[:, None]).reshape(-1, rows, len(block)).sum(1, dtype=np.uint32)
+        return (minima * multipliers[:, None]).reshape(-1, band_size, len(block)).sum(1, dtype=np.uint32)
 
-    keys = np.concatenate([np.empty((HASHES // rows, 0), np.uint32), *mapped(band_keys, corpus.blocks(4))], axis=1)
-    found = np.stack(list(mapped(_first_with_key, keys)), axis=1)
-    return np.where(found < 0, -1, found * len(keys) + np.arange(len(keys)))
+    bands = HASHES // band_size
+    keys = np.concatenate([np.empty((bands, 0), np.uint32), *mapped(band_keys, corpus.blocks(4))], axis=1)
+    firsts = np.stack(list(mapped(_first_with_key, keys)), axis=1)
+    return np.where(firsts < 0, -1, firsts * bands + np.arange(bands))
 
 
 def _first_with_key(keys: UInt32[np.ndarray, " n"]) -> Int[np.ndarray, " n"]:
     """Return the first place of each key, or -1 for one that occurs once."""
     packed = np.sort(keys.astype(np.uint64) << np.uint64(32) | np.arange(len(keys), dtype=np.uint64))
+    places = packed.astype(np.uint32)
     repeats = np.flatnonzero((packed[1:] ^ packed[:-1]) >> np.uint64(32) == 0)
-    places, firsts = packed.astype(np.uint32), np.full(len(keys), -1)
     starts = np.maximum.accumulate(np.where(np.diff(repeats, prepend=-2) > 1, repeats, 0))
-    firsts[places[repeats]] = firsts[places[repeats + 1]] = places[starts]
+    firsts = np.full(len(keys), -1)
+    firsts[places[repeats]] = places[starts]
+    firsts[places[repeats + 1]] = places[starts]
     return firsts

@@ -21,7 +21,10 @@ SHOWN_GROUPS, SHOWN_MEMBERS = 20, 5
 
 def duplicates(
     source: Source,
-    threshold: Annotated[float, Option(help="The least share of a copy's words that need no edit.")] = 0.85,
+    threshold: Annotated[
+        float | None,
+        Option(help="The least share of a copy's words that need no edit. [default: 0.85 from 50 words on, else 1]"),
+    ] = None,
     against: Annotated[Path | None, Option(metavar="FILE", help="Find only the copies of this file's texts.")] = None,
     keep: Annotated[Path | None, Option(metavar="OUT", help="Write the input without its copies.")] = None,
     output: Annotated[Path | None, Option("--output", "-o", help="A .jsonl file, one group a line.")] = None,

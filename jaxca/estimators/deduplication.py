@@ -2,26 +2,24 @@
 
 import itertools
 import numbers
-from collections.abc import Callable, Iterable, Iterator
+import unicodedata
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from jaxtyping import Bool, Int
 
-from jaxca.analysis.duplicates import Copies, find_copies
+from jaxca.analysis.duplicates import LONG, Candidates, Copies, find_copies
 from jaxca.config.documents import WordSettings
-from jaxca.data.corpus import Corpus, offsets_of
 from jaxca.data.read import Documents, iter_documents, read_documents
-from jaxca.data.read.corpus import joined
-from jaxca.data.read.documents import as_string
-from jaxca.data.read.layout import column_list
+from jaxca.data.read.documents import Text, as_string
+from jaxca.data.text.copies import first_copies
 from jaxca.data.text.reader import TextReader
 from jaxca.errors import JaxcaError, check_keywords, log
 from jaxca.estimators.words import indexed_words, written_words
 from jaxca.search.labels import HIT_FIELDS
 
-THRESHOLD = 0.85
 Records = list[dict[str, Any]]
 
 
@@ -61,69 +59,101 @@ class Duplicates:
 
 
 @check_keywords("text_columns", "id_column", "keep_columns", "encoding")
-def duplicates(source: Any, threshold: float = THRESHOLD, *, against: Any = None, **reading: Any) -> list[Records]:
+def duplicates(source: Any, threshold: float | None = None, *, against: Any = None, **reading: Any) -> list[Records]:
     """Return groups of copies among texts or a `Doc2Vec`'s documents. A group's first member is the one to keep.
 
-    Each other member's `score` against that first one is at least `threshold`. With `against`, each group is one of
-    those texts, followed by its copies in the source.
+    By default a short text has only exact copies. With a `threshold`, a text of any length is a copy if that share of
+    its words needs no edit. With `against`, each group is one of those texts, followed by its copies in the source.
     """
     return find_duplicates(source, threshold, against, reading).groups()
 
 
-def find_duplicates(source: Any, threshold: float, against: Any, reading: dict[str, Any]) -> Duplicates:
-    if not (isinstance(threshold, numbers.Real) and 0 < float(threshold) <= 1):
+def find_duplicates(source: Any, threshold: float | None, against: Any, reading: dict[str, Any]) -> Duplicates:
+    if threshold is not None and not (isinstance(threshold, numbers.Real) and 0 < float(threshold) <= 1):
         raise JaxcaError(f"the threshold is a share of the words, above 0 and at most 1, not {threshold!r}.")
-    if hasattr(type(against), "model"):
+    if _is_model(against):
         raise JaxcaError("against takes texts, but got a model. Give its labels.texts.")
-    if hasattr(type(source), "model"):
-        usual, options = source.columns | {"keep_columns": ()}, reading | {"keep_columns": ()}
-        others = None if against is None else read_documents(against, **options, usual=usual)
+    others = None
+    if _is_model(source):
+        if against is not None:
+            no_columns = {"keep_columns": ()}
+            others = read_documents(against, **reading | no_columns, usual=source.columns | no_columns)
         return Duplicates(_in_model(source, others, threshold), others, source.labels.records)
-    others, blocks = None, list[Documents]()
     if against is not None:  # which need not have the source's other columns
-        texts = {name: reading[name] for name in ("text_columns", "encoding") if name in reading}
-        others = read_documents(against, **texts, usual={"id_column": reading.get("id_column")})
-
-    def noted() -> Iterator[Documents]:
-        for block in iter_documents(source, **reading):
-            blocks.append(block)
-            yield block
-
-    copies = _in_texts(noted(), others, threshold)
-    documents = joined(blocks, column_list(reading.get("keep_columns")))
-    return Duplicates(copies, others, lambda rows: _records(documents, rows))
+        options = {name: reading[name] for name in ("text_columns", "encoding") if name in reading}
+        others = read_documents(against, **options, usual={"id_column": reading.get("id_column")})
+    documents = read_documents(source, **reading)
+    return Duplicates(_in_texts(documents.texts, others, threshold), others, lambda rows: _records(documents, rows))
 
 
-def _in_texts(blocks: Iterable[Documents], others: Documents | None, threshold: float) -> Copies:
-    texts: list[str] = []
-    stream = itertools.chain(iter_documents(others.texts if others else []), blocks)
-    noted = (texts.extend(map(as_string, block.texts)) or block for block in stream)  # type: ignore[func-returns-value]
-    corpus, words = written_words(TextReader(WordSettings()), noted)
-    return find_copies(corpus, words, threshold, len(others.texts) if others else None, texts=texts)
+def _is_model(source: Any) -> bool:
+    return hasattr(type(source), "model")
 
 
-def _in_model(model: Any, others: Documents | None, threshold: float) -> Copies:
-    from jaxca.analysis.clusters import direction_keys
-    from jaxca.estimators.document_model import index_texts
+def _in_texts(own: Sequence[Text], others: Documents | None, threshold: float | None) -> Copies:
+    references = len(others.texts) if others else None
+    texts = list(map(as_string, itertools.chain(others.texts if others else (), own)))
+    exact = first_copies(texts)
+    for row in np.flatnonzero(exact != np.arange(len(texts))).tolist():
+        if not _has_words(texts[row]):
+            exact[row] = row
 
-    encoder, collection = model.model.encoder, model.model.collection
+    rows = np.flatnonzero(exact == np.arange(len(texts))).tolist()
+    if threshold is None:  # the others need no tokenising
+        rows = [row for row in rows if not texts[row].isascii() or len(texts[row].split(None, LONG)) >= LONG]
+    corpus, _ = written_words(TextReader(WordSettings()), iter_documents([texts[row] for row in rows]))
+    return find_copies(exact, Candidates(np.array(rows, np.int64), corpus, texts.__getitem__), threshold, references)
+
+
+def _has_words(text: str) -> bool:
+    """Tell whether a text holds a letter, a number or a symbol."""
+    return any(unicodedata.category(character)[0] in "LNS" for character in text)
+
+
+def _in_model(model: Any, others: Documents | None, threshold: float | None) -> Copies:
+    collection = model.model.collection
     if collection.labels.has_texts:
-        return _in_texts(iter_documents(collection.labels.texts), others, threshold)
-    references, indexes = len(others.texts) if others else None, [part.postings for part in collection.parts]
-    if all(indexes):
+        return _in_texts(collection.labels.texts, others, threshold)
+    if all(part.postings for part in collection.parts):
         log.warning(
-            "This model keeps no texts, so its documents' words are compared without their order. "
-            "To have the order checked, give the corpus itself."
+            "This model keeps no texts, so its documents' words are compared without their order and their signs. "
+            "To have those checked, give the corpus itself."
         )
-        if others and others.texts:
-            indexes.insert(0, index_texts(encoder.reader, list(map(as_string, others.texts))))
-        return find_copies(*indexed_words(encoder, indexes), threshold, references, ordered=False)
+        return _in_index(model, others, threshold)
     log.warning(
         "This model keeps neither texts nor words, so only documents with the same vector are grouped, whatever "
         "the order of their words. To find edited copies, give the corpus itself."
     )
-    keys = np.concatenate([direction_keys(model.transform(others.texts if others else [])), direction_keys(collection)])
-    return find_copies(Corpus(keys[keys != 0], offsets_of(keys != 0)), [], 1, references)
+    return _in_vectors(model, others)
+
+
+def _in_index(model: Any, others: Documents | None, threshold: float | None) -> Copies:
+    from jaxca.estimators.document_model import index_texts
+
+    encoder = model.model.encoder
+    indexes = [part.postings for part in model.model.collection.parts]
+    if others and others.texts:
+        indexes.insert(0, index_texts(encoder.reader, list(map(as_string, others.texts))))
+    corpus, words = indexed_words(encoder, indexes)
+
+    def text(row: int) -> str:
+        return " ".join(corpus[row : row + 1].spelled_out(words)[0])
+
+    everyone = np.arange(len(corpus))
+    exact = np.where(corpus.lengths > 0, corpus.originals(), everyone)
+    rows = np.flatnonzero(exact == everyone)
+    candidates = Candidates(rows, corpus.take(rows), text, ordered=False)
+    return find_copies(exact, candidates, threshold, len(others.texts) if others else None)
+
+
+def _in_vectors(model: Any, others: Documents | None) -> Copies:
+    from jaxca.analysis.clusters import direction_keys
+
+    references = model.transform(others.texts if others else [])
+    keys = np.concatenate([direction_keys(references), direction_keys(model.model.collection)])
+    _, firsts, kinds = np.unique(keys, return_index=True, return_inverse=True)
+    exact = np.where(keys != 0, firsts[kinds], np.arange(len(keys)))
+    return find_copies(exact, None, None, len(references) if others else None)
 
 
 def _records(documents: Documents, rows: Int[np.ndarray, " n"]) -> Records:

@@ -32,7 +32,7 @@ def test_an_unknown_keyword_is_refused(trained):
 
 @pytest.mark.parametrize("keep_texts", [True, False])
 def test_a_model_finds_edited_copies_and_leaks_with_or_without_its_texts(trained, corpus, caplog, keep_texts):
-    long = " ".join(corpus.texts[:5])
+    long = " ".join(corpus.texts[:9])
     model = trained(keep_texts=keep_texts).add([long, long + " unseen"], ids=["a", "b"])
     found = [[member["id"] for member in group] for group in model.duplicates()]
     assert [group for group in found if "a" in group] == [["a", "b"]]
