@@ -81,7 +81,7 @@ class CheckedBytes:
             raise JaxcaError(damage)
         if checksum not in (None, self.checksum):
             raise JaxcaError(damage)
-        self._checked = np.zeros(len(self._checksums), bool)
+        self._checked = bytearray(len(self._checksums))
 
     def read(self, start: int, stop: int) -> Bytes:
         """Return a range of the bytes."""
@@ -92,10 +92,13 @@ class CheckedBytes:
         """Check the blocks that a range of bytes touches."""
         if start >= stop:
             return
-        first = start // self._block_bytes
-        last = (stop - 1) // self._block_bytes
-        for count, offset in enumerate(np.flatnonzero(~self._checked[first : last + 1]).tolist(), 1):
-            self._check_block(first + offset)
+        end = (stop - 1) // self._block_bytes + 1
+        block = self._checked.find(False, start // self._block_bytes, end)
+        count = 0
+        while block >= 0:
+            self._check_block(block)
+            block = self._checked.find(False, block, end)
+            count += 1
             if count % RELEASED_BLOCKS == 0:
                 self.release()
 

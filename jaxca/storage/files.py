@@ -5,6 +5,7 @@ No byte of a stored file reaches a caller before it has matched its checksum.
 
 import json
 import math
+import os
 import uuid
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
@@ -79,6 +80,14 @@ class File:
     def size(self) -> int:
         """The file's length in bytes. Before it is written, that is without its header and its checksums."""
         return len(self.stored.unchecked) if self.stored else self._size_in_memory()
+
+    @cached_property
+    def checksum(self) -> str:
+        """A hash of the content, which takes a pass over a file that is not stored yet."""
+        if self.stored:
+            return self.stored.checksum
+        with Path(os.devnull).open("wb") as nowhere:
+            return self.write(nowhere)
 
     def write(self, stream: IO[bytes], notes: dict[str, Any] | None = None) -> str:
         """Write the file with its checksums, and return the one that stands for them all."""

@@ -38,11 +38,14 @@ class LazyArray(NDArrayOperatorsMixin):
         return len(self._unchecked)
 
     def __getitem__(self, key: Any) -> Any:
-        rows = key[0] if isinstance(key, tuple) and key else key
         if self._all_checked:
-            pass
-        elif isinstance(rows, slice):
-            self._check_range(range(*rows.indices(len(self))))
+            return self._unchecked[key]
+        rows = key[0] if type(key) is tuple and key else key
+        if type(rows) is slice:
+            start, stop, step = rows.indices(self.shape[0])
+            if step < 0:
+                start, stop = stop + 1, start + 1
+            self._check_range(start, stop)
         elif isinstance(rows, int | np.integer | list | np.ndarray) and np.asarray(rows).dtype.kind in "iu":
             self._check_rows(np.asarray(rows, np.intp) % len(self))
         else:
@@ -80,22 +83,20 @@ class LazyArray(NDArrayOperatorsMixin):
 
     def _whole(self) -> np.ndarray:
         if not self._all_checked:
-            self._check_range(range(len(self)))
+            self._check_range(0, len(self))
             self._all_checked = True
         return self._unchecked
 
-    def _check_range(self, rows: range) -> None:
-        if rows:
-            first, last = sorted((rows[0], rows[-1]))
-            self._content.check(self._start + first * self._row_bytes, self._start + (last + 1) * self._row_bytes)
+    def _check_range(self, start: int, stop: int) -> None:
+        self._content.check(self._start + start * self._row_bytes, self._start + stop * self._row_bytes)
 
     def _check_rows(self, rows: Int[np.ndarray, "*n"]) -> None:
         """Check these rows, of which any that is out of bounds counts as the nearest one."""
         runs = rows // self._run_rows
         checked = self._checked_runs.take(runs, mode="clip")
-        if checked.all():
+        if np.count_nonzero(checked) == checked.size:  # faster than `all`
             return
         for run in np.unique(np.clip(runs, 0, len(self._checked_runs) - 1)[~checked]).tolist():
-            self._check_range(range(len(self))[run * self._run_rows : (run + 1) * self._run_rows])
+            self._check_range(run * self._run_rows, min((run + 1) * self._run_rows, len(self)))
             self._checked_runs[run] = True
         self._all_checked = bool(self._checked_runs.all())
