@@ -1,159 +1,123 @@
 """Conditions on kept columns: `team=cards`, `price<20`, `opened>=2024-03`."""
 
 import datetime
-import math
-import operator
 import re
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
-from functools import cached_property
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
-from jaxtyping import Bool, Float64
+from jaxtyping import Bool
 
-from jaxca.data.read.cells import plain_name, read_dates, read_numbers
 from jaxca.data.read.documents import as_label
 from jaxca.errors import JaxcaError, log, suggestion
 from jaxca.search.cache import Cache
+from jaxca.search.filter_columns import RANGES, FilterColumn
 from jaxca.search.found import Mask, both
 from jaxca.search.labels import Labels
 
-_RANGES = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
-OPERATORS = ("=", "!=", *_RANGES)
-_WRITTEN = re.compile(r"(.*?)(==|!=|>=|<=|=[<>](?=\s*-?\d)|=|>|<)(.*)", re.DOTALL)
+OPERATORS = ("=", "!=", *RANGES, "===", "!==")
+_NEGATIONS = {"!=": "=", "!==": "==="}
+_WRITTEN = re.compile(r"(.*?)(===|!==|==|!=|>=|<=|=[<>](?=\s*-?\d)|=|>|<)(.*)", re.DOTALL)
 _OTHER_SPELLINGS = {"==": "=", "=>": ">=", "=<": "<="}
-_DATE = re.compile(r"\d{4}(-(0[1-9]|1[0-2])(-(0[1-9]|[12]\d|3[01])([T ]\d\d(:\d\d(:\d\d(\.\d+)?)?)?)?)?)?")
-_SHOWN_VALUES = 8
+
+Condition = tuple[str, str, tuple[str, ...]]
+"""A column, an operator, and the values of which any may fit."""
 
 
 class Filters:
     """Turns conditions into masks. All have to hold, but of several `=` on one column, any may."""
 
     def __init__(self, labels: Labels) -> None:
-        self._labels, self._columns = labels, dict[str, _Column]()
-        self._masks = Cache[tuple[str, str, tuple[str, ...]], Bool[np.ndarray, " documents"]](1 << 26)
+        self._labels = labels
+        self._columns: dict[str, FilterColumn] = {}
+        self._masks = Cache[Condition, Bool[np.ndarray, " documents"]](1 << 26)
 
     def mask(self, where: Any) -> Mask:
-        grouped, allowed = dict[tuple[str, str, int], list[str]](), None
-        for number, (column, sign, value) in enumerate(self._conditions(where)):
-            grouped.setdefault((column, sign, 0 if sign == "=" else number), []).extend(value)
-        for (column, sign, _), values in grouped.items():
-            if (mask := self._masks.get(key := (column, sign, tuple(values)))) is None:
-                mask = self._column(column).mask(sign, values)
-                self._masks.put(key, mask, len(mask))
+        """Return which documents meet the conditions, or None if there are none."""
+        allowed = None
+        for condition in _with_alternatives_joined(self._conditions(where)):
+            mask = self._masks.get(condition)
+            if mask is None:
+                mask = self._masks.put(condition, self._evaluate(*condition), int(self._labels.offsets[-1]))
             if not mask.any():
-                wanted = " or ".join(f"{column}{sign}{value}" for value in values) or f"{column} in an empty list"
-                log.warning(f"No document has {wanted}. {self._column(column).described()}")
+                self._note_no_match(*condition)
             allowed = both(allowed, mask)
         return allowed
 
-    def _conditions(self, where: Any) -> Iterable[tuple[str, str, list[str]]]:
+    def _evaluate(self, column: str, sign: str, values: tuple[str, ...]) -> Bool[np.ndarray, " documents"]:
+        if sign in _NEGATIONS:
+            return ~self._evaluate(column, _NEGATIONS[sign], values)
+        if self._is_id(column) and sign not in RANGES:
+            mask = np.zeros(self._labels.offsets[-1], bool)
+            mask[list(self._labels.find(values).values())] = True
+            return mask
+        return self._column(column).mask(sign, values)
+
+    def _note_no_match(self, column: str, sign: str, values: tuple[str, ...]) -> None:
+        wanted = " or ".join(f"{column}{sign}{value}" for value in values) or f"{column} in an empty list"
+        held = "" if self._is_id(column) else f" {self._column(column).described()}"
+        log.warning(f"No document has {wanted}.{held}")
+
+    def _conditions(self, where: Any) -> Iterator[Condition]:
+        if where is None:
+            return
         if isinstance(where, Mapping):
             for column, wanted in where.items():
                 for sign, value in wanted.items() if isinstance(wanted, Mapping) else [("=", wanted)]:
-                    if (sign := "=" if sign == "==" else sign) not in OPERATORS:
-                        raise JaxcaError(f"the filter on '{column}' has the operator {sign!r}. {self._help()}")
-                    several = isinstance(value, Iterable) and not isinstance(value, str | bytes)
-                    if several and sign in _RANGES:
-                        raise JaxcaError(f"the filter {column}{sign} takes one value, not {value!r:.60}.")
-                    yield str(column), sign, list(map(_as_cell, value if several else [value]))
+                    yield self._from_python(str(column), _OTHER_SPELLINGS.get(sign, sign), value)
             return
-        for text in () if where is None else where if isinstance(where, list | tuple) else [where]:
-            if not isinstance(text, str) or not (match := _WRITTEN.fullmatch(text)) or not match[1].strip():
+        for text in where if isinstance(where, list | tuple) else [where]:
+            match = _WRITTEN.fullmatch(text) if isinstance(text, str) else None
+            if not match or not match[1].strip():
                 raise JaxcaError(f"cannot read the filter {text!r:.80}. {self._help()}")
-            yield match[1].strip(), _OTHER_SPELLINGS.get(match[2], match[2]), [match[3].strip()]
+            value = match[3] if match[2] in ("===", "!==") else match[3].strip()
+            yield match[1].strip(), _OTHER_SPELLINGS.get(match[2], match[2]), (value,)
 
-    def _column(self, name: str) -> "_Column":
+    def _from_python(self, column: str, sign: str, value: Any) -> Condition:
+        if sign not in OPERATORS:
+            raise JaxcaError(f"the filter on '{column}' has the operator {sign!r}. {self._help()}")
+        several = isinstance(value, Iterable) and not isinstance(value, str | bytes)
+        if several and sign in RANGES:
+            raise JaxcaError(f"the filter {column}{sign} takes one value, not {value!r:.60}.")
+        as_written = sign in ("===", "!==") or self._is_id(column)
+        return column, sign, tuple(map(as_label if as_written else _as_bound, value if several else [value]))
+
+    def _is_id(self, name: str) -> bool:
+        return name == "id" and name not in self._labels.column_names
+
+    def _column(self, name: str) -> FilterColumn:
         if name not in self._columns:
             names = self._labels.column_names
             if name not in (*names, "id"):
                 close = suggestion(name, names)
                 raise JaxcaError(f"cannot filter on '{name}'. {close + ' ' if '?' in close else ''}{self._kept()}")
-            self._columns[name] = _Column(name, self._labels.column(name) if name in names else self._labels.ids)
+            stored = self._labels.stored_ids if self._is_id(name) else self._labels.stored_column(name)
+            self._columns[name] = FilterColumn(name, stored.arrays())
         return self._columns[name]
 
     def _help(self) -> str:
         return f"Give a column, one of {' '.join(OPERATORS)}, and a value. {self._kept()}"
 
     def _kept(self) -> str:
-        if names := self._labels.column_names:
+        names = self._labels.column_names
+        if names:
             return f"The model's columns are: {', '.join(dict.fromkeys(['id', *names]))}."
         return "The model has only the column id. To keep others, train it with keep_columns=."
 
 
-class _Column:
-    """A column as its distinct values, so that a condition is tested once for each."""
-
-    def __init__(self, name: str, cells: list[str]) -> None:
-        self._name, self._places = name, {value: place for place, value in enumerate(dict.fromkeys(cells))}
-        self._codes = np.fromiter(map(self._places.__getitem__, cells), np.int32, len(cells))
-
-    def mask(self, sign: str, values: list[str]) -> Bool[np.ndarray, " documents"]:
-        if sign in _RANGES:
-            return self._in_range(sign, values[0])[self._codes]
-        equal = np.zeros(len(self._places), bool)
-        for value in values:
-            if value in self._places:
-                equal[self._places[value]] = True
-            elif not math.isnan(number := _number(value)):  # 10 finds 10.0, but not in a long id that floats blur
-                equal |= (self._numbers_among_names == number) & (abs(number) < 2**53)
-            if self._name != "id":
-                equal[self._places_by_name.get(plain_name(value), [])] = True
-        return (equal if sign == "=" else ~equal)[self._codes]
-
-    def described(self) -> str:
-        values, counts = list(self._places), np.bincount(self._codes)
-        shown = ", ".join(f"{values[place]!r:.40}" for place in np.argsort(-counts, kind="stable")[:_SHOWN_VALUES])
-        more = f" and {len(values) - _SHOWN_VALUES:,} more" if len(values) > _SHOWN_VALUES else ""
-        return f"The column '{self._name}' holds {shown}{more}."
-
-    def _in_range(self, sign: str, bound: str) -> Bool[np.ndarray, " values"]:
-        """Compare numbers, or dates as far as the bound goes, so that `<=2024-03` takes in all of March."""
-        compare, number, problem = _RANGES[sign], _number(bound), ""
-        try:
-            if not math.isnan(number) and not np.isnan(self._numbers).all():
-                return compare(self._numbers, number)
-        except JaxcaError as error:
-            problem = f" Here {error}"
-        try:
-            if _DATE.fullmatch(bound) and any(self._dates):
-                return np.array([bool(d) and compare(d[: len(bound)], bound.replace(" ", "T")) for d in self._dates])
-        except JaxcaError as error:
-            problem = f" Here {error}"
-        raise JaxcaError(
-            f"cannot apply {self._name}{sign}{bound}: a range needs numbers, or dates such as 2024-03-15, "
-            f"both in the filter and in the column.{problem} {self.described()}"
-        )
-
-    @cached_property
-    def _numbers(self) -> Float64[np.ndarray, " values"]:
-        return read_numbers(list(self._places))
-
-    @cached_property
-    def _numbers_among_names(self) -> Float64[np.ndarray, " values"]:
-        with suppress(JaxcaError):
-            return self._numbers
-        return np.array(list(map(_number, self._places)))
-
-    @cached_property
-    def _dates(self) -> list[str]:
-        return read_dates(list(self._places))
-
-    @cached_property
-    def _places_by_name(self) -> dict[str, list[int]]:
-        places: dict[str, list[int]] = {}
-        for value, place in self._places.items():
-            places.setdefault(plain_name(value), []).append(place)
-        return places
+def _with_alternatives_joined(conditions: Iterable[Condition]) -> list[Condition]:
+    alternatives: dict[tuple[str, str], tuple[str, ...]] = {}
+    others = []
+    for column, sign, values in conditions:
+        if sign in ("=", "==="):
+            alternatives[column, sign] = alternatives.get((column, sign), ()) + values
+        else:
+            others.append((column, sign, values))
+    return [(column, sign, values) for (column, sign), values in alternatives.items()] + others
 
 
-def _number(text: str) -> float:
-    try:
-        return math.nan if "_" in text else float(text)
-    except ValueError:
-        return math.nan
-
-
-def _as_cell(value: Any) -> str:
-    return as_label(value.replace(tzinfo=None) if isinstance(value, datetime.datetime) else value)
+def _as_bound(value: Any) -> str:
+    """Write a Python value as the command line would. A time stands for one instant, and keeps its zone."""
+    if isinstance(value, datetime.datetime) and value == value:
+        return value.isoformat(timespec="microseconds")
+    return as_label(value)

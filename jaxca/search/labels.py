@@ -2,32 +2,42 @@
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Int, UInt64
 
 from jaxca.data.read import Documents, check_ids
-from jaxca.data.read.documents import as_label
+from jaxca.data.read.cells import Array, cells_of, common_type, converted, joined_array, to_arrow
+from jaxca.data.read.columns import column_values, id_cells
+from jaxca.data.read.documents import duplicate_id, text_size
 from jaxca.errors import JaxcaError
+from jaxca.search.label_files import KEPT, ROW_GROUP, LabelReader, gather_labels, id_keys, label_part
+from jaxca.search.label_files import rewritten as rewritten
 from jaxca.search.row_groups import RowReader
 from jaxca.storage.files import TableFile
 
 PART_DOCUMENTS, PART_CHARACTERS = 1 << 16, 1 << 25
 """The size of a part. It doubles every 64 parts, up to 16 times, so that a huge collection has not too many files."""
 HIT_FIELDS = ("id", "score", "text", "passage", "marked")
-_KEPT = "column_"
+
+
+def given_ids(ids: Iterable[Any]) -> list[str]:
+    """Return a caller's ids as strings that keep their type for Parquet. Refuse a blank or repeated one."""
+    if isinstance(ids, str):
+        raise JaxcaError("ids must be a list with one id for each text, not a single string.")
+    cells = id_cells(column_values(ids))
+    check_ids(cells)
+    return cells
 
 
 class Ids:
     """Gives every document of a stream its id: the one that is given, its own, or the next number."""
 
     def __init__(self, given: Iterable[Any] | None = None, next_number: int = 0) -> None:
-        if isinstance(given, str):
-            raise JaxcaError("ids must be a list with one id for each text, not a single string.")
-        self._given = None if given is None else [as_label(label) for label in given]
+        self._given = None if given is None else given_ids(given)
         self.next_number = next_number
         """Removal does not lower it, so a number is never used twice."""
         self.all: list[str] = []
@@ -59,84 +69,182 @@ class LabelWriter:
     def __init__(self, keep_texts: bool) -> None:
         self.parts: list[tuple[TableFile, int]] = []
         """Each file, with its number of documents."""
-        self._keep_texts, self._waiting, self._characters = keep_texts, dict[str, list[str]](), 0
+        self._keep_texts = keep_texts
 
     def collect(self, blocks: Iterable[Documents]) -> Iterator[Documents]:
         """Pass on blocks that have their ids."""
+        waiting: list[Documents] = []
+        characters = count = 0
         for block in blocks:
-            texts = [text if type(text) is str else " ".join(text) for text in block.texts]
-            new = {"id": block.ids or []} | ({"text": texts} if self._keep_texts else {})
-            self._waiting = _stacked([self._waiting, new | {_KEPT + name: v for name, v in block.columns.items()}])
-            self._characters += sum(map(len, texts))
-            while len(self._waiting["id"]) >= PART_DOCUMENTS << self._doublings:
-                self._close(PART_DOCUMENTS << self._doublings)
-            if self._characters >= PART_CHARACTERS << self._doublings:
-                self._close(len(self._waiting["id"]))
+            most = PART_DOCUMENTS << min(len(self.parts) // 64, 4)
+            rest = block
+            while count + len(rest.texts) >= most:
+                self._close([*waiting, rest[: most - count]])
+                rest = rest[most - count :]
+                waiting = []
+                characters = count = 0
+            waiting.append(rest)
+            count += len(rest.texts)
+            characters += sum(map(text_size, rest.texts))
+            if characters >= PART_CHARACTERS << min(len(self.parts) // 64, 4):
+                self._close(waiting)
+                waiting = []
+                characters = count = 0
             yield block
-        self._close(len(self._waiting.get("id", ())))
+        self._close(waiting)
 
-    @property
-    def _doublings(self) -> int:
-        return min(len(self.parts) // 64, 4)
-
-    def _close(self, count: int) -> None:
-        if count:
-            self.parts.append((TableFile.of({name: values[:count] for name, values in self._waiting.items()}), count))
-        self._waiting, self._characters = {name: values[count:] for name, values in self._waiting.items()}, 0
+    def _close(self, blocks: list[Documents]) -> None:
+        blocks = [block for block in blocks if block.texts]
+        if blocks:
+            part = label_part(gather_labels(blocks, self._keep_texts), 0)
+            self.parts.append((part.file, len(part.keys)))
 
 
-def rewritten(files: Sequence[TableFile], rows: Int[np.ndarray, " n"] | None = None) -> TableFile:
-    """Return the files' rows in one file, or only these of them."""
-    columns = _stacked([{name: file.read(name) for name in file.names} for file in files])
-    return TableFile.of(
-        columns if rows is None else {name: [v[r] for r in rows.tolist()] for name, v in columns.items()}
-    )
+class StoredColumn(Sequence[Any]):
+    """A column of all parts that is read run by run. Its slices are cells that keep the input's type."""
+
+    def __init__(self, readers: Sequence[LabelReader], offsets: Int[np.ndarray, " parts+1"], name: str) -> None:
+        self._readers = readers
+        self._offsets = offsets
+        self._name = name
+
+    def __len__(self) -> int:
+        return int(self._offsets[-1])
+
+    def __iter__(self) -> Iterator[Any]:
+        return itertools.chain.from_iterable(map(cells_of, self.arrays()))
+
+    def __getitem__(self, rows: Any) -> Any:
+        if not isinstance(rows, slice):
+            row = range(len(self))[rows]
+            return self[row : row + 1][0]
+        start, stop, step = rows.indices(len(self))
+        if step != 1:
+            return self[:][rows]
+        if self._whole is not None:
+            return cells_of(self._whole[start:stop])
+        parts = range(self._offsets.searchsorted(start, "right") - 1, self._offsets.searchsorted(stop))
+        runs = [self._run(part, start - self._offsets[part], stop - self._offsets[part]) for part in parts]
+        return cells_of(joined_array([converted(run, self._type) for run in runs] or [to_arrow([])]))
+
+    def arrays(self) -> Iterator[Array]:
+        """Yield each part's values, in the type that they have there."""
+        return (self._run(part, 0, len(self)) for part in range(len(self._readers)))
+
+    def _run(self, part: int, start: int, stop: int) -> Array:
+        """Return those of the rows from `start` to `stop` that a part has."""
+        import pyarrow as pa
+
+        start = max(int(start), 0)
+        stop = max(start, int(min(stop, self._offsets[part + 1] - self._offsets[part])))
+        if self._name not in self._readers[part].names:
+            return pa.nulls(stop - start)
+        groups = range(start // ROW_GROUP, -(-stop // ROW_GROUP))
+        return self._readers[part].array(self._name, groups).slice(start % ROW_GROUP, stop - start)
+
+    @cached_property
+    def _type(self) -> Any:
+        """The parts' common type, or None. Only where their types differ does that depend on their values."""
+        import pyarrow as pa
+
+        empty = [self._run(part, 0, 0) for part in range(len(self._readers))]
+        types = {array.type for array in empty} - {pa.null()}
+        if not types:
+            return pa.string()
+        return types.pop() if len(types) == 1 else common_type(list(self.arrays()))
+
+    @cached_property
+    def _whole(self) -> Array | None:
+        """The whole column as strings, if the parts have no common type."""
+        return joined_array(list(self.arrays())) if self._type is None else None
 
 
 @dataclass(frozen=True, eq=False)
 class Labels:
-    """Item `i` of every list belongs to document `i`. A list is read when it is first asked for."""
+    """Item `i` of every list belongs to document `i`.
+
+    `ids`, `texts` and `columns` are read whole when they are first asked for. Everything else reads only what it needs.
+    """
 
     files: Sequence[TableFile]
     offsets: Int[np.ndarray, " parts+1"]
 
     @cached_property
     def ids(self) -> list[str]:
-        return self._whole("id")
+        return self.stored_ids[:]
 
     @cached_property
     def texts(self) -> list[str] | None:
         """None where the model does not keep them."""
-        return self._whole("text") if self.has_texts else None
+        return list(self._stored("text")) if self.has_texts else None
 
     @cached_property
-    def columns(self) -> dict[str, list[str]]:
+    def columns(self) -> dict[str, list[Any]]:
+        """Each kept column, as strings or as lists of strings."""
         return {name: self.column(name) for name in self.column_names}
 
     @cached_property
     def has_texts(self) -> bool:
-        return "text" in self._names[0]
+        return "text" in self._readers[0].names
 
     @cached_property
     def column_names(self) -> list[str]:
-        names = dict.fromkeys(itertools.chain.from_iterable(self._names))
-        return [name.removeprefix(_KEPT) for name in names if name.startswith(_KEPT)]
+        names = dict.fromkeys(name for reader in self._readers for name in reader.names)
+        return [name.removeprefix(KEPT) for name in names if name.startswith(KEPT)]
 
-    def column(self, name: str) -> list[str]:
-        return self._whole(_KEPT + name)
+    def column(self, name: str) -> list[Any]:
+        return self.stored_column(name)[:]
 
-    def exported(self, texts: bool) -> dict[str, list[str]]:
+    @property
+    def stored_ids(self) -> StoredColumn:
+        return self._stored("id")
+
+    def stored_column(self, name: str) -> StoredColumn:
+        return self._stored(KEPT + name)
+
+    def exported(self, texts: bool) -> dict[str, StoredColumn]:
         """Return the kept columns, after the texts if those are wanted and stored."""
-        if not texts or self.texts is None:
-            return self.columns
-        return {"text": self.texts} | {_KEPT * (name == "text") + name: cells for name, cells in self.columns.items()}
+        columns = {name: self.stored_column(name) for name in self.column_names}
+        if not texts or not self.has_texts:
+            return columns
+        renamed = {KEPT + name if name == "text" else name: column for name, column in columns.items()}
+        return {"text": self._stored("text")} | renamed
+
+    def documents(self, part: int | None = None) -> Iterator[Documents]:
+        """Yield the stored documents, or those of one part, in blocks. Texts that were not kept are empty."""
+        for number in range(len(self.files)) if part is None else [part]:
+            own = replace(
+                self, files=[self.files[number]], offsets=self.offsets[number : number + 2] - self.offsets[number]
+            )
+            texts = list(own._stored("text"))
+            whole = Documents(texts, own.ids, None, {name: own.column(name) for name in self.column_names})
+            yield from whole.blocks()
 
     def find(self, ids: Sequence[str]) -> dict[str, int]:
         """Return the row of each of these ids that is stored."""
-        found = ((file.find("id", ids), int(start)) for file, start in zip(self.files, self.offsets, strict=False))
-        return {label: start + row for rows, start in found for label, row in rows.items()}
+        wanted = set(ids)
+        return {label: row for label, row in self.having_keys(id_keys(ids)) if label in wanted}
 
-    def records(self, rows: Int[np.ndarray, " n"]) -> list[dict[str, str]]:
+    def having_keys(self, keys: UInt64[np.ndarray, " n"]) -> Iterator[tuple[str, int]]:
+        """Yield the id and the row of each document whose id has one of these keys."""
+        if not len(keys):
+            return
+        for reader, (start, stop) in zip(self._readers, itertools.pairwise(self.offsets.tolist()), strict=True):
+            rows = np.sort(reader.candidates(keys, stop - start))
+            if len(rows):
+                ids = reader.cells("id", rows)
+                for place in np.flatnonzero(np.isin(id_keys(ids), keys)).tolist():
+                    yield ids[place], start + int(rows[place])
+
+    def check_unique(self, keys: UInt64[np.ndarray, " documents"]) -> None:
+        """Refuse an id that two documents have, given the keys of all ids. Only ids with the same key are read."""
+        ordered = np.sort(keys)
+        seen: dict[str, int] = {}
+        for label, row in self.having_keys(np.unique(ordered[1:][ordered[1:] == ordered[:-1]])):
+            if seen.setdefault(label, row) != row:
+                raise duplicate_id(label, seen[label], row)
+
+    def records(self, rows: Int[np.ndarray, " n"]) -> list[dict[str, Any]]:
         """Return each row's id, text and kept columns. A column that is named like a field of a hit gets a prefix."""
         fields = list(self._fields.values())
         return [dict(zip(fields, cells, strict=False)) for cells in zip(*self._rows(rows), strict=True)]
@@ -150,25 +258,18 @@ class Labels:
         return isinstance(other, Labels) and all(getattr(self, name) == getattr(other, name) for name in fields)
 
     @cached_property
-    def _names(self) -> list[list[str]]:
-        return [file.names for file in self.files]
+    def _readers(self) -> list[LabelReader]:
+        return list(map(LabelReader, self.files))
 
     @cached_property
     def _fields(self) -> dict[str, str]:
         """The name in a record of each column of the files."""
-        own = {"id": "id"} | ({"text": "text"} if self.has_texts else {})
-        return own | {_KEPT + name: _KEPT * (name in HIT_FIELDS) + name for name in self.column_names}
+        own = {"id": "id", "text": "text"} if self.has_texts else {"id": "id"}
+        return own | {KEPT + name: KEPT + name if name in HIT_FIELDS else name for name in self.column_names}
 
     @cached_property
     def _rows(self) -> RowReader:
-        return RowReader(self.files, self.offsets, list(self._fields))
+        return RowReader(self._readers, self.offsets, list(self._fields))
 
-    def _whole(self, name: str) -> list[str]:
-        parts = zip(self.files, self._names, np.diff(self.offsets).tolist(), strict=True)
-        return list(itertools.chain.from_iterable(f.read(name) if name in held else [""] * n for f, held, n in parts))
-
-
-def _stacked(tables: list[dict[str, list[str]]]) -> dict[str, list[str]]:
-    """Put tables below each other. A column that one of them lacks is empty there."""
-    names = dict.fromkeys(itertools.chain.from_iterable(tables))
-    return {n: list(itertools.chain(*(t.get(n) or [""] * len(t.get("id", ())) for t in tables))) for n in names}
+    def _stored(self, name: str) -> StoredColumn:
+        return StoredColumn(self._readers, self.offsets, name)

@@ -4,6 +4,7 @@ import pytest
 
 from jaxca import JaxcaError
 
+NOON_IN_TOKYO = datetime.datetime(2024, 3, 15, 12, tzinfo=datetime.timezone(datetime.timedelta(hours=9)))
 ROWS = [
     {"id": "a", "text": "card", "price": "9.5", "day": "2024-02-29", "zip": "007"},
     {"id": "b", "text": "my card", "price": "10.0", "day": "2024-03-15T23:10:00Z", "zip": "7"},
@@ -70,7 +71,8 @@ def test_a_value_that_no_document_has_gets_a_notice(model, caplog):
 def found(tickets, cells, where):
     rows = [{"id": str(number), "text": "card", "cell": cell} for number, cell in enumerate(cells)]
     model = tickets().add(rows, text_columns=["text"], keep_columns=["cell"])
-    return [cells[int(label)] for label in sorted(hit["id"] for hit in model.search(["card"], where=where)[0])]
+    ids = [hit["id"] for hit in model.search(["card"], 1000, where=where)[0]]
+    return [cell for number, cell in enumerate(cells) if str(number) in ids]
 
 
 @pytest.mark.parametrize(
@@ -82,7 +84,29 @@ def found(tickets, cells, where):
         ("cell>=2024", ["2024-3-5", "3/16/2024", "2024-01", "5 March 2024"], ["2023-12-31T23:00-05:00", "unknown"]),
         ("cell<=2024-03", ["31.03.2024", "01.02.2024"], ["01.04.2024"]),
         ("cell=log in", ["log in ", "Log In", "LOG  IN"], ["login"]),
-        ("cell=ab3x", ["ab3x"], ["aB3x", "AB3X"]),
+        ("cell=ab3x", ["ab3x", "aB3x", "AB3X"], ["ab3"]),
+        ("cell===aB3x", ["aB3x"], ["ab3x", "aB3x "]),
+        ("cell!==aB3x", ["ab3x"], ["aB3x"]),
+        ("cell=paypal", ["PayPal"], ["pay pal"]),
+        ("cell=ışık", ["IŞIK"], ["isik"]),
+        ("cell!=account and billing", ["cards"], ["Account and Billing"]),
+        ("cell=1.200 €", ["1.200 €", "1200,00 €"], ["1,20 €"]),
+        ("cell=10", ["10", "10.0", "10.00 €"], ["100"]),
+        ("cell=9007199254740993", ["9007199254740993"], ["9007199254740992"]),
+        ("cell<100", ["9,50 €"], ["1.200 €", "950 €"]),
+        ("cell<100", [1.125, 3], [950]),
+        ("cell>=2025", ["20250101"], ["20230315"]),
+        ("cell>=2025", [20250101], [20230315]),
+        ("cell>=202403", ["20240301"], ["20240229"]),
+        ("cell>20240229", ["20240301"], ["20240229"]),
+        ("cell<2024-03-16", ["1710509400"], ["1710609400"]),
+        ("cell=2024-03-15", ["15.03.2024 14:30", "15 March 2024"], ["16.03.2024"]),
+        ("cell>=2024-03-15T12:00+01:00", ["2024-03-15T11:00:00Z"], ["2024-03-15T12:30:00+02:00"]),
+        ({"cell": {">=": NOON_IN_TOKYO}}, ["2024-03-15T03:00:00Z"], ["2024-03-15T02:59:59Z"]),
+        ({"cell": NOON_IN_TOKYO}, [NOON_IN_TOKYO.astimezone(datetime.UTC)], [None]),
+        ("cell=Post", [["cards", "post"], "post"], [["cards"], [], None]),
+        ("cell!=post", [["cards"], []], [["cards", "post"]]),
+        ("cell>2", [[1, 3]], [[1, 2], []]),
     ],
 )
 def test_cells_are_read_as_people_type_them(tickets, where, inside, outside):
@@ -93,7 +117,15 @@ def test_cells_are_read_as_people_type_them(tickets, where, inside, outside):
     ("where", "cells", "message"),
     [
         ("cell>1", ["1,200", "15"], "'1,200' could mark decimals or thousands"),
-        ("cell>1", ["9,50", "9.50", "7.25"], "'9,50' is no number"),
+        ("cell>1", ["9,50", "9.50", "7.25"], "'9,50' is not written like the others"),
+        ("cell<100", ["1.200 €", "950 €"], "'1.200 €' could mark decimals or thousands"),
+        ("cell=950", ["1.200 €", "950 €"], "'1.200 €' could mark.*use ==="),
+        ("cell=10", ["10.0", "about 12"], "'about 12' is no number"),
+        ("cell<1.200", ["9,50"], "point could mark"),
+        ("cell<10", ["5 €", "$7"], "different units"),
+        ("cell=2024-02-01", ["01/02/2024"], "ambiguous"),
+        ({"cell": {"<": NOON_IN_TOKYO}}, ["2024-03-15 08:00"], "'2024-03-15 08:00' has none"),
+        ("cell>2024-13", ["2024-03-15"], "no such date"),
         ("cell>2024-01", ["01/02/2024"], "ambiguous"),
         ("cell>2024-01", ["2024-03-01", "week 7"], "'week 7'"),
     ],

@@ -1,57 +1,273 @@
-"""The values in a column of cells as people type them: names, numbers and dates."""
+"""Columns of ids and kept values: strings for Python and JSON, and the input's own types for Parquet."""
 
-import math
-import re
+import json
 import unicodedata
+from collections.abc import Sequence
+from datetime import date, datetime
+from itertools import chain
+from typing import Any
 
 import numpy as np
-from jaxtyping import Float64
 
-from jaxca.data.read.times import TimeReader
-from jaxca.errors import JaxcaError
+from jaxca.data.read.documents import as_label, is_missing
 
-_AROUND_A_NUMBER = re.compile(r"[\s'’%$£¥€₹₩₽]")
-_WRITTEN_WITH = {
-    mark: re.compile(rf"[-+]?([1-9]\d{{0,2}}(\{group}\d\d\d?)*\{group}\d\d\d|\d*)(\{mark}\d*)?([eE][-+]?\d+)?")
-    for mark, group in (".,", ",.")
-}
-"""A number for each decimal mark. The other mark then groups its digits."""
+Cell = str | list[str]
+Array = Any
+"""An Arrow array, which may be chunked. pyarrow is imported only where one is needed."""
+
+
+class WrittenNumber(str):
+    """A number from JSON or a spreadsheet, as it was written, so that the id 1.10 does not become 1.1."""
+
+
+class WrittenDate(str):
+    """A spreadsheet's date, as ISO text."""
+
+
+class Cells(list[Any]):
+    """A column as strings, or as lists of strings, that remembers the values it was made from. So do its slices."""
+
+    def __init__(self, cells: Sequence[Cell] = (), source: list[Any] | Array = None) -> None:
+        super().__init__(cells)
+        self.source = source
+
+    def __getitem__(self, rows: Any) -> Any:
+        cells = super().__getitem__(rows)
+        return Cells(cells, self.source[rows]) if isinstance(rows, slice) else cells
+
+
+def cells_of(values: list[Any] | Array) -> list[Any]:
+    """Return Python values or an Arrow array as cells. A missing value is an empty string, or an empty list."""
+    if isinstance(values, Cells):
+        return values
+    if isinstance(values, list):
+        if all(type(value) is str for value in values):
+            return values
+        cells = list(map(as_cell, values))
+        if any(type(cell) is list for cell in cells):
+            cells = list(map(elements, cells))
+        return Cells(cells, values)
+    import pyarrow as pa
+
+    if pa.types.is_dictionary(values.type):
+        values = values.cast(values.type.value_type)
+    if is_text(values.type) and not values.null_count:
+        return Cells(values.to_pylist(), values)
+    cells = list(map(as_cell, python_values(values)))
+    return Cells(list(map(elements, cells)) if _is_list(values.type) else cells, values)
+
+
+def as_cell(value: Any) -> Cell:
+    """Return a value as a string, or a list as a list of strings. What is nested deeper becomes JSON."""
+    if type(value) is str:
+        return value
+    if isinstance(value, np.ndarray):
+        value = value.tolist()
+    if isinstance(value, list | tuple | set | frozenset):
+        return [_as_string(item) for item in (sorted(value, key=str) if isinstance(value, set | frozenset) else value)]
+    return _as_string(value)
+
+
+def elements(cell: Cell) -> list[str]:
+    """Return a list cell as it is, and any other as a list of one value, or of none if it is empty."""
+    if isinstance(cell, list):
+        return cell
+    return [cell] if cell else []
 
 
 def plain_name(cell: str) -> str:
-    """Return a name without its spacing and letter case. A code such as `aB3x`, or one letter, keeps its case."""
-    name = " ".join(unicodedata.normalize("NFC", cell).split())
-    is_words = name in (name.lower(), name.upper(), name.title(), name.capitalize()) and not _has_digit(name)
-    return name.casefold() if is_words and len(name) > 1 else name
+    """Return what is compared of a label or a kept value: all but its case, its spacing and how accents are encoded."""
+    folded = unicodedata.normalize("NFD", cell).casefold()
+    folded = folded.replace("ı", "i").replace("i\u0307", "i")  # in Turkish, I is the capital of ı, and İ that of i
+    return " ".join(unicodedata.normalize("NFC", folded).split())
 
 
-def read_numbers(cells: list[str]) -> Float64[np.ndarray, " cells"]:
-    """Return each cell's number, or NaN for one without digits. The whole column tells its decimal mark."""
-    written = {cell: _AROUND_A_NUMBER.sub("", cell).replace("−", "-") for cell in cells if _has_digit(cell)}
-    misfits = {m: [cell for cell, text in written.items() if not p.fullmatch(text)] for m, p in _WRITTEN_WITH.items()}
-    if all(misfits.values()):
-        raise JaxcaError(f"{min(misfits.values(), key=len)[0]!r:.40} is no number, or is not written like the others.")
-    if not any(misfits.values()) and (doubtful := next((cell for cell in written if "," in cell), None)):
-        raise JaxcaError(f"the comma in {doubtful!r:.40} could mark decimals or thousands.")
-    plain = str.maketrans({",": ".", ".": None} if misfits["."] else {",": None})
-    return np.array([float(written[cell].translate(plain)) if cell in written else math.nan for cell in cells])
+def python_values(array: Array) -> list[Any]:
+    """Return an Arrow array's values, without importing pandas and without the noise of widening a float32."""
+    import pyarrow as pa
+
+    if pa.types.is_timestamp(array.type) and array.type.unit == "ns":
+        array = array.cast(pa.timestamp("us", array.type.tz), safe=False)
+    elif pa.types.is_float32(array.type):
+        array = array.cast(pa.string()).cast(pa.float64())
+    return array.to_pylist()
 
 
-def read_dates(cells: list[str]) -> list[str]:
-    """Return each cell's own date and time as ISO text, or nothing for one without digits."""
-    written, reader = [cell for cell in cells if _has_digit(cell)], TimeReader("UTC", None, None)
-    if not written:
-        return [""] * len(cells)
-    whole = [(c + "-01-01")[:10] if re.fullmatch(r"\d{4}(-\d\d)?", c) else c for c in map(str.strip, written)]
+def to_arrow(cells: Sequence[Any]) -> Array:
+    """Return cells in the type that they had in the input. Any other values get the type that fits them all."""
+    import pyarrow as pa
+
+    values: Any = cells.source if isinstance(cells, Cells) and len(cells.source) == len(cells) else cells
+    if isinstance(values, pa.Array | pa.ChunkedArray):
+        return values
+    values = list(values)
+    kinds = set(map(type, values))
+    if kinds == {str} or not kinds:
+        return _text_array(values)
+    values = [None if is_missing(value) else value for value in values]
+    if WrittenNumber in kinds or WrittenDate in kinds:
+        values = [_parsed(value) if value != "" else None for value in values]
     try:
-        reader.add(whole, "value {}".format, range(1, len(whole) + 1))
-        instants, offsets, _ = reader.finish()
-    except JaxcaError as error:  # its advice is for logs
-        raise JaxcaError(str(error).rpartition(". ")[0] + ".") from error
-    local = np.datetime_as_string((instants + offsets.astype(np.int64) * 1_000_000).astype("datetime64[us]"))
-    dates = dict(zip(written, local.tolist(), strict=True))
-    return [dates.get(cell, "") for cell in cells]
+        return _typed_array(values)
+    except (pa.ArrowException, OverflowError, TypeError, UnicodeError):  # such as the ids 7 and "7a"
+        return _untyped_array(cells_of(cells if isinstance(cells, list) else list(cells)))
 
 
-def _has_digit(cell: str) -> bool:
-    return bool(re.search(r"\d", cell))
+def common_type(arrays: Sequence[Array]) -> Any:
+    """Return the type in which all these runs of one column keep their cells, or None if only strings can."""
+    import pyarrow as pa
+
+    types = list(dict.fromkeys(array.type for array in arrays if not pa.types.is_null(array.type)))
+    if len(types) <= 1:
+        return types[0] if types else pa.null()
+    # Rows that were numbered, or came from CSV, are strings that may fit the type of the others.
+    candidates = [kind for kind in types if not is_text(kind)] or types
+    try:
+        schemas = [pa.schema({"column": kind}) for kind in candidates]
+        kind = pa.unify_schemas(schemas, promote_options="permissive").field(0).type
+        for array in arrays:
+            cells = cells_of(array)
+            if array.type != kind and any(cells) and cells_of(converted(array, kind)) != cells:
+                return None
+    except pa.ArrowException:
+        return None
+    return kind
+
+
+def converted(array: Array, kind: Any) -> Array:
+    """Return a run of a column in the column's `common_type`."""
+    import pyarrow as pa
+
+    if array.type == kind:
+        return array
+    cells = cells_of(array)
+    if not any(cells):
+        return pa.nulls(len(array), kind)
+    if is_text(array.type) and not is_text(kind):
+        array = _text_array([cell or None for cell in cells])
+    return array.cast(kind)
+
+
+def joined_array(arrays: Sequence[Array]) -> Array:
+    """Return runs of one column as one array, in their common type or else as strings."""
+    import pyarrow as pa
+
+    kind = common_type(arrays)
+    if kind is None:
+        return _untyped_array(cells_of(list(chain.from_iterable(map(cells_of, arrays)))))
+    runs = [converted(array, kind) for array in arrays]
+    return pa.chunked_array([chunk for run in runs for chunk in getattr(run, "chunks", [run])], kind)
+
+
+def joined_cells(runs: Sequence[list[Any]]) -> list[Any]:
+    """Return runs of one column as one list, which keeps their type."""
+    if len(runs) == 1:
+        return runs[0]
+    if not any(isinstance(run, Cells) for run in runs):
+        return list(chain.from_iterable(runs))
+    sources = [run.source if isinstance(run, Cells) else run for run in runs]
+    if all(isinstance(source, list) for source in sources):
+        return cells_of(list(chain.from_iterable(sources)))
+    return cells_of(joined_array(list(map(to_arrow, runs))))
+
+
+def taken(cells: Sequence[Any], rows: Sequence[int]) -> list[Any]:
+    """Return these rows of a column, which keep its type."""
+    chosen = [cells[row] for row in rows]
+    if not isinstance(cells, Cells):
+        return chosen
+    if isinstance(cells.source, list):
+        return Cells(chosen, [cells.source[row] for row in rows])
+    return Cells(chosen, cells.source.take(number_array(np.array(rows, np.int64))))
+
+
+def is_text(kind: Any) -> bool:
+    """Tell whether an Arrow type is one of strings."""
+    return str(kind) in ("string", "large_string", "string_view")
+
+
+def number_array(numbers: np.ndarray, valid: np.ndarray | None = None) -> Array:
+    """Return a NumPy array as Arrow's. This and `_text_array` avoid `pyarrow.array`, which imports pandas."""
+    import pyarrow as pa
+
+    buffers = [_validity(valid), pa.py_buffer(np.ascontiguousarray(numbers))]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), buffers)
+
+
+def _text_array(texts: Sequence[str | None]) -> Array:
+    """Return strings as an array. A lone surrogate, as in an undecodable file name, makes it an array of bytes."""
+    import pyarrow as pa
+
+    valid = np.array([text is not None for text in texts]) if None in texts else None
+    strings: Any = texts if valid is None else [text or "" for text in texts]
+    try:
+        encoded = list(map(str.encode, strings))
+        kind = pa.large_string() if sum(map(len, encoded)) >= 2**31 else pa.string()
+    except UnicodeEncodeError:
+        encoded = [text.encode("utf-8", "surrogatepass") for text in strings]
+        kind = pa.large_binary()
+    ends = np.cumsum([0, *map(len, encoded)], dtype=np.int32 if kind == pa.string() else np.int64)
+    buffers = [_validity(valid), pa.py_buffer(ends), pa.py_buffer(b"".join(encoded))]
+    return pa.Array.from_buffers(kind, len(encoded), buffers)
+
+
+def _validity(valid: np.ndarray | None) -> Any:
+    import pyarrow as pa
+
+    return None if valid is None else pa.py_buffer(np.packbits(valid, bitorder="little"))
+
+
+def _typed_array(values: list[Any]) -> Array:
+    import pyarrow as pa
+
+    kinds = set(map(type, values)) - {type(None)}
+    if not kinds:
+        return pa.nulls(len(values))
+    if kinds == {str}:
+        return _text_array(values)
+    if kinds <= {int, float}:
+        numbers = np.array([value or 0 for value in values], np.float64 if float in kinds else np.int64)
+        return number_array(numbers, np.array([value is not None for value in values]))
+    if dict in kinds:
+        raise TypeError("objects need not have the same keys")
+    if kinds == {date, datetime}:
+        values = [datetime(v.year, v.month, v.day) if type(v) is date else v for v in values]
+    elif datetime in kinds and len({value.tzinfo for value in values if isinstance(value, datetime)}) > 1:
+        raise TypeError("an Arrow column has one time zone")
+    elif list in kinds:
+        values = [list(map(_parsed, value)) if type(value) is list else value for value in values]
+        if len(kinds) > 1 or any(type(item) is dict for value in values for item in value or ()):
+            raise TypeError("not all values are lists of plain values")
+    elif len(kinds) > 1 and kinds & {str, bool}:
+        raise TypeError("Arrow would convert one kind of value into the other")
+    return pa.array(values)
+
+
+def _untyped_array(cells: list[Any]) -> Array:
+    import pyarrow as pa
+
+    if not cells or type(cells[0]) is not list:
+        return _text_array(cells)
+    ends = np.cumsum([0, *map(len, cells)], dtype=np.int32)
+    return pa.ListArray.from_arrays(number_array(ends), _text_array(list(chain.from_iterable(cells))))
+
+
+def _parsed(value: Any) -> Any:
+    """Return what a written number or date stands for, at any depth."""
+    if type(value) is WrittenNumber:
+        return int(value) if value.removeprefix("-").isdecimal() and len(value) < 100 else float(value)
+    if type(value) is WrittenDate:
+        return datetime.fromisoformat(value) if "T" in value else date.fromisoformat(value)
+    if type(value) is dict:
+        return {key: _parsed(item) for key, item in value.items()}
+    return list(map(_parsed, value)) if type(value) is list else value
+
+
+def _as_string(value: Any) -> str:
+    if isinstance(value, dict | list | tuple):
+        return json.dumps(_parsed(value), ensure_ascii=False, default=as_label)
+    return as_label(value)
+
+
+def _is_list(kind: Any) -> bool:
+    return str(kind).startswith(("list", "large_list", "fixed_size_list", "map"))

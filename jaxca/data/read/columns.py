@@ -2,9 +2,13 @@
 
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from jaxca.data.read.cells import Cells, cells_of, python_values, to_arrow
 from jaxca.data.read.documents import Text, are_texts, as_label, as_string, as_text
 from jaxca.errors import JaxcaError
 
@@ -24,7 +28,7 @@ class MissingColumnError(JaxcaError):
 
 @dataclass
 class TableRows:
-    """Consecutive rows of the wanted columns. A column is a list, or an Arrow array of timestamps."""
+    """Consecutive rows of the wanted columns. A column is a list or an Arrow array."""
 
     columns: list[Any]
     place: Callable[[int], str]
@@ -34,14 +38,26 @@ class TableRows:
     def where(self, row: int) -> str:
         return self.place(self.numbers[row])
 
-    def labels(self, column: int) -> list[str]:
-        """Return a column as ids, users or kept cells."""
+    def values(self, column: int) -> list[Any]:
+        """Return a column as Python values."""
         values = self.columns[column]
-        return list(map(as_label, values if isinstance(values, list) else values.to_pylist()))
+        return values if isinstance(values, list) else python_values(values)
+
+    def labels(self, column: int) -> list[str]:
+        """Return a column as plain strings."""
+        return list(map(as_label, self.values(column)))
+
+    def ids(self, column: int) -> list[str]:
+        """Return a column as ids, and refuse a blank one."""
+        ids = id_cells(self.columns[column])
+        if not all(map(str.strip, ids)):
+            row = list(map(str.strip, ids)).index("")
+            raise JaxcaError(f"{self.where(row)} has a blank id. Give every document an id.")
+        return ids
 
     def texts(self, column: int) -> list[Text]:
         """Return a column as documents, each a string or a list of tokens."""
-        values = self.columns[column]
+        values = self.values(column)
         if are_texts(values):
             return values
         texts: list[Text] = []
@@ -58,14 +74,30 @@ class TableRows:
 
 
 def column_values(column: Any) -> Any:
-    """Return a column as a list. Timestamps stay in Arrow, where they convert a hundred times faster."""
-    if getattr(getattr(column, "dtype", None), "kind", None) == "M":
+    """Return a column of any library as an Arrow array if it has a type of its own, and otherwise as a list."""
+    if isinstance(column, list) or hasattr(column, "to_pylist"):
+        return column
+    if hasattr(column, "to_arrow"):
+        return column.to_arrow()
+    dtype = getattr(column, "dtype", None)
+    if dtype is not None and not (isinstance(dtype, np.dtype) and dtype.kind in "OUS"):
         import pyarrow as pa
 
-        column = pa.array(column)
-    if hasattr(column, "to_pylist"):
-        return column if str(column.type).startswith("timestamp") else column.to_pylist()
+        with suppress(pa.ArrowException, UnicodeError):
+            return pa.array(column, from_pandas=True)
     return column.tolist() if hasattr(column, "tolist") else list(column)
+
+
+def id_cells(values: Any) -> list[str]:
+    """Return values as ids. They keep their type only if that gives each id back as it is written."""
+    cells = cells_of(values)
+    if not isinstance(cells, Cells):
+        return cells
+    if any(type(cell) is list for cell in cells):
+        return list(map(as_label, values if isinstance(values, list) else python_values(values)))
+    if isinstance(cells.source, list) and cells_of(to_arrow(cells)) != cells:
+        return list(cells)
+    return cells
 
 
 def fold(name: Any) -> str:

@@ -1,6 +1,6 @@
 """What every corpus becomes, and the rules for a text and an id."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -20,7 +20,20 @@ class Documents:
     """None where the source has no ids: the caller numbers the documents."""
     tags: list[list[str]] | None = None
     """The universal part of speech of each token, from CoNLL-U."""
-    columns: dict[str, list[str]] = field(default_factory=dict)
+    columns: dict[str, list[Any]] = field(default_factory=dict)
+    """Strings, or lists of strings. These and the ids may be `Cells`, which also have the input's own type."""
+
+    def __getitem__(self, rows: slice) -> "Documents":
+        ids = None if self.ids is None else self.ids[rows]
+        tags = None if self.tags is None else self.tags[rows]
+        return Documents(self.texts[rows], ids, tags, {name: cells[rows] for name, cells in self.columns.items()})
+
+    def blocks(self) -> Iterator["Documents"]:
+        """Yield the documents in blocks of the usual size."""
+        start = 0
+        for texts in limits.in_blocks(self.texts, text_size):
+            yield self[start : start + len(texts)]
+            start += len(texts)
 
 
 def check_ids(ids: Iterable[str]) -> None:
@@ -30,10 +43,14 @@ def check_ids(ids: Iterable[str]) -> None:
         if not label.strip():
             raise JaxcaError(f"document {position} (counting from 0) has a blank id. Give every document an id.")
         if seen.setdefault(label, position) != position:
-            raise JaxcaError(
-                f"duplicate id {label!r}: documents {seen[label]} and {position} (counting from 0) both have it. "
-                "Make the ids unique, or leave them out to have the documents numbered."
-            )
+            raise duplicate_id(label, seen[label], position)
+
+
+def duplicate_id(label: str, first: int, second: int) -> JaxcaError:
+    return JaxcaError(
+        f"duplicate id {label!r}: documents {first} and {second} (counting from 0) both have it. "
+        "Make the ids unique, or leave them out to have the documents numbered."
+    )
 
 
 def is_missing(value: Any) -> bool:
@@ -52,7 +69,10 @@ def as_label(value: Any) -> str:
     if is_missing(value):
         return ""
     if isinstance(value, bytes):
-        return value.decode(errors="backslashreplace")
+        try:
+            return value.decode(errors="surrogatepass")  # as a model stores a string that is not valid Unicode
+        except UnicodeDecodeError:
+            return value.decode(errors="backslashreplace")
     return str(int(value) if _is_float(value) and value.is_integer() else value)
 
 
@@ -63,13 +83,13 @@ def as_text(value: Any, where: str) -> Text:
     if isinstance(value, str):
         if len(value) > limits.MAX_DOCUMENT_CHARS:
             raise limits.too_long(where)
-        return value
+        return str(value)
     if is_missing(value):
         return ""
     if isinstance(value, list | tuple) and all(isinstance(token, str) for token in value):
         if len(value) > limits.MAX_DOCUMENT_TOKENS:
             raise limits.too_long(where)
-        return list(filter(str.strip, value))  # "a  b".split(" ") has a blank token, which is no word
+        return [str(token) for token in value if token.strip()]  # "a  b".split(" ") has a blank token, which is no word
     raise JaxcaError(
         f"{where} is not text, but {type(value).__name__}: {value!r:.60}. Give a string or a list of string tokens."
     )

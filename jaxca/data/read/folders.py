@@ -38,6 +38,10 @@ class TextFolder:
     files: dict[str, File]
     """Each file under its document's id."""
 
+    @property
+    def size(self) -> int:
+        return sum(file.size for file in self.files.values())
+
 
 def read_whole_files(files: Mapping[str, File], folder: TextFolder) -> Iterator[Documents]:
     """Yield some of a folder's files as documents. Binary files are skipped, and counted in a notice."""

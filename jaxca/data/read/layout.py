@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from jaxca.data.read import limits
+from jaxca.data.read.cells import cells_of
 from jaxca.data.read.columns import Column, MissingColumnError, TableRows
-from jaxca.data.read.documents import Documents, Text, text_size
+from jaxca.data.read.documents import Documents, Text
 from jaxca.errors import log
 
 Table = Callable[[Sequence[Column]], Iterator[TableRows]]
@@ -44,7 +44,7 @@ class Layout:
         """Give empty kept cells to documents that come from no table."""
         if block.columns or not self.kept:
             return block
-        return replace(block, columns={name: [""] * len(block.texts) for name in self.kept})
+        return replace(block, columns={name: cells_of([None] * len(block.texts)) for name in self.kept})
 
     def completed(self, table: Table) -> "Layout":
         """Fill in what the caller did not name with those of the usual columns that the table has."""
@@ -79,12 +79,9 @@ class Layout:
             if others:
                 parts = zip(*map(block.strings, [first, *others]), strict=True)
                 texts = [" ".join(filter(None, part)) for part in parts]
-            ids = block.labels(len(self.kept)) if self.id else None
-            kept = {name: block.labels(column) for column, name in enumerate(self.kept)}
-            start = 0
-            for piece in limits.in_blocks(texts, text_size):
-                rows = slice(start, start := start + len(piece))
-                yield Documents(piece, ids and ids[rows], None, {name: kept[name][rows] for name in kept})
+            ids = block.ids(len(self.kept)) if self.id else None
+            kept = {name: cells_of(block.columns[column]) for column, name in enumerate(self.kept)}
+            yield from Documents(texts, ids, None, kept).blocks()
 
 
 def column_list(columns: Iterable[str] | None) -> list[str]:

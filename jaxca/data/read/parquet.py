@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from jaxca.data.read import limits
-from jaxca.data.read.columns import Column, TableRows, column_values, locate
+from jaxca.data.read.columns import Column, TableRows, locate
 from jaxca.data.read.files import File
 
 PARQUET = {".parquet", ".pq"}
@@ -76,5 +76,5 @@ def _batches(file: File, wanted: Sequence[Column], groups: list[int] | None) -> 
 def _as_rows(batches: Iterable[Any], file: File, first_row: int, wanted: Sequence[Column]) -> Iterator[TableRows]:
     for batch in batches:
         numbers = range(first_row, first_row + len(batch))
-        yield TableRows(list(map(column_values, batch.columns)), lambda row: f"{file.name}, row {row}", numbers)
+        yield TableRows(batch.columns, lambda row: f"{file.name}, row {row}", numbers)
         first_row = numbers.stop

@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any
 
+from jaxca.data.read.cells import WrittenNumber
 from jaxca.data.read.columns import Column, TableRows, find_column, no_column
 from jaxca.data.read.files import File, TextFile
 from jaxca.data.read.limits import in_blocks
 from jaxca.errors import JaxcaError, log
 
-# Numbers stay as written, so that the id 1.10 does not become 1.1.
-_DECODER = json.JSONDecoder(parse_int=str, parse_float=str, strict=False)
+_DECODER = json.JSONDecoder(parse_int=WrittenNumber, parse_float=WrittenNumber, strict=False)
 _BREAKS = re.compile(r'"(?:[^"\\]|\\.)*+"|\n\s*')
 
 

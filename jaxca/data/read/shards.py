@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import xxhash
 
@@ -48,6 +48,22 @@ class InputShard:
         return f"{self.input_name}-{self.number:05d}"
 
 
+class ListedInput(NamedTuple):
+    """A file, a folder of texts, a dataset or Python data, of which nothing has been read yet."""
+
+    name: str
+    size: int
+    """Its bytes as they are stored; 1 for Python data."""
+    shards: Callable[[], Iterator[InputShard]]
+    """For Python data, it works only once."""
+    is_pipe: bool = False
+
+
+def is_piped(source: Input) -> bool:
+    """Tell whether an input came from a pipe, which no other process can read."""
+    return isinstance(source, File) and source.stamp is None
+
+
 def shards_of_blocks(blocks: Iterable[Documents]) -> Iterator[InputShard]:
     """Group documents that are in memory."""
     for number, (size, reader) in enumerate(_grouped(blocks)):
@@ -64,8 +80,9 @@ def shards_of_input(source: Input, layout: Layout) -> Iterator[InputShard]:
 
     def shard(size: int, reader: Reader) -> InputShard:
         version = identity and _version(identity, number, layout)
-        is_pipe = isinstance(source, File) and source.stamp is None
-        return InputShard(source.name, number, version, size, partial(_with_kept_columns, reader, layout), is_pipe)
+        return InputShard(
+            source.name, number, version, size, partial(_with_kept_columns, reader, layout), is_piped(source)
+        )
 
     try:
         identity = source.identity

@@ -45,6 +45,10 @@ class Dataset:
         files = sorted(Path(builder.data_dir).iterdir())
         return split, [(str(file.absolute()), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
 
+    @property
+    def size(self) -> int:
+        return sum(size for size, _ in self.runs())
+
     def runs(self) -> Iterator[tuple[int, range]]:
         """Yield the bytes and the examples of each shard. None of them spans two of the dataset's files."""
         builder, split = self._builder_and_split

@@ -55,7 +55,7 @@ class TimeReader:
 
     def add(self, values: Any, place: Callable[[int], str], numbers: Sequence[int]) -> None:
         """Take the next block: a list, or an Arrow array of timestamps. Messages name a row by place and number."""
-        if not isinstance(values, list) and values.null_count:
+        if not isinstance(values, list) and (values.null_count or not str(values.type).startswith("timestamp")):
             values = values.to_pylist()
         stamps = _from_iso(values) if isinstance(values, list) else _from_arrow(values)
         if stamps is None:

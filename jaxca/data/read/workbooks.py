@@ -7,6 +7,7 @@ from itertools import islice
 from string import ascii_uppercase
 from typing import Any
 
+from jaxca.data.read.cells import WrittenDate, WrittenNumber
 from jaxca.data.read.documents import as_label
 from jaxca.data.read.files import File
 from jaxca.data.read.limits import HEAD_ROWS
@@ -49,7 +50,9 @@ def sheet_rows(file: File, fit: Callable[[list[Any]], Any]) -> Iterator[tuple[in
             error = ErrorCell(value.value)
             error.place = f"{file.name}, sheet '{sheet}', cell {_column_letters(column)}{line}"
             return error
-        return value.isoformat() if isinstance(value, date) else as_label(value)
+        if isinstance(value, date):
+            return WrittenDate(value.isoformat())
+        return WrittenNumber(as_label(value)) if type(value) in (int, float) else as_label(value)
 
     def rows(sheet: str) -> Iterator[tuple[int, list[Any]]]:
         for line, values in enumerate(sheets[sheet], 1):

@@ -128,7 +128,7 @@ def test_text_columns_are_joined_and_an_id_column_is_used_only_when_named(save):
 
 
 @pytest.mark.parametrize(
-    ("second", "message"), [("007", "duplicate id '007': documents 0 and 1"), (" ", "1 .*blank id")]
+    ("second", "message"), [("007", "duplicate id '007': documents 0 and 1"), (" ", "line 3 has a blank id")]
 )
 def test_a_duplicate_or_blank_id_is_named(save, second, message):
     with pytest.raises(JaxcaError, match=message):
