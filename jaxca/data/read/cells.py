@@ -1,15 +1,18 @@
 """Columns of ids and kept values: strings for Python and JSON, and the input's own types for Parquet."""
 
 import json
+import re
 import unicodedata
 from collections.abc import Sequence
-from datetime import date, datetime
+from datetime import UTC, date, datetime, tzinfo
 from itertools import chain
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from jaxca.data.read.documents import as_label, is_missing
+from jaxca.errors import JaxcaError
 
 Cell = str | list[str]
 Array = Any
@@ -86,11 +89,26 @@ def python_values(array: Array) -> list[Any]:
     """Return an Arrow array's values, without importing pandas and without the noise of widening a float32."""
     import pyarrow as pa
 
-    if pa.types.is_timestamp(array.type) and array.type.unit == "ns":
-        array = array.cast(pa.timestamp("us", array.type.tz), safe=False)
-    elif pa.types.is_float32(array.type):
+    if pa.types.is_timestamp(array.type):
+        moments = array.cast(pa.timestamp("us"), safe=False).to_pylist()
+        if array.type.tz is None:
+            return moments
+        zone = time_zone(array.type.tz)
+        return [None if moment is None else moment.replace(tzinfo=UTC).astimezone(zone) for moment in moments]
+    if pa.types.is_float32(array.type):
         array = array.cast(pa.string()).cast(pa.float64())
     return array.to_pylist()
+
+
+def time_zone(name: str) -> tzinfo:
+    """Return the zone with a name such as Europe/Berlin, or with a fixed offset."""
+    offset = re.fullmatch(r"(?:UTC|GMT)?([+-]\d\d(:?\d\d)?)", name)
+    try:
+        if offset:
+            return datetime.fromisoformat(f"2000-01-01T00:00{offset[1]}").tzinfo or UTC
+        return UTC if name.upper() == "UTC" else ZoneInfo(name)
+    except (KeyError, ValueError, OSError) as error:
+        raise JaxcaError(f"unknown time zone {name!r}. Give a name like Europe/Berlin, or +01:00.") from error
 
 
 def to_arrow(cells: Sequence[Any]) -> Array:

@@ -6,11 +6,11 @@ from datetime import UTC, datetime, timedelta, tzinfo
 from itertools import repeat
 from operator import sub
 from typing import Any
-from zoneinfo import ZoneInfo
 
 import numpy as np
 from jaxtyping import Int32, Int64
 
+from jaxca.data.read.cells import time_zone
 from jaxca.data.read.dates import ORDERS, DateOrder, Fields, choose_order, compact_patterns, read_date
 from jaxca.data.read.documents import as_label
 from jaxca.data.read.timestamps import (
@@ -48,7 +48,7 @@ class TimeReader:
         for order in (date_order, usual_order):
             if order is not None and order not in ORDERS:
                 raise JaxcaError(f"the date order is {order!r}. Choose 'dmy', 'mdy' or 'ymd'.")
-        self.zone = None if timezone is None else _zone(timezone)
+        self.zone = None if timezone is None else time_zone(timezone)
         self.date_order, self.usual_order = date_order, usual_order
         self.parts: list[Stamps] = []
         self.waiting: dict[int, tuple[list[str], Callable[[int], str], Sequence[int]]] = {}
@@ -145,15 +145,6 @@ def _unreadable(row: _Row, error: Exception) -> JaxcaError:
         f"{place(number)}: cannot read the time {value!r:.60} ({error!s:.100}). "
         "Write it like 2024-03-15T14:30:00+01:00, or choose another column with time_column=."
     )
-
-
-def _zone(name: str) -> tzinfo:
-    try:
-        if offset := re.fullmatch(r"(?:UTC|GMT)?([+-]\d\d(:?\d\d)?)", name):
-            return datetime.fromisoformat(f"2000-01-01T00:00{offset[1]}").tzinfo or UTC
-        return UTC if name.upper() == "UTC" else ZoneInfo(name)
-    except (KeyError, ValueError, OSError) as error:
-        raise JaxcaError(f"unknown time zone {name!r}. Give a name like Europe/Berlin, or +01:00.") from error
 
 
 def _zone_offsets(micros: Int64[np.ndarray, " rows"], zone: tzinfo, wall_clock: bool) -> Int64[np.ndarray, " rows"]:
