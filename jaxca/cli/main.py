@@ -16,6 +16,7 @@ import typer
 from platformdirs import user_cache_path
 
 from jaxca.cli import classes, clusters, demo, duplicates, inspect, maps, models, reporting, search, topics, vectors
+from jaxca.cli.bench import bench
 from jaxca.cli.console import print_error
 from jaxca.cli.explain import explain
 from jaxca.cli.typed import TextCommand
@@ -40,6 +41,7 @@ COMMANDS: list[Callable[..., None]] = [
     clusters.cluster,
     vectors.export,
     maps.plot,
+    bench,
 ]
 for command in COMMANDS:
     app.command(cls=TextCommand if command in TAKING_TEXTS else None)(command)

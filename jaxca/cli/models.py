@@ -163,7 +163,7 @@ def remove(model: Model, ids: Annotated[list[str], Argument(metavar="ID...")], a
 
 def info(
     model: Model,
-    verify: Annotated[bool, Option("--verify", help="Check every byte, also of large files.")] = False,
+    verify: Annotated[bool, Option("--verify", help="Check every byte now.")] = False,
     as_json: Json = False,
 ) -> None:
     """Show a model's size, settings, losses, and the user data that it holds."""

@@ -18,6 +18,13 @@ class Corpus:
     tokens: Int[np.ndarray, " occurrences"]
     offsets: Int64[np.ndarray, " documents+1"]
 
+    @staticmethod
+    def concatenated(parts: Sequence["Corpus"]) -> "Corpus":
+        """Return the documents of all the parts, end to end."""
+        tokens = np.concatenate([np.empty(0, np.int32), *(part.tokens for part in parts)])
+        lengths = np.concatenate([np.empty(0, np.int64), *(part.lengths for part in parts)])
+        return Corpus(tokens, offsets_of(lengths))
+
     def __len__(self) -> int:
         return len(self.offsets) - 1
 

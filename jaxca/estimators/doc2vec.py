@@ -12,19 +12,20 @@ from jaxtyping import Float32
 
 from jaxca.config.documents import DocumentSettings
 from jaxca.data.correlations import correlations
-from jaxca.data.read import Documents, Pairs, iter_documents, read_pairs
+from jaxca.data.read import Documents, Pairs, input_shards, iter_documents, read_pairs
 from jaxca.data.urls import Location
 from jaxca.embed.encoder import Measure
 from jaxca.errors import JaxcaError, NotFittedError, check_keywords
 from jaxca.estimators import searching
 from jaxca.estimators.document_model import KIND, DocumentModel
 from jaxca.estimators.searching import Hits, Selection
+from jaxca.estimators.sentence_encoder import SentenceEncoder
 from jaxca.estimators.transformer import Transformer, selected_columns
 from jaxca.runtime.devices import Devices
 from jaxca.runtime.progress import Listener, Progress
 from jaxca.search.dense import at_unit_length
-from jaxca.search.labels import Ids, Labels
-from jaxca.storage import locations
+from jaxca.search.labels import Labels
+from jaxca.storage import leftovers, locations
 from jaxca.storage.export import write_vectors
 from jaxca.storage.folder import Origins, Stored
 
@@ -40,7 +41,7 @@ class WordWeights(NamedTuple):
     weights: Float32[np.ndarray, " tokens"]
 
 
-class Doc2Vec(Transformer):
+class Doc2Vec(Transformer, SentenceEncoder):
     """Document vectors from your own corpus. Takes any setting of `docs/settings.md` as a keyword.
 
     Wherever a method takes `texts`, it accepts strings or token lists in any iterable, pandas and Arrow data,
@@ -50,13 +51,24 @@ class Doc2Vec(Transformer):
     schema = DocumentSettings
     _model: DocumentModel | None = None
     _origins: Origins = {}  # noqa: RUF012 (replaced, never changed)
-    _changing = threading.RLock()
-    """Keeps threads that add, remove or save documents from undoing each other's work."""
+    _removed_when_opened = 0
 
     def __init__(self, *texts: Any, **settings: Any) -> None:
         if texts:
             raise JaxcaError("unlike gensim's, this constructor does not train: use Doc2Vec(...).fit(texts).")
         super().__init__(**settings)
+        self.__setstate__({})
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in ("_changing", "_gensim_views")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Give a new estimator, or a copy, the things that are not shared or pickled."""
+        vars(self).update(state)
+        # Keeps threads that add, remove or save documents from undoing each other's work.
+        self._changing = threading.RLock()
+        # Each view lives as long as what it shows.
+        self._gensim_views: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
 
     @check_keywords(*READING)
     def fit(
@@ -80,19 +92,17 @@ class Doc2Vec(Transformer):
         devices, `regressor` is your own Flax network, and `callback` receives each stage's progress.
         """
         # Imported here, because using a trained model needs no JAX.
-        from jaxca.estimators.fitting import Source, file_versions, fit_model
+        from jaxca.estimators.fitting import Source, fit_model
         from jaxca.train.run import Run
 
         reading["text_columns"] = reading.get("text_columns") or selected_columns(texts)
         columns = {n: v if isinstance(v, str) else list(v) for n, v in reading.items() if v and n in COLUMNS}
-        versions = file_versions(texts) if ids is None else None
-        files = [versions, columns, reading.get("encoding")] if versions else None
         run = Run(Devices(self.device, mesh), Progress.current(callback))
         with run.devices.as_default():
             self._model = fit_model(
                 run,
                 DocumentSettings.of(self.get_params()),
-                Source(iter_documents(texts, **reading), Ids(ids), columns, files),
+                Source(input_shards(texts, **reading), ids, columns),
                 occurrence_weights=occurrence_weights,
                 dev=dev if dev is None or isinstance(dev, Pairs) else read_pairs(dev),
                 regressor=regressor,
@@ -219,8 +229,8 @@ class Doc2Vec(Transformer):
         have no trained vector.
         """
         with self._changing, (devices := self._devices).as_default():
-            blocks = iter_documents(texts, **reading, usual=self.columns)
-            self._model, self.unknown_share_ = self.model.adding(blocks, ids, devices, Progress.current(), replace)
+            source = input_shards(texts, **reading, usual=self.columns)
+            self._model, self.unknown_share_ = self.model.adding(source, ids, devices, Progress.current(), replace)
         return self
 
     def retrain(
@@ -242,6 +252,8 @@ class Doc2Vec(Transformer):
         """Drop documents with their texts, and the words that no other document holds."""
         if isinstance(ids, str):
             raise JaxcaError(f"ids must be a list, such as [{ids!r}].")
+        for origin in self._origins:  # a removal that was killed may have left the documents' files behind
+            locations.clear_leftovers(origin)
         with self._changing:
             self._model = self.model.without(self.model.collection.rows_of(ids))
         return self
@@ -266,6 +278,8 @@ class Doc2Vec(Transformer):
     def save(self, path: Location) -> None:
         """Write the model. Where it was loaded from or saved to before, only what has changed since is written."""
         with self._changing:
+            if self.model.record.removed != self._removed_when_opened:
+                leftovers.clear_checkpoints(path)  # those of a stopped `retrain` would still hold the documents
             self._origins = locations.save(path, dataclasses.replace(self.model.stored(), origins=self._origins))
 
     @classmethod
@@ -281,8 +295,16 @@ class Doc2Vec(Transformer):
 
         model = from_format_1(stored) if stored.version == 1 else DocumentModel.restore(stored)
         model = dataclasses.replace(model, encoder=model.encoder.with_regressor(regressor))
-        estimator = cls(**DocumentSettings.of(model.record.requested).given | {"device": "auto"})
-        estimator._model, estimator._origins = model, stored.origins
+        requested = DocumentSettings.of(model.record.requested).given
+        if (
+            stored.version == 2
+            and DocumentSettings.of(requested).training.objective != model.record.settings["objective"]
+        ):
+            requested["objective"] = model.record.settings["objective"]  # settings such as `window` used to select it
+        estimator = cls(**requested | {"device": "auto"})
+        estimator._model = model
+        estimator._origins = stored.origins
+        estimator._removed_when_opened = model.record.removed
         return estimator
 
     @property
@@ -323,22 +345,22 @@ class Doc2Vec(Transformer):
     @property
     def dv(self) -> Any:
         """The documents' vectors as gensim's `KeyedVectors`."""
-        if (collection := self.model.collection) not in _GENSIM_VIEWS:
+        if (collection := self.model.collection) not in self._gensim_views:
             from jaxca.storage.gensim_vectors import DocumentVectors, keyed_vectors
 
-            _GENSIM_VIEWS[collection] = keyed_vectors(self.labels.ids, self.vectors, DocumentVectors)
-        return _GENSIM_VIEWS[collection]
+            self._gensim_views[collection] = keyed_vectors(self.labels.ids, self.vectors, DocumentVectors)
+        return self._gensim_views[collection]
 
     @property
     def wv(self) -> Any:
         """The words' vectors as gensim's `KeyedVectors`: skip-gram's where it was trained."""
-        if (file := self.model.encoder_file) not in _GENSIM_VIEWS:
+        if (file := self.model.encoder_file) not in self._gensim_views:
             from jaxca.storage.gensim_vectors import keyed_vectors
 
             words, vectors, counts = self._word_vectors()
-            _GENSIM_VIEWS[file] = keyed_vectors(words, vectors)
-            _GENSIM_VIEWS[file].expandos["count"] = counts
-        return _GENSIM_VIEWS[file]
+            self._gensim_views[file] = keyed_vectors(words, vectors)
+            self._gensim_views[file].expandos["count"] = counts
+        return self._gensim_views[file]
 
     @property
     def _devices(self) -> Devices:
@@ -368,7 +390,3 @@ class Doc2Vec(Transformer):
         order = np.argsort(-vocabulary.word_counts, kind="stable")
         words = [vocabulary.words[i] for i in order.tolist()]
         return words, table.take(vocabulary.word_rows[order]), vocabulary.word_counts[order]
-
-
-_GENSIM_VIEWS: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
-"""Each lives as long as what it shows, and is not pickled with it."""

@@ -1,7 +1,7 @@
 """A trained document model: an encoder, the collection that it has embedded, and the record of how it came about."""
 
 import dataclasses
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -9,21 +9,21 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from jaxtyping import Int
 
-from jaxca.data.corpus import Corpus, offsets_of
-from jaxca.data.read import Documents
+from jaxca.data.read import Documents, InputShard
 from jaxca.data.spool import Spool
 from jaxca.data.text.reader import TextReader
-from jaxca.data.text.tokens import Tokenizer
-from jaxca.data.threads import mapped
-from jaxca.data.vectors import Rounded
-from jaxca.embed.encoder import Encoder
+from jaxca.embed.encoder import Encoder, Read
+from jaxca.embed.pooling import Pooled
 from jaxca.errors import JaxcaError, log
+from jaxca.estimators import parts
 from jaxca.runtime.devices import Devices
 from jaxca.runtime.progress import Progress
-from jaxca.search.collection import Collection, Part
-from jaxca.search.labels import Ids, LabelWriter
+from jaxca.search.collection import Collection
+from jaxca.search.labels import Labels
 from jaxca.search.postings import Postings, WordKeys
-from jaxca.storage.files import ArrayFile, TableFile
+from jaxca.shards.tokenised import TokenShard
+from jaxca.shards.workspace import Workspace
+from jaxca.storage.files import ArrayFile
 from jaxca.storage.folder import Stored
 
 if TYPE_CHECKING:
@@ -71,9 +71,14 @@ class DocumentModel:
 
     def embed(self, blocks: Iterable[Documents], devices: Devices, progress: Progress) -> np.ndarray:
         """Return float32 vectors, rounded as 16-bit storage does. Only int8 storage is coarser than these."""
-        vectors, dtype = Spool(np.float32, self.collection.vector_size), self.output_rounding
-        for block in self._embedded(self.encoder.read(blocks), dtype, devices, progress):
-            vectors.append(block.floats())
+        vectors = Spool(np.float32, self.collection.vector_size)
+        empty = 0
+        with progress.stage("embedding", 0, "texts", devices.name) as stage:
+            for pooled in self.encoder.embed_all(self.encoder.read(blocks), self.output_rounding, devices):
+                vectors.append(pooled.vectors.floats())
+                empty += int(np.count_nonzero(pooled.totals == 0))
+                stage.advance(len(pooled.totals))
+        parts.note_empty(empty)
         return vectors.finish()
 
     @property
@@ -94,7 +99,7 @@ class DocumentModel:
 
     def adding(
         self,
-        blocks: Iterable[Documents],
+        source: Iterable[InputShard],
         ids: Iterable[Any] | None,
         devices: Devices,
         progress: Progress,
@@ -104,27 +109,35 @@ class DocumentModel:
 
         The others, and their files, stay as they are. With `replace`, those whose ids come again are then removed.
         """
-        old, numbering = self.collection, Ids(ids, self.collection.next_number)
-        labels, index = LabelWriter(old.labels.has_texts), _IndexWriter(self.encoder)
-        reads = (index.note(read) for read in self.encoder.read(labels.collect(numbering.assign(blocks))))
-        codes, scales = Spool(self.storage, old.vector_size), Spool(np.float32)
-        for block in self._embedded(reads, self.storage, devices, progress):
-            codes.append(block.codes)
-            scales.append(block.scales)
-        held = old.labels.find(numbering.all)
-        for label in () if replace else held:
+        encoder, old, work = self.encoder, self.collection, Workspace()
+        with progress.stage("reading", 0) as stage:
+            shards = parts.tokenise(work, encoder.reader, source, old.labels.has_texts, stage)
+        labelled = parts.label(work, shards, parts.given_ids(ids), old.next_number)
+        if replace and shards and not labelled.named:
+            raise JaxcaError("to replace documents, the new ones need their ids. Name a column with id_column=.")
+        held: dict[str, int] = {}
+        for file, shard in zip(labelled.files, shards, strict=True):
+            held |= old.labels.find(Labels([file], np.array([0, len(shard)])).ids)
+        if held and not replace:
             raise JaxcaError(
-                f"duplicate id {label!r}: the model already holds it. Use another id, or replace the stored "
+                f"duplicate id {next(iter(held))!r}: the model already holds it. Use another id, or replace the stored "
                 "document with replace=True (--replace)."
             )
-        if replace and numbering.all and not numbering.named:
-            raise JaxcaError("to replace documents, the new ones need their ids. Name a column with id_column=.")
-        sizes = [size for _, size in labels.parts]
-        parts = parts_of(Rounded(codes.finish(), scales.finish()), index.finish(sizes), [f for f, _ in labels.parts])
-        record = dataclasses.replace(self.record, added=self.record.added + sum(sizes))
-        model = dataclasses.replace(self, collection=old.appended(parts, numbering.next_number), record=record)
-        share = _note_unknown(index.unknown, index.occurrences)
-        return model.without(np.array(list(held.values()))) if held else model, share
+        unknown_counts: list[int] = []
+
+        def embed(number: int, shard: TokenShard) -> Iterable[Pooled]:
+            encoded = shard.encoded(encoder.vocabulary, encoder.reader)
+            unknown_counts.append(int(np.count_nonzero(encoded.tokens >= len(encoder.vocabulary))))
+            return encoder.embed_all([Read(shard.words(), shard.corpus, encoded)], self.storage, devices)
+
+        occurrences = sum(shard.size for shard in shards)
+        with progress.stage("embedding", occurrences, "tokens", devices.name) as stage:
+            new = parts.embed_and_index(work, encoder.reader, shards, labelled, embed, stage).parts
+        record = dataclasses.replace(self.record, added=self.record.added + sum(map(len, shards)))
+        model = dataclasses.replace(self, collection=old.appended(new, labelled.next_number), record=record)
+        if held:
+            model = model.without(np.array(list(held.values())))
+        return model, _note_unknown(sum(unknown_counts), occurrences)
 
     def without(self, rows: Int[np.ndarray, " n"]) -> "DocumentModel":
         """Return the model without these documents, and without the words that no other document holds."""
@@ -135,7 +148,6 @@ class DocumentModel:
         kept[suspects] = ~np.isin(word_keys(self.encoder.reader, words).joined(), gone.joined())
         if kept.all():
             return dataclasses.replace(self, collection=collection, record=record)
-        self.encoder_file.verify()  # a new checksum must not hide old damage
         return self.of(self.encoder.keeping(kept), collection, record)
 
     def stored(self) -> Stored:
@@ -154,16 +166,7 @@ class DocumentModel:
         about, file = stored.about, stored.files["encoder"]
         record = Record(**{field.name: about[field.name] for field in dataclasses.fields(Record)})
         collection = Collection.of_files(stored.files, about["next_number"])
-        return cls(Encoder.restore(about["encoder"], file.arrays), file, collection, record)
-
-    def _embedded(self, reads: Iterable[Any], dtype: str, devices: Devices, progress: Progress) -> Iterable[Rounded]:
-        empty = 0
-        with progress.stage("embedding", 0, "texts", devices.name) as stage:
-            for pooled in self.encoder.embed_all(reads, dtype, devices):
-                yield pooled.vectors
-                empty += len(pooled.totals) - int(np.count_nonzero(pooled.totals))
-                stage.advance(len(pooled.totals))
-        note_empty(empty)
+        return cls(Encoder.restore(about["encoder"], file.lazy_arrays("codes")), file, collection, record)
 
     def _user_data(self) -> list[str]:
         labels = self.collection.labels
@@ -175,56 +178,14 @@ class DocumentModel:
         return held + [f"The column '{name}' of each document." for name in labels.column_names]
 
 
-class _IndexWriter:
-    """Indexes a stream of documents as the encoder reads it, and counts the words that have no row."""
-
-    def __init__(self, encoder: Encoder) -> None:
-        self._reader, self._blocks, self._words = encoder.reader, list[Postings](), list[str]()
-        self._rows, self.occurrences, self.unknown = len(encoder.vocabulary), 0, 0
-
-    def note(self, read: Any) -> Any:
-        if read.words is not self._words:
-            self._words, self._keys = read.words, word_keys(self._reader, read.words)
-        self._blocks.append(Postings.of(read.written, self._keys))
-        self.occurrences += len(read.encoded.tokens)
-        self.unknown += int(np.count_nonzero(read.encoded.tokens >= self._rows))
-        return read
-
-    def finish(self, sizes: Sequence[int]) -> list[Postings]:
-        """Return an index for each part of these sizes."""
-        blocks = list(zip(self._blocks, _runs([len(block.lengths) for block in self._blocks]), strict=True))
-
-        def part(rows: slice) -> Postings:
-            inside = ((block, np.arange(own.start, own.stop)) for block, own in blocks)
-            chosen = ((block, (rows.start <= own) & (own < rows.stop)) for block, own in inside)
-            return Postings.join([block.keeping(kept) for block, kept in chosen if kept.any()])
-
-        return list(map(part, _runs(sizes)))
-
-
 def word_keys(reader: TextReader, words: list[str], terms: list[str] | None = None) -> WordKeys:
     return WordKeys.of(words, reader.search_terms(words, terms))
 
 
-def index_parts(corpus: Corpus, keys: WordKeys, sizes: Sequence[int]) -> list[Postings]:
-    """Return an index for each part of these sizes, of a corpus whose tokens number the words of `keys`."""
-    return list(mapped(lambda rows: Postings.of(corpus[rows], keys), _runs(sizes)))
-
-
 def index_texts(reader: TextReader, texts: list[str]) -> Postings:
-    tokenizer = Tokenizer(reader.rules)
-    ((corpus, _),) = dataclasses.replace(reader, tags=False).read([Documents(list(texts))], tokenizer)
-    return Postings.of(corpus, word_keys(reader, tokenizer.words))
-
-
-def parts_of(vectors: Rounded, indexes: Sequence[Postings], labels: Sequence[TableFile]) -> list[Part]:
-    runs = _runs([len(index.lengths) for index in indexes])
-    return [Part.of(Rounded(*(x[run] for x in vectors)), *own) for run, *own in zip(runs, indexes, labels, strict=True)]  # type: ignore[arg-type]
-
-
-def note_empty(count: int) -> None:
-    if count:
-        log.warning(f"{count:,} of the texts had no words. Their vectors are zero, and match nothing.")
+    """Index texts that are in memory."""
+    cut = reader.cut(texts, variants=True)
+    return Postings.of_words(cut, cut.words, reader)
 
 
 def _note_unknown(unknown: int, occurrences: int) -> float:
@@ -235,8 +196,3 @@ def _note_unknown(unknown: int, occurrences: int) -> float:
     else:
         log.info(message)
     return share
-
-
-def _runs(sizes: Sequence[int]) -> list[slice]:
-    edges = offsets_of(np.array(sizes, np.int64)).tolist()
-    return list(map(slice, edges, edges[1:]))

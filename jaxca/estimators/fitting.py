@@ -1,41 +1,43 @@
-"""Making a document model: read the corpus once, train an encoder on it, and keep its documents."""
+"""Making a document model: tokenise the corpus, train an encoder on it, and add its documents."""
 
-import json
-import os
-from collections.abc import Iterable, Sequence
+import dataclasses
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from jaxca.config.documents import DocumentSettings
-from jaxca.data.read import Documents, Pairs
-from jaxca.data.text import rules
+from jaxca.data.read import InputShard, Pairs
+from jaxca.data.text.reader import TextReader
 from jaxca.embed.fit import pipeline
-from jaxca.embed.fit.training_set import TrainingSet, Written
+from jaxca.embed.fit.training_set import TrainingSet
 from jaxca.embed.fit.weights import given_weights
+from jaxca.embed.pooling import Pooled
 from jaxca.errors import JaxcaError, log
-from jaxca.estimators.document_model import DocumentModel, Record, index_parts, note_empty, parts_of, word_keys
+from jaxca.estimators import parts
+from jaxca.estimators.document_model import DocumentModel, Record
+from jaxca.runtime import processes
 from jaxca.search.collection import Collection
-from jaxca.search.labels import Ids, LabelWriter
-from jaxca.search.postings import Postings
-from jaxca.storage.files import TableFile
-from jaxca.train import checkpoints, stages
+from jaxca.shards.tokenised import TokenShard, fingerprint
+from jaxca.shards.workspace import key
 from jaxca.train.run import Run
+
+LEAST_COMPILED_TOKENS = 1 << 21
+"""From this size on, even a CPU embeds the corpus with a compiled program."""
 
 
 @dataclass(frozen=True)
 class Source:
     """The documents to train on."""
 
-    blocks: Iterable[Documents]
-    ids: Ids
+    shards: Iterable[InputShard]
+    ids: Iterable[Any] | None
+    """Given beside the texts."""
     columns: dict[str, Any]
     """The options with which tables are read, which the model remembers."""
-    files: Any = None
-    """What tells this corpus from any other without reading it, where there is such a thing: see `file_versions`."""
 
 
 def fit_model(
@@ -48,59 +50,77 @@ def fit_model(
     regressor: Any = None,
     cache: Path | None = None,
 ) -> DocumentModel:
+    """Train a model. Each stage goes on from whatever checkpoints and the cache hold."""
     requested = settings.given
     if regressor is not None:
         settings = _for_own_regressor(settings, regressor)
     _check_options(settings, occurrence_weights is not None, dev is not None)
-    read = _read_or_reuse(run, settings, source, cache)
-    notes = json.loads(read["notes"].tobytes())
-    data = TrainingSet.restore(notes["training_set"], read["training_set"])
-    note_empty(len(data.encoded) - data.documents)
-    given = None if occurrence_weights is None else given_weights(occurrence_weights, data.encoded.lengths)
-    resolved, encoder, vectors = pipeline.fit(run, pipeline.Job(settings, data, given, dev, regressor, cache))
-    indexes = [Postings(**index) for index in read["indexes"].values()]
-    parts = parts_of(vectors, indexes, [TableFile(content) for content in read["labels"].values()])
-    record = Record(requested, resolved.flat(), run.history, data.fingerprint, source.columns)
-    return DocumentModel.of(encoder, Collection(tuple(parts), notes["next_number"]), record)
+    shards, labelled, data = _read(run, settings, source, cache)
+    psi = None if occurrence_weights is None else given_weights(occurrence_weights, data)
+    job = pipeline.Job(settings, data, psi, dev, regressor, cache)
+    pipeline.require_memory_for(run, job)
+    with run.resumable(job.identity) as run:
+        trained = pipeline.train_encoder(run, job.resolved(run.first_platform))
+        embedded = _add_corpus(run, trained, shards, labelled, own_weights=psi is not None)
+    encoder = trained.encoder
+    if psi is None and encoder.pooling.temperature is not None:
+        pooling = dataclasses.replace(encoder.pooling, mean_factor=embedded.total_weight / data.tokens)
+        encoder = dataclasses.replace(encoder, pooling=pooling)
+    record = Record(requested, trained.settings.flat(), run.history, data.fingerprint, source.columns)
+    return DocumentModel.of(encoder, Collection(tuple(embedded.parts), labelled.next_number), record)
 
 
-def file_versions(source: Any) -> list[tuple[str, int, int, int]]:
-    """Return each file's path, size and times of change; nothing where any of the source is not a local file."""
-    versions = []
-    for name in source if isinstance(source, list | tuple) else [source]:
-        if not isinstance(name, os.PathLike) or str(name) == "-" or not (Path(name).is_file() or Path(name).is_dir()):
-            return []
-        for file in filter(Path.is_file, [Path(name), *sorted(Path(name).rglob("*"))]):
-            status = file.stat()
-            versions.append((str(file.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns))
-    return versions
+def _read(
+    run: Run, settings: DocumentSettings, source: Source, cache: Path | None
+) -> tuple[list[TokenShard], parts.Labelled, TrainingSet]:
+    """Take the stages before training: tokenise, label and count."""
+    wants_tags = settings.weighting.by_network and settings.shifts.substitutes == "pos"
+    reader = TextReader(settings.words, tags=wants_tags, tagger=wants_tags)
+    reading = key(dataclasses.asdict(reader), settings.model.keep_texts, metadata.version("jaxca"))
+    ids = parts.given_ids(source.ids)
+    inputs = iter(source.shards)
+    first = list(itertools.islice(inputs, 1))
+    is_versioned = all(shard.version for shard in first)
+    with _resumable_reading(run, settings, first, is_versioned) as run:
+        work = run.workspace(f"corpus-{reading}", cache if is_versioned else None)
+        with run.progress.stage("reading", 0) as stage:
+            shards = parts.tokenise(work, reader, itertools.chain(first, inputs), settings.model.keep_texts, stage)
+        names = [shard.file.lazy_arrays("labels", "tokens", "variants")["name"] for shard in shards]
+        labelled = parts.label(run.workspace(f"labels-{key(ids, *names)}"), shards, ids)
+        tags = [shard.tags for shard in shards]
+        counting = key(reading, fingerprint(shards), list(map(len, shards)), *tags)
+        return shards, labelled, TrainingSet.of(run.workspace(f"counts-{counting}", cache), reader, shards)
 
 
-def _read_or_reuse(run: Run, settings: DocumentSettings, source: Source, cache: Path | None) -> dict[str, Any]:
-    """Read the corpus, or return what that gave before if its files have not changed."""
-    tags = settings.weighting.by_network and settings.shifts.substitutes == "pos"
-    if not source.files:
-        return _read(run, settings, tags, source)
-    reading = [vars(settings.words), tags, settings.model.keep_texts, rules.CURRENT, metadata.version("jaxca")]
-    with run.resumable(lambda: [source.files, reading, settings.given | {"device": None}]) as run:
-        folder = cache and cache / f"corpus-{checkpoints.key(source.files, reading)}"
-        return stages.cached(run, "corpus", lambda run: _read(run, settings, tags, source), folder)
+@contextmanager
+def _resumable_reading(
+    run: Run, settings: DocumentSettings, first: list[InputShard], is_versioned: bool
+) -> Iterator[Run]:
+    """Give reading checkpoints of its own, unless no later run could tell that it has the same input."""
+    with ExitStack() as stack:
+        if is_versioned or processes.count() > 1:  # processes need a folder to meet in
+            identity = [[shard.input_name for shard in first], settings.given | {"device": None}]
+            run = stack.enter_context(run.resumable(lambda: identity))
+        yield run
 
 
-def _read(run: Run, settings: DocumentSettings, tags: bool, source: Source) -> dict[str, Any]:
-    """Return the training set, and each part's labels and index, all as arrays."""
-    labels = LabelWriter(settings.model.keep_texts)
-    written = Written.read(settings.words, tags, labels.collect(source.ids.assign(source.blocks)), run.progress)
-    terms = written.reader.terms(written.words)
-    indexes = index_parts(written, word_keys(written.reader, written.words, terms), [size for _, size in labels.parts])
-    constants, arrays = TrainingSet.of(written, terms).stored()
-    notes = json.dumps({"training_set": constants, "next_number": source.ids.next_number})
-    return {
-        "notes": np.frombuffer(notes.encode(), np.uint8),
-        "training_set": arrays,
-        "indexes": {str(number): index._asdict() for number, index in enumerate(indexes)},
-        "labels": {str(number): file.content for number, (file, _) in enumerate(labels.parts)},
-    }
+def _add_corpus(
+    run: Run, trained: pipeline.Trained, shards: list[TokenShard], labelled: parts.Labelled, own_weights: bool
+) -> parts.Embedded:
+    """Embed and index the corpus as `add` would, but with the weights that training has already measured."""
+    encoder, data = trained.encoder, trained.corpus_weights.data
+    if own_weights:  # which take the place of the context factors too
+        encoder = dataclasses.replace(encoder, pooling=dataclasses.replace(encoder.pooling, temperature=None))
+    devices = run.devices if run.devices.accelerated or data.tokens >= LEAST_COMPILED_TOKENS else None
+
+    def embed(number: int, shard: TokenShard) -> Iterator[Pooled]:
+        encoded = data.shards[number].encoded
+        for rows in encoded.blocks(8):
+            bags = trained.corpus_weights.bags(number, rows)
+            yield encoder.pool(bags, encoded.unseen, trained.settings.model.storage, devices)
+
+    with run.reporting("embedding", data.tokens) as stage:
+        return parts.embed_and_index(run.workspace("parts"), encoder.reader, shards, labelled, embed, stage)
 
 
 def _for_own_regressor(settings: DocumentSettings, regressor: Any) -> DocumentSettings:
@@ -118,7 +138,8 @@ def _for_own_regressor(settings: DocumentSettings, regressor: Any) -> DocumentSe
 
 def _check_options(settings: DocumentSettings, own_weights: bool, dev: bool) -> None:
     form = settings.weighting
-    if notice := settings.notice():
+    notice = settings.notice()
+    if notice:
         log.warning(notice)
     if own_weights and (form.by_network or dev):
         raise JaxcaError("occurrence_weights replace the model's own, and so go with neither a network nor dev pairs.")

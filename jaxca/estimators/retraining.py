@@ -2,21 +2,23 @@
 
 import dataclasses
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from jaxca.config.documents import DocumentSettings
-from jaxca.data.read import Documents
+from jaxca.data.read import Documents, InputShard, limits
 from jaxca.data.read.documents import Text
 from jaxca.errors import JaxcaError
 from jaxca.estimators.document_model import DocumentModel, index_texts
 from jaxca.estimators.fitting import Source, fit_model
 from jaxca.search.collection import Part
-from jaxca.search.labels import Ids, Labels
+from jaxca.search.labels import Labels
 from jaxca.train.run import Run
 
 _BLOCK = 1 << 14
+_CHARACTERS_PER_WORD = 6
 
 
 def settings_for(model: DocumentModel, current: Mapping[str, Any], changes: Mapping[str, Any]) -> DocumentSettings:
@@ -54,20 +56,28 @@ def retrained(run: Run, model: DocumentModel, settings: DocumentSettings, regres
                 "cannot retrain: this model weighs words by its author's own network, and a model folder holds no "
                 "code. Call retrain(regressor=network) in Python, or set weights to context."
             )
-    source = Source(_stored_documents(model), Ids(), model.record.columns)
+    source = Source(_stored_shards(model), None, model.record.columns)
     new = fit_model(run, settings, source, regressor=regressor)
     collection = dataclasses.replace(new.collection, next_number=model.collection.next_number)
     record = dataclasses.replace(new.record, added=model.record.added, removed=model.record.removed)
     return dataclasses.replace(new, collection=collection, record=record)
 
 
-def _stored_documents(model: DocumentModel) -> Iterator[Documents]:
-    names = model.collection.labels.column_names
-    for part in model.collection.parts:
-        labels = Labels([part.label_file], np.array([0, len(part)]))
-        texts, columns = _as_given(model, part, labels.texts or []), {name: labels.column(name) for name in names}
-        for rows in (slice(start, start + _BLOCK) for start in range(0, len(part), _BLOCK)):
-            yield Documents(texts[rows], labels.ids[rows], None, {name: v[rows] for name, v in columns.items()})
+def _stored_shards(model: DocumentModel) -> Iterator[InputShard]:
+    """Offer each part as a shard. A part's files never change, so their name is its version."""
+    for number, part in enumerate(model.collection.parts):
+        size = _CHARACTERS_PER_WORD * int(part.postings.lengths.sum()) if part.postings else limits.SHARD_CHARS
+        read = partial(_stored_documents, model, part)
+        yield InputShard("stored documents", number, part.label_file.name, read=read, size=size)
+
+
+def _stored_documents(model: DocumentModel, part: Part) -> Iterator[Documents]:
+    labels = Labels([part.label_file], np.array([0, len(part)]))
+    texts = _as_given(model, part, labels.texts or [])
+    columns = {name: labels.column(name) for name in model.collection.labels.column_names}
+    for start in range(0, len(part), _BLOCK):
+        rows = slice(start, start + _BLOCK)
+        yield Documents(texts[rows], labels.ids[rows], None, {name: cells[rows] for name, cells in columns.items()})
 
 
 def _as_given(model: DocumentModel, part: Part, texts: list[str]) -> list[Text]:

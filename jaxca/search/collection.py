@@ -33,32 +33,39 @@ class Part:
 
     @classmethod
     def of(cls, vectors: Rounded, postings: Postings | None, label_file: TableFile) -> "Part":
-        return cls(ArrayFile({"vectors": vectors._asdict(), "index": postings and postings._asdict()}), label_file)
+        return cls(ArrayFile(cls.arrays_of(vectors, postings)), label_file)
+
+    @staticmethod
+    def arrays_of(vectors: Rounded, postings: Postings | None) -> dict[str, Any]:
+        """Return the content of a part's array file."""
+        return {"vectors": vectors._asdict(), "index": None if postings is None else postings._asdict()}
 
     @cached_property
     def vectors(self) -> Rounded:
-        return Rounded(**self.array_file.arrays["vectors"])
+        return Rounded(**self._arrays["vectors"])
 
     @cached_property
     def postings(self) -> Postings | None:
         """None for the documents of a format-1 model that kept no texts."""
-        index = self.array_file.arrays.get("index")
+        index = self._arrays.get("index")
         return Postings(**index) if index else None
+
+    @cached_property
+    def _arrays(self) -> dict[str, Any]:
+        """A query reads little of the vectors and the index, so only that much of them is checked for damage."""
+        return self.array_file.lazy_arrays("codes", "index")
 
     def __len__(self) -> int:
         return len(self.vectors.scales)
 
     @classmethod
     def join(cls, parts: Sequence["Part"]) -> "Part":
-        for part in parts:
-            part.array_file.verify()
         vectors = Rounded(*map(np.concatenate, zip(*(part.vectors for part in parts), strict=True)))
         indexes = [part.postings for part in parts if part.postings]
         postings = Postings.join(indexes) if indexes else None
         return cls.of(vectors, postings, labels.rewritten([part.label_file for part in parts]))
 
     def keeping(self, kept: Bool[np.ndarray, " documents"]) -> "Part":
-        self.array_file.verify()  # a new checksum must not hide old damage
         vectors, postings = Rounded(*(x[kept] for x in self.vectors)), self.postings and self.postings.keeping(kept)
         return self.of(vectors, postings, labels.rewritten([self.label_file], np.flatnonzero(kept)))
 

@@ -2,11 +2,11 @@
 
     DIRECTORY/OUTPUT-KEY/          one run: the key covers its data, settings, seed and output
         STAGE-N/                   the Nth stage of that name, which may hold stages of its own
+        STAGE-KEY/                 the finished shards of a stage
 
-Every stage is deterministic, so one that left nothing is computed again. A short run writes nothing at all.
+Every stage is deterministic, so one that left nothing is computed again. A small, short run writes nothing at all.
 """
 
-import hashlib
 import json
 import os
 import re
@@ -22,28 +22,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import filelock
-import numpy as np
-
-from jaxca.data.spool import pieces
 from jaxca.errors import JaxcaError, log
 from jaxca.runtime import processes
+from jaxca.shards.workspace import Workspace, key
+from jaxca.storage import leftovers
+from jaxca.storage.locks import lock
 
 EVERY_SECONDS = 60.0
 WORK_PER_SAVE = 10
 """A stage works this many times as long as its last save held it up, however short the interval is."""
-
-
-def key(*parts: Any) -> str:
-    """Return a short name for arrays and JSON-ready values."""
-    digest = hashlib.sha256()
-    for part in parts:
-        if isinstance(part, np.ndarray):
-            for piece in pieces(part):
-                digest.update(np.ascontiguousarray(piece).data)
-        else:
-            digest.update(json.dumps(part, sort_keys=True).encode())
-    return digest.hexdigest()[:20]
 
 
 @dataclass
@@ -52,25 +39,34 @@ class _Session:
     output: str
     every: float
     started: float = field(default_factory=time.monotonic)
-    locks: dict[Path, filelock.BaseFileLock] = field(default_factory=dict)
+    locks: ExitStack = field(default_factory=ExitStack)
+    claimed: set[Path] = field(default_factory=set)
     """The runs' folders that exist and are ours."""
     stop: int = 0
     """The signal that asked the run to end."""
     stepping: int = 0
     """Open stages that will soon come to a point where they can save."""
+    resumed: bool = False
     warned: bool = False
 
-    def claim(self, folder: Path) -> None:
-        if folder not in self.locks:
-            self.directory.mkdir(parents=True, exist_ok=True)
-            folder.mkdir(0o700, exist_ok=True)  # checkpoints hold the user's data
-            lock = filelock.FileLock(folder / ".lock")  # the system's lock, which dies with the process
-            lock.acquire(blocking=False)
-            self.locks[folder] = lock
+    @property
+    def is_long(self) -> bool:
+        """Whether the run has lasted long enough, with any earlier attempt, that a finished stage should be saved."""
+        return self.resumed or time.monotonic() - self.started >= self.every
 
-    def unlock(self) -> None:
-        for lock in self.locks.values():
-            lock.release()
+    def claim(self, folder: Path, notes: dict[str, Any]) -> None:
+        """Make a run's folder, with its notes, and lock it."""
+        if folder in self.claimed:
+            return
+        self.directory.mkdir(parents=True, exist_ok=True)
+        folder.mkdir(0o700, exist_ok=True)  # checkpoints hold the user's data
+        self.locks.enter_context(lock(folder / ".lock", wait=False))
+        self.claimed.add(folder)
+        if self.output:
+            leftovers.note_checkpoints(self.output, self.directory)
+        if not (folder / "notes.json").exists():
+            (folder / "notes.new").write_text(json.dumps(notes))
+            (folder / "notes.new").replace(folder / "notes.json")
 
     def on_signal(self, number: int, _: Any) -> None:
         at_once = self.stop or not self.stepping
@@ -97,10 +93,8 @@ class Slot:
 
     @property
     def worth_keeping(self) -> bool:
-        """Whether the run has become long, or is a resumed one, so that a finished stage should be saved."""
-        session = self.session
-        long = self.run in session.locks or time.monotonic() - session.started >= session.every
-        return bool(processes.gathered(long).any())
+        """Whether any process finds the run long. All of them have to ask."""
+        return bool(processes.gathered(self.session.is_long).any())
 
     @property
     def outermost(self) -> bool:
@@ -123,10 +117,7 @@ class Slot:
         started = time.monotonic()
         with self.tolerating_write_errors():
             if processes.leading():
-                self.session.claim(self.run)
-                if not (notes := self.run / "notes.json").exists():
-                    notes.with_suffix(".new").write_text(json.dumps(self.notes))
-                    notes.with_suffix(".new").replace(notes)
+                self.session.claim(self.run, self.notes)
             write()
         self.last = time.monotonic()
         self.pause = self.last - started
@@ -137,17 +128,21 @@ class Slot:
         try:
             yield
         except (OSError, ValueError) as error:  # Orbax's storage layer reports a full disk as a ValueError
-            problem = f"write a checkpoint in {self.session.directory}: {_reason(error)}"
-            if processes.count() > 1:  # the others are waiting for this one's part
-                raise JaxcaError(f"cannot {problem}. Earlier checkpoints are intact.") from error
-            if not self.session.warned:
-                log.warning(f"Cannot {problem}. Training goes on, and earlier checkpoints are intact.")
-            self.session.warned = True
+            self.cannot_write(error)
+
+    def cannot_write(self, error: BaseException) -> None:
+        problem = f"write a checkpoint in {self.session.directory}: {_reason(error)}"
+        if processes.count() > 1:  # the others are waiting for this one's part
+            raise JaxcaError(f"cannot {problem}. Earlier checkpoints are intact.") from error
+        if not self.session.warned:
+            log.warning(f"Cannot {problem}. Training goes on, and earlier checkpoints are intact.")
+        self.session.warned = True
 
     @contextmanager
     def inner(self, name: str, stepping: bool) -> Iterator["Slot"]:
         """Open the place of a stage inside this one. A `stepping` stage promises to call `offer` often."""
-        session, name = self.session, _plain(name)
+        session = self.session
+        name = leftovers.plain_name(name)
         slot = Slot(session, self.run, self.folder / f"{name}-{self.names[name]}", self.notes)
         self.names[name] += 1
         session.stepping += stepping
@@ -164,6 +159,25 @@ class Slot:
             shutil.rmtree(folder, ignore_errors=True)
 
 
+class CheckpointWorkspace(Workspace):
+    """Finished shards among a run's checkpoints. Small ones are written only once the run is long."""
+
+    def __init__(self, slot: Slot, name: str) -> None:
+        super().__init__(slot.folder / name)
+        self._slot = slot
+
+    def _keeps_small_results(self) -> bool:
+        return self._slot.session.is_long
+
+    def _create_folder(self) -> None:
+        if processes.leading():
+            self._slot.session.claim(self._slot.run, self._slot.notes)
+        super()._create_folder()
+
+    def _cannot_write(self, error: OSError) -> None:
+        self._slot.cannot_write(error)
+
+
 _session: ContextVar[_Session | None] = ContextVar("session", default=None)
 
 
@@ -176,7 +190,7 @@ def checkpointing(
     """Make the training inside the block resumable: after a kill, running the same block again goes on.
 
     It is saved `every` so many seconds, and on SIGTERM or Ctrl-C. `output` keeps equal runs apart. A block that
-    ends without an error removes its checkpoints, so save the model inside it.
+    ends without an error removes its checkpoints and the older ones of its output, so save the model inside it.
     """
     if not every >= 0:
         raise JaxcaError(f"the time between checkpoints must be 0 or more seconds, not {every}.")
@@ -189,15 +203,17 @@ def checkpointing(
         for number in (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ():
             if signal.getsignal(number) not in (signal.SIG_IGN, None):
                 stack.callback(signal.signal, number, signal.signal(number, session.on_signal))
-        stack.callback(session.unlock)
+        stack.enter_context(session.locks)
         try:
             yield
         except BaseException:
-            if session.locks:
+            if session.claimed:
                 log.warning(f"Stopped. Run the same command again to go on from {directory}.")
             raise
-        for folder in session.locks:
+        for folder in session.claimed:
             shutil.rmtree(folder, ignore_errors=True)
+        if output and processes.leading():
+            leftovers.clear_checkpoints(output, directory)
 
 
 @contextmanager
@@ -210,18 +226,24 @@ def run_slot(identity: Callable[[], list[Any]], **notes: Any) -> Iterator[Slot |
     if session is None:
         yield None
         return
-    folder = session.directory / f"{_plain(Path(session.output).name or 'run')}-{key(session.output, *identity())}"
-    if os.path.isdir(folder):  # noqa: PTH112 (Path.is_dir raises where the directory cannot be read)
+    folder = session.directory / (leftovers.run_prefix(session.output) + key(*identity()))
+    slot = Slot(session, folder, folder, notes)
+    exists = os.path.isdir(folder)  # noqa: PTH112 (Path.is_dir raises where the directory cannot be read)
+    if exists:
         with suppress(OSError, ValueError):
-            notes = notes | json.loads((folder / "notes.json").read_bytes())
+            slot.notes = notes | json.loads((folder / "notes.json").read_bytes())
+    if processes.leading() and (exists or processes.count() > 1):  # processes meet in their finished shards
+        session.resumed |= exists
         try:
-            if processes.leading():
-                session.claim(folder)
-        except filelock.Timeout as error:
+            session.claim(folder, slot.notes)
+        except TimeoutError as error:
             raise JaxcaError(
                 f"the same run is already going on: {folder} is locked. Wait for it, or end it."
             ) from error
-    yield Slot(session, folder, folder, notes)
+        except OSError as error:
+            slot.cannot_write(error)
+    processes.barrier("claimed")
+    yield slot
 
 
 def _reason(error: BaseException) -> str:
@@ -229,7 +251,3 @@ def _reason(error: BaseException) -> str:
     error = error.__cause__ or error if isinstance(error, JaxcaError) else error
     code = re.search(r"os_error_code='(\d+)'", str(error))
     return os.strerror(int(code[1])) if code else getattr(error, "strerror", None) or str(error)[:300]
-
-
-def _plain(name: str) -> str:
-    return re.sub(r"[^A-Za-z0-9]+", "-", name)[:40].strip("-") or "run"

@@ -4,11 +4,13 @@ import dataclasses
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from jaxca.runtime.devices import Devices
 from jaxca.runtime.progress import Progress, Stage
-from jaxca.train.checkpoints import Slot, run_slot
+from jaxca.shards.workspace import Workspace
+from jaxca.train.checkpoints import CheckpointWorkspace, Slot, run_slot
 
 History = list[dict[str, Any]]
 """A record for each epoch of each stage."""
@@ -42,6 +44,15 @@ class Run:
             return
         with self.slot.inner(name, stepping) as slot:
             yield dataclasses.replace(self, slot=slot)
+
+    def workspace(self, name: str, cache: Path | None = None) -> Workspace:
+        """Return the place of a stage's finished shards: in the `cache` for other runs, or else among checkpoints.
+
+        The name has to cover all that decides them: for a checkpoint, all that the run's identity does not.
+        """
+        if cache is not None:
+            return Workspace(cache / name)
+        return CheckpointWorkspace(self.slot, name) if self.slot else Workspace()
 
     def reporting(self, name: str, total: int, unit: str = "tokens") -> AbstractContextManager[Stage]:
         """Report the progress of a stage that runs on the devices."""

@@ -59,7 +59,7 @@ def test_texts_that_were_tokens_are_tokens_again(corpus):
     model = Doc2Vec(vector_size=32).fit(texts)
     vectors, labels = model.vectors, model.labels
     assert_array_equal(model.retrain().vectors, vectors)
-    assert model.labels == labels and {"new york", "n't", "isn"} <= set(model.model.encoder.vocabulary.words)
+    assert model.labels == labels and {"new york", "n't", "isn't"} <= set(model.model.encoder.vocabulary.words)
 
 
 def test_a_model_of_format_1_is_retrained_with_its_ids():

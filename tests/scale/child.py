@@ -1,4 +1,4 @@
-"""The `jaxca` command with small blocks, and with the mishap that the variable MISHAP describes."""
+"""The `jaxca` command with small blocks and shards, and with the mishap that the variable MISHAP describes."""
 
 import itertools
 import json
@@ -16,7 +16,10 @@ from jaxca.runtime import progress
 from jaxca.storage import folder
 from jaxca.train import snapshots
 
-corpus.BLOCK_TOKENS, limits.BLOCK_CHARS, encoder.LEAST_ACCELERATED = 125, 5000, 0
+corpus.BLOCK_TOKENS = 125
+limits.BLOCK_CHARS = 2500
+limits.SHARD_CHARS = 5000
+encoder.LEAST_ACCELERATED = 0
 mishap = json.loads(os.environ.get("MISHAP", "{}"))
 if mishap.get("process", "0") != os.environ.get("JAX_PROCESS_ID", "0"):
     mishap = {}

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import jaxca
+from jaxca.cli.main import run
 from jaxca.runtime import progress
 from jaxca.runtime.devices import Devices
 
@@ -54,10 +55,32 @@ def test_a_folder_that_cannot_be_written_costs_a_warning_and_not_the_run(fit, tm
 
 def test_other_data_settings_seeds_and_outputs_never_meet_a_run(fit, left, corpus, caplog):
     for change in ({"texts": corpus.texts[::-1]}, {"seed": 1}, {"epochs": 4}, {"output": "other"}):
-        fit(every=3600, **change)
+        with pytest.raises(Crash):
+            fit(every=3600, crash=True, **change)
+    fit(every=3600, output="other")
     assert "Resuming" not in caplog.text and left.stat().st_mode & 0o077 == 0
     fit(every=3600)
     assert "Resuming" in caplog.text and not left.exists()
+
+
+def test_success_clears_the_older_checkpoints_of_its_model_wherever_they_are(fit, left):
+    fit(every=3600, seed=1, directory="elsewhere")
+    assert not left.exists()
+
+
+def test_removing_a_document_clears_the_checkpoints_that_hold_it(trained, tmp_path):
+    def crash(stage):
+        if stage.epoch == 2:
+            raise Crash
+
+    folder = tmp_path / "model"
+    trained().save(folder)
+    with pytest.raises(Crash), jaxca.checkpointing(tmp_path / "somewhere", folder, 0):
+        jaxca.load(folder).retrain(callback=crash)
+    jaxca.load(folder).add(["nothing is removed"]).save(folder)
+    assert any((tmp_path / "somewhere").iterdir())
+    assert run(["remove", str(folder), "doc-7"]) == 0
+    assert not any((tmp_path / "somewhere").iterdir())
 
 
 def test_a_run_that_is_going_on_is_not_joined(fit, left):

@@ -1,6 +1,7 @@
 """Step 3 of the paper: how far replacing each word moves the vector that a network gives its document."""
 
 import dataclasses
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -46,11 +47,11 @@ class Samples(NamedTuple):
     """Each word's commonest group, for text that comes without tags. The last entry is for unseen words."""
 
     @classmethod
-    def draw(cls, settings: ShiftSettings, seed: int, encoded: Encoded, table: Rounded) -> "Samples":
+    def draw(cls, settings: ShiftSettings, seed: int, blocks: Iterable[Encoded], table: Rounded) -> "Samples":
         """Draw in proportion to term frequency, over the vocabulary or within a part of speech."""
         known = len(table.scales)
         counts = np.zeros((len(TAGS) if settings.substitutes == "pos" else 1, known + 1), np.int64)
-        for part in (encoded[run] for run in encoded.blocks()):
+        for part in blocks:
             groups = part.tags if len(counts) > 1 and part.tags is not None else np.full_like(part.tokens, UNTAGGED)
             np.add.at(counts, (groups, part.tokens.clip(max=known)), 1)
         counts[:, -1] = 0

@@ -1,75 +1,54 @@
-"""A corpus, read and counted once, and ready for any round of training."""
+"""A corpus that is numbered by its vocabulary and counted, and so is ready for any round of training."""
 
 import dataclasses
-import hashlib
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-from jaxtyping import Bool, Float32, Int, Int64, UInt8
+from jaxtyping import Bool, Float32, Int, Int64, UInt64
 
-from jaxca.config.documents import WordSettings
 from jaxca.data.bags import Bags
-from jaxca.data.corpus import Corpus, offsets_of
-from jaxca.data.read import Documents
-from jaxca.data.spool import Spool, pieces, release
+from jaxca.data.corpus import offsets_of
+from jaxca.data.text.hashing import keys_of, mix
 from jaxca.data.text.packing import pack_strings, unpack_strings
 from jaxca.data.text.reader import TextReader
-from jaxca.data.text.stems import guess_language
-from jaxca.data.text.tokens import Tokenizer
-from jaxca.data.text.vocabulary import Encoded, Vocabulary, find_keys, keys_of
-from jaxca.data.threads import mapped
-from jaxca.errors import JaxcaError
-from jaxca.runtime.progress import Progress
-from jaxca.runtime.random import random
+from jaxca.data.text.vocabulary import Encoded, Vocabulary
+from jaxca.embed.fit.counting import Lexicon, choose_vocabulary
+from jaxca.shards.tokenised import TokenShard, fingerprint
+from jaxca.shards.workspace import Workspace
+from jaxca.storage.files import ArrayFile
 
 LEAST_SHARED = 0.75
-"""Documents count as copies if they differ only in words that occur once, and those are at most a quarter of theirs."""
-
-
-@dataclass(frozen=True)
-class Written(Corpus):
-    """A corpus whose tokens index its own `words`, before any vocabulary exists."""
-
-    words: list[str]
-    counts: Int64[np.ndarray, " words"]
-    tags: UInt8[np.ndarray, " occurrences"] | None
-    reader: TextReader
-    """With the language and the need for a tagger settled."""
-
-    @classmethod
-    def read(cls, settings: WordSettings, tags: bool, blocks: Iterable[Documents], progress: Progress) -> "Written":
-        reader, untagged = TextReader(settings, tags=tags, tagger=tags), []
-        tokenizer, spools = Tokenizer(reader.rules), (Spool(np.int32), Spool(np.int64), Spool(np.uint8))
-        noted = (untagged.append(block.tags is None) or block for block in blocks)  # type: ignore[func-returns-value]
-        with progress.stage("reading", 0) as stage:
-            for corpus, own_tags in reader.read(noted, tokenizer):
-                for spool, values in zip(spools, (corpus.tokens, corpus.lengths, own_tags), strict=True):
-                    spool.append(np.empty(0) if values is None else values)
-                stage.advance(len(corpus.tokens))
-        (tokens, lengths, all_tags), words = (spool.finish() for spool in spools), tokenizer.words
-        if not len(tokens):
-            raise JaxcaError(f"the corpus is empty: no document holds a word (documents read: {len(lengths):,}).")
-        counts: Any = sum(np.bincount(piece, minlength=len(words)) for piece in pieces(tokens))
-        if settings.language is None and not (tags or settings.tokenizer == "stanza"):
-            settings = dataclasses.replace(settings, language=guess_language(words, counts))
-        reader = TextReader(settings, tags=tags, tagger=tags and any(untagged))
-        return cls(tokens, offsets_of(lengths), words, counts, all_tags if tags else None, reader)
+"""Documents fill in one template if they differ only in words that occur once, and share this much of their words."""
 
 
 @dataclass(frozen=True)
 class TrainingShard:
     """Consecutive documents of the training corpus, numbered by the vocabulary."""
 
-    encoded: Encoded
-    counted: Bags
-    """Each document's distinct tokens, with their counts."""
-    repeats: Float32[np.ndarray, " occurrences"]
-    """For each occurrence, how often its token occurs in its document."""
+    file: ArrayFile
     originals: Bool[np.ndarray, " documents"]
-    """The documents that have words and are no copy of an earlier one."""
+    """The documents that have words and repeat no earlier one's template. Training leaves out the others, so that a
+    flood of log lines or form letters counts once."""
+
+    @property
+    def encoded(self) -> Encoded:
+        arrays = self.file.arrays
+        return Encoded(arrays["tokens"], arrays["offsets"], self._unseen, arrays.get("tags"))
+
+    @property
+    def counted(self) -> Bags:
+        """Each document's distinct tokens, with their counts."""
+        return Bags(**self.file.arrays["counted"])
+
+    @property
+    def repeats(self) -> Float32[np.ndarray, " occurrences"]:
+        """For each occurrence, how often its token occurs in its document."""
+        return self.file.arrays["repeats"]
+
+    @cached_property
+    def _unseen(self) -> list[str]:
+        return unpack_strings(self.file.arrays["unseen"])
 
 
 @dataclass(frozen=True)
@@ -78,132 +57,125 @@ class TrainingSet:
     vocabulary: Vocabulary
     terms: list[str]
     """The term of each row."""
-    encoded: Encoded
-    counted: Bags
-    """Each document's distinct tokens, with their counts."""
-    repeats: Float32[np.ndarray, " occurrences"]
-    """For each occurrence, how often its token occurs in its document."""
-    originals: Bool[np.ndarray, " documents"]
-    """The documents that have words and are no copy of an earlier one."""
+    shards: list[TrainingShard]
     frequencies: Int64[np.ndarray, " rows"]
     """`df`: the documents that hold each term."""
     original_frequencies: Int64[np.ndarray, " rows"]
     """The same among the originals, and at least 1."""
     fingerprint: str
     """Of the words in their order, however the files spelt them."""
+    work: Workspace
+    """Holds the shards, and tells which are this process's own."""
 
     @classmethod
-    def of(cls, written: Written, terms: list[str]) -> "TrainingSet":
-        """Choose the vocabulary, number the corpus by it, and count. `terms` are those of the written words."""
-        vocabulary, row_terms, rows, unseen = _vocabulary(written, terms)
-        shared = np.bincount(rows, written.counts) > 1
-        salts = random(0).integers(2**64, size=len(shared), dtype=np.uint64)
-
-        def count(run: slice) -> tuple[Any, ...]:
-            block = written[run]
-            tokens = rows[block.tokens]
-            bags, entries = Bags.counting(Corpus(tokens, block.offsets))
-            return bags, tokens, bags.weights[entries], _copy_keys(bags, salts, shared)
-
-        tokens, repeats, keys = Spool(np.int32), Spool(np.float32), Spool(np.uint64)
-
-        def spread(bags: Bags, *arrays: np.ndarray) -> Bags:
-            for spool, array in zip((tokens, repeats, keys), arrays, strict=True):
-                spool.append(array)
-            release(written.tokens)
-            return bags
-
-        counted = Bags.join(spread(*block) for block in mapped(count, written.blocks()))
-        originals = np.zeros(len(written), bool)
-        originals[np.unique(keys.finish(), return_index=True)[1]] = True
-        originals &= written.lengths > 0
-        frequencies = [_frequencies(counted, chosen, len(vocabulary)) for chosen in (written.lengths > 0, originals)]
-        digest = hashlib.sha256(pack_strings(written.words).data)
-        for array in (*pieces(written.tokens), written.offsets):
-            digest.update(array.data)
-        encoded = Encoded(tokens.finish(), written.offsets, unseen, written.tags)
-        arrays: Any = encoded, counted, repeats.finish(), originals, *frequencies, digest.hexdigest()[:32]
-        return cls(written.reader, vocabulary, row_terms, *arrays)
+    def of(cls, work: Workspace, reader: TextReader, tokenised: list[TokenShard]) -> "TrainingSet":
+        """Choose the vocabulary, number the corpus by it, and count."""
+        reader = dataclasses.replace(reader, tagger=reader.tagger and any(map(_was_tagged_by_stanza, tokenised)))
+        lexicon = choose_vocabulary(work, reader, tokenised)
+        files = work.map("counting", lambda _, shard: _counted(shard, lexicon), tokenised)
+        shards = list(map(TrainingShard, files, _originals(work, files)))
+        frequencies = np.zeros((2, len(lexicon.vocabulary)), np.int64)
+        for _, shard in work.own(shards):
+            frequencies += _frequencies(shard, len(lexicon.vocabulary))
+        of_all, of_originals = work.total(frequencies).clip(1)
+        return cls(*lexicon, shards, of_all, of_originals, fingerprint(tokenised), work)
 
     @cached_property
-    def runs(self) -> list[slice]:
-        return self.encoded.blocks(8)
+    def encoded(self) -> Encoded:
+        whole = Encoded.concatenated([shard.encoded for shard in self.shards])
+        return Encoded(whole.tokens, whole.offsets, self.shards[0].encoded.unseen)
 
     @cached_property
-    def shards(self) -> list[TrainingShard]:
-        return [
-            TrainingShard(
-                self.encoded[run], self.counted[run], self.repeats[self.encoded.places(run)], self.originals[run]
-            )
-            for run in self.runs
-        ]
+    def originals(self) -> Bool[np.ndarray, " documents"]:
+        return np.concatenate([shard.originals for shard in self.shards])
 
     @cached_property
     def documents(self) -> int:
         """`N`: the documents that hold any word."""
-        return int(np.count_nonzero(self.encoded.lengths))
+        return sum(int(np.count_nonzero(shard.encoded.lengths)) for shard in self.shards)
+
+    @cached_property
+    def original_documents(self) -> int:
+        return sum(int(np.count_nonzero(shard.originals)) for shard in self.shards)
+
+    @cached_property
+    def tokens(self) -> int:
+        """The number of word occurrences."""
+        return sum(len(shard.encoded.tokens) for shard in self.shards)
+
+    @cached_property
+    def median_length(self) -> float:
+        """Of the documents that hold any word."""
+        longest = 1 << 12  # no setting tells longer documents apart
+        counts = np.zeros(longest + 1, np.int64)
+        for shard in self.shards:
+            counts += np.bincount(shard.encoded.lengths.clip(max=longest), minlength=longest + 1)
+        counts[0] = 0
+        middle_ranks = [(self.documents - 1) // 2, self.documents // 2]
+        return float(counts.cumsum().searchsorted(middle_ranks, "right").mean())
 
     @cached_property
     def commonest(self) -> Int[np.ndarray, " rows"]:
         """The rows, from the most frequent to the rarest."""
-        return np.sort(-self.vocabulary.row_counts << 32 | np.arange(len(self.vocabulary))) & 0xFFFFFFFF
-
-    def stored(self) -> tuple[dict[str, Any], dict[str, Any]]:
-        """Return the constants and the arrays."""
-        encoded, arrays = self.encoded, {name: getattr(self, name) for name in _PLAIN_ARRAYS}
-        arrays |= {"vocabulary": self.vocabulary.arrays(), "terms": pack_strings(self.terms)}
-        arrays |= {"encoded": vars(encoded) | {"unseen": pack_strings(encoded.unseen)}, "counted": vars(self.counted)}
-        return {"reader": dataclasses.asdict(self.reader), "fingerprint": self.fingerprint}, arrays
-
-    @classmethod
-    def restore(cls, constants: dict[str, Any], arrays: dict[str, Any]) -> "TrainingSet":
-        return cls(
-            TextReader.restore(constants["reader"]),
-            Vocabulary(**arrays["vocabulary"]),
-            unpack_strings(arrays["terms"]),
-            Encoded(**arrays["encoded"] | {"unseen": unpack_strings(arrays["encoded"]["unseen"])}),
-            Bags(**arrays["counted"]),
-            **{name: arrays[name] for name in _PLAIN_ARRAYS},
-            fingerprint=constants["fingerprint"],
-        )
+        return np.argsort(-self.vocabulary.row_counts, kind="stable")
 
 
-_PLAIN_ARRAYS = ("repeats", "originals", "frequencies", "original_frequencies")
+def _was_tagged_by_stanza(shard: TokenShard) -> bool:
+    return bool(shard.file.arrays.get("came_untagged", False))
 
 
-def _vocabulary(written: Written, terms: list[str]) -> tuple[Vocabulary, list[str], np.ndarray, list[str]]:
-    """Keep the most frequent of the words that occur `min_count` times.
-
-    Returns the vocabulary, its rows' terms, each written word's token, and the terms that stay unseen.
-    """
-    settings, words = written.reader.settings, written.words
-    kept = np.flatnonzero(written.counts >= settings.min_count)
-    if not len(kept):
-        raise JaxcaError(f"no word occurs min_count={settings.min_count} times. Lower it, or add documents.")
-    if len(kept) > settings.max_vocab_size:
-        kept = np.argsort(-written.counts, kind="stable")[: settings.max_vocab_size]
-    vocabulary = Vocabulary.of(
-        [words[i] for i in kept.tolist()], [terms[i] for i in kept.tolist()], written.counts[kept]
-    )
-    rows, unseen = find_keys(vocabulary.term_keys, keys_of(terms)), dict[str, int]()
-    for word in np.flatnonzero(rows < 0).tolist():
-        rows[word] = unseen.setdefault(terms[word], len(vocabulary) + len(unseen))
-    a_word = np.empty(len(vocabulary) + len(unseen), np.int64)
-    a_word[rows] = np.arange(len(rows))
-    return vocabulary, [terms[word] for word in a_word[: len(vocabulary)].tolist()], rows.astype(np.int32), list(unseen)
-
-
-def _copy_keys(bags: Bags, salts: np.ndarray, shared: Bool[np.ndarray, " tokens"]) -> np.ndarray:
-    """Hash each bag so that copies agree, also those that only differ in a number or a name of their own."""
-    values, common = salts[bags.tokens] * bags.weights.astype(np.uint64), shared[bags.tokens]
-    mostly_shared = bags.sums(common.astype(np.int32)) >= LEAST_SHARED * bags.lengths
-    return np.where(mostly_shared, bags.sums(values * common), bags.sums(values))
+def _counted(shard: TokenShard, lexicon: Lexicon) -> ArrayFile:
+    """Number a shard by the vocabulary, and count each document's tokens."""
+    vocabulary = lexicon.vocabulary
+    encoded = shard.encoded(vocabulary, lexicon.reader)
+    repeats = np.empty(len(encoded.tokens), np.float32)
+    blocks = []
+    for rows in encoded.blocks():
+        bags, entries = Bags.counting(encoded[rows])
+        repeats[encoded.places(rows)] = bags.weights[entries]
+        blocks.append(bags)
+    counted = Bags.join(blocks)
+    arrays = {
+        "tokens": encoded.tokens,
+        "offsets": encoded.offsets,
+        "unseen": pack_strings(encoded.unseen),
+        "tags": encoded.tags,
+        "counted": vars(counted),
+        "repeats": repeats,
+        "template_keys": _template_keys(counted, vocabulary, encoded.unseen),
+    }
+    return ArrayFile(arrays)
 
 
-def _frequencies(counted: Bags, chosen: Bool[np.ndarray, " documents"], rows: int) -> Int64[np.ndarray, " rows"]:
-    totals = np.zeros(rows + 1, np.int64)
-    for run in counted.blocks(32):
-        block = counted[run]
-        totals += np.bincount(block.tokens[chosen[run].repeat(block.lengths)].clip(max=rows), minlength=rows + 1)
-        release(counted.tokens)
-    return totals[:-1].clip(1)
+def _template_keys(bags: Bags, vocabulary: Vocabulary, unseen: list[str]) -> UInt64[np.ndarray, " documents"]:
+    """Hash each bag so that those agree that differ only in a number or a name of their own."""
+    term_keys = np.concatenate([vocabulary.term_keys, keys_of(unseen)])
+    recurs = np.concatenate([vocabulary.row_counts > 1, np.zeros(len(unseen), bool)])
+    values = term_keys[bags.tokens] * bags.weights.astype(np.uint64)
+    is_shared = recurs[bags.tokens]
+    mostly_shared = bags.sums(is_shared.astype(np.int32)) >= LEAST_SHARED * bags.lengths
+    return mix(np.where(mostly_shared, bags.sums(values * is_shared), bags.sums(values)))
+
+
+def _originals(work: Workspace, files: list[ArrayFile]) -> list[Bool[np.ndarray, " documents"]]:
+    """Find the first document of each template. Each process takes the keys that leave its own remainder."""
+    starts = offsets_of(np.array([len(file.arrays["template_keys"]) for file in files]))
+    keys, rows = [], []
+    for file, start in zip(files, starts[:-1], strict=True):
+        own = np.flatnonzero(file.arrays["template_keys"] % work.process_count == work.process_index)
+        keys.append(file.arrays["template_keys"][own])
+        rows.append(own + start)
+    firsts = np.unique(np.concatenate(keys), return_index=True)[1]
+    repeated = np.delete(np.concatenate(rows), firsts)
+    is_original = np.concatenate([np.diff(file.arrays["offsets"]) > 0 for file in files])
+    for (repeated_there,) in work.exchange(repeated):
+        is_original[repeated_there] = False
+    return np.split(is_original, starts[1:-1])
+
+
+def _frequencies(shard: TrainingShard, rows: int) -> Int64[np.ndarray, "2 rows"]:
+    """Count the shard's documents that hold each term: all of them, and the originals."""
+    counted = shard.counted
+    of_all = np.bincount(counted.tokens, minlength=rows)[:rows]
+    of_repeats = np.bincount(counted.take(np.flatnonzero(~shard.originals)).tokens, minlength=rows)[:rows]
+    return np.stack([of_all, of_all - of_repeats])

@@ -12,9 +12,11 @@ from jaxca.data.text.reader import TextReader
 from jaxca.data.text.stems import stems
 from jaxca.data.vectors import unit
 from jaxca.embed.fit import pipeline
-from jaxca.embed.fit.training_set import TrainingSet, Written
+from jaxca.embed.fit.training_set import TrainingSet
 from jaxca.errors import JaxcaError
 from jaxca.runtime.random import random
+from jaxca.shards.tokenised import TokenShard
+from jaxca.shards.workspace import Workspace
 from jaxca.topics.fit.sample import LARGEST_TOPIC, SMALLEST_TOPIC, require_words, sample_in_runs
 from jaxca.topics.fit.topical import topical_words
 from jaxca.topics.queries import Lexicon, Queries, text_hashes
@@ -145,8 +147,8 @@ def _term_vectors(
     """Train an encoder, and return the row of each term. With equal weights, a text's vector is their sum."""
     own = {"vector_size": config.vector_size or TOPIC_VECTOR_SIZE, "seed": config.seed}
     settings = DocumentSettings.of(ENCODER_SETTINGS | own)
-    counts, reader = np.bincount(documents.tokens, minlength=len(terms)), TextReader(settings.words)
-    data = TrainingSet.of(Written(documents.tokens, documents.offsets, terms, counts, None, reader), terms)
-    epochs = int(np.clip(round(QUERIES_SEEN / data.originals.sum()), 1, 10))
+    reader = TextReader(settings.words)
+    data = TrainingSet.of(Workspace(), reader, [TokenShard.of(documents, terms)])
+    epochs = int(np.clip(round(QUERIES_SEEN / data.original_documents), 1, 10))
     _, encoder, _ = pipeline.train_encoder(run, pipeline.Job(settings.replace(epochs=epochs), data))
     return encoder.table.rows.take(encoder.vocabulary.look_up(terms, reader.terms)[0])

@@ -1,0 +1,184 @@
+"""The one way in for documents, which `fit`, `add` and `retrain` all take.
+
+    input shards ─ tokenise ─► token shards ─ embed, index, label ─► parts of a collection
+
+Each arrow maps shards to shards, so texts, ids and postings never gather in memory.
+"""
+
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jaxca.data.corpus import Corpus, offsets_of
+from jaxca.data.read import Documents, InputShard, check_ids, limits
+from jaxca.data.read.documents import as_label, as_string
+from jaxca.data.text.packing import pack_strings
+from jaxca.data.text.reader import TextReader
+from jaxca.data.text.tokens import Tokenizer
+from jaxca.embed.pooling import Pooled
+from jaxca.errors import JaxcaError, log
+from jaxca.runtime.progress import Stage
+from jaxca.search.collection import Part
+from jaxca.search.labels import Labels
+from jaxca.search.postings import Postings
+from jaxca.shards.tokenised import TokenShard
+from jaxca.shards.workspace import Workspace, key
+from jaxca.storage.files import ArrayFile, TableFile
+
+Embed = Callable[[int, TokenShard], Iterable[Pooled]]
+"""Gives the vectors of a shard, which comes with its number, in blocks."""
+
+
+def tokenise(
+    work: Workspace, reader: TextReader, source: Iterable[InputShard], keep_texts: bool, stage: Stage
+) -> list[TokenShard]:
+    """Read and tokenise a corpus. Each token shard takes its documents' ids, texts and kept columns along."""
+
+    def read(number: int, group: _Group) -> ArrayFile:
+        blocks = [block for shard in group.inputs for block in shard.read()]
+        return _tokenised(reader, blocks, keep_texts, group.name).file
+
+    if work.process_count > 1:
+        source = map(_refusing_pipes, source)
+    files = work.map(
+        "reading",
+        read,
+        _with_small_ones_joined(source),
+        name_of=lambda group: group.name,
+        on_finished=lambda _, file: stage.advance(TokenShard(file).size),
+        threads=not reader.tagger and reader.settings.tokenizer != "stanza",
+    )
+    return [shard for shard in map(TokenShard, files) if len(shard)]
+
+
+class Labelled(NamedTuple):
+    """The ids, texts and kept columns of each shard, as the files that a model stores."""
+
+    files: list[TableFile]
+    next_number: int
+    """Where default ids go on. Removal does not lower it, so a number is never used twice."""
+    named: bool
+    """Whether any id was given or read, and not just counted."""
+
+
+def label(work: Workspace, shards: list[TokenShard], ids: Sequence[str] | None, first_number: int = 0) -> Labelled:
+    """Give every document its id: the one among `ids`, its own, or else its number. Refuses a repeated id."""
+    starts = offsets_of(np.array([len(shard) for shard in shards], np.int64)).tolist()
+    if ids is not None and len(ids) != starts[-1]:
+        raise JaxcaError(f"there are {len(ids):,} ids for {starts[-1]:,} texts.")
+
+    def finish(number: int, shard: TokenShard) -> TableFile:
+        draft = TableFile(shard.file.arrays["labels"])
+        columns = {name: draft.read(name) for name in draft.names}
+        if ids is not None:
+            columns["id"] = list(ids[starts[number] : starts[number + 1]])
+        else:
+            for row in np.flatnonzero(shard.file.arrays["unnamed"]).tolist():
+                columns["id"][row] = str(first_number + starts[number] + row)
+        return TableFile.of(columns)
+
+    files = work.map("labels", finish, shards, kind=TableFile)
+    named = ids is not None or not all(shard.file.arrays["unnamed"].all() for shard in shards)
+    next_number = first_number + starts[-1]
+    if named:
+        every = Labels(files, np.array(starts)).ids
+        check_ids(every)
+        numbers = (int(one) + 1 for one in every if one.isdecimal() and len(one) < 19)
+        next_number = max(next_number, max(numbers, default=0))
+    return Labelled(files, next_number, named)
+
+
+def given_ids(ids: Iterable[Any] | None) -> list[str] | None:
+    """Return the ids that a user gave beside the texts."""
+    if isinstance(ids, str):
+        raise JaxcaError("ids must be a list with one id for each text, not a single string.")
+    return None if ids is None else [as_label(one) for one in ids]
+
+
+class Embedded(NamedTuple):
+    parts: list[Part]
+    total_weight: float
+    """Of all word occurrences, with their context factors."""
+
+
+def embed_and_index(
+    work: Workspace, reader: TextReader, shards: list[TokenShard], labels: Labelled, embed: Embed, stage: Stage
+) -> Embedded:
+    """Turn each shard into a part of a collection."""
+
+    def part_arrays(number: int, shard: TokenShard) -> ArrayFile:
+        pooled = Pooled(*map(np.concatenate, zip(*embed(number, shard), strict=True)))
+        postings = Postings.of_words(shard.corpus, shard.words(), reader)
+        totals = np.array([pooled.totals.sum(dtype=float), np.count_nonzero(pooled.totals == 0)])
+        return ArrayFile(Part.arrays_of(pooled.vectors, postings) | {"totals": totals})
+
+    files = work.map("embedding", part_arrays, shards, on_finished=lambda n, _: stage.advance(shards[n].size))
+    total_weight, empty = sum((file.lazy_arrays("vectors", "index")["totals"] for file in files), np.zeros(2))
+    note_empty(int(empty))
+    return Embedded(list(map(Part, files, labels.files)), float(total_weight))
+
+
+def note_empty(count: int) -> None:
+    if count:
+        log.warning(f"{count:,} of the texts had no words. Their vectors are zero, and match nothing.")
+
+
+class _Group(NamedTuple):
+    """The input shards that make one token shard."""
+
+    inputs: list[InputShard]
+    name: str
+    """The same in a later run only if the inputs are known to be unchanged."""
+
+    @classmethod
+    def of(cls, inputs: list[InputShard]) -> "_Group":
+        versions = [shard.version for shard in inputs]
+        return cls(inputs, key(versions) if all(versions) else uuid.uuid4().hex)
+
+
+def _with_small_ones_joined(source: Iterable[InputShard]) -> Iterator[_Group]:
+    """Group consecutive input shards up to half a shard's size, so that many small files make few parts."""
+    inputs: list[InputShard] = []
+    size = 0
+    for shard in source:
+        if inputs and size + shard.size > limits.SHARD_CHARS // 2:
+            yield _Group.of(inputs)
+            inputs = []
+            size = 0
+        inputs.append(shard)
+        size += shard.size
+    if inputs:
+        yield _Group.of(inputs)
+
+
+def _refusing_pipes(shard: InputShard) -> InputShard:
+    if shard.is_pipe:
+        raise JaxcaError("several processes cannot share a pipe. Save the input as a file that all of them can read.")
+    return shard
+
+
+def _tokenised(reader: TextReader, blocks: list[Documents], keep_texts: bool, name: str) -> TokenShard:
+    tokenizer = Tokenizer(reader.rules, variants=True)
+    cuts, tags = [], []
+    for cut, own_tags in reader.read(blocks, tokenizer):
+        cuts.append(cut)
+        tags.append(own_tags)
+    variants = Corpus.concatenated([cut.variants for cut in cuts if cut.variants is not None])
+    names = dict.fromkeys(name for block in blocks for name in block.columns)
+    columns = {"id": [one for block in blocks for one in block.ids or [""] * len(block.texts)]}
+    if keep_texts:
+        columns["text"] = [as_string(text) for block in blocks for text in block.texts]
+    for kept in names:
+        columns["column_" + kept] = [c for block in blocks for c in block.columns.get(kept) or [""] * len(block.texts)]
+    return TokenShard.of(
+        Corpus.concatenated(cuts),
+        tokenizer.words,
+        np.concatenate(tags) if tags and all(own is not None for own in tags) else None,
+        name=pack_strings([name]),
+        came_untagged=np.array(any(block.tags is None for block in blocks)),
+        variants=vars(variants) | {"words": pack_strings(tokenizer.variant_words)},
+        labels=TableFile.of(columns).content,
+        unnamed=np.repeat([block.ids is None for block in blocks], [len(block.texts) for block in blocks]).astype(bool),
+    )

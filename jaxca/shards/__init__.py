@@ -1,0 +1,1 @@
+"""The shard is the unit of work: where finished ones are kept, and who works on which."""

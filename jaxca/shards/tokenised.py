@@ -1,0 +1,93 @@
+"""A shard of documents as numbered words, before any vocabulary exists."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import xxhash
+from jaxtyping import Int64, UInt8, UInt64
+
+from jaxca.data.corpus import Corpus, ranges
+from jaxca.data.text.hashing import keys_of, mix
+from jaxca.data.text.packing import pack_strings, unpack_strings
+from jaxca.data.text.reader import TextReader
+from jaxca.data.text.vocabulary import Encoded, Vocabulary
+from jaxca.storage.files import ArrayFile
+
+
+@dataclass(frozen=True)
+class TokenShard:
+    """A view of the file that holds one tokenised shard. Its tokens number the shard's own words."""
+
+    file: ArrayFile
+
+    @classmethod
+    def of(
+        cls, corpus: Corpus, words: list[str], tags: UInt8[np.ndarray, " occurrences"] | None = None, **more: Any
+    ) -> Self:
+        """Count the words of a tokenised shard. `more` are further arrays that travel with it."""
+        keys = keys_of(words)
+        arrays = {
+            "tokens": corpus.tokens,
+            "offsets": corpus.offsets,
+            "words": pack_strings(words),
+            "word_keys": keys,
+            "word_counts": np.bincount(corpus.tokens, minlength=len(words)),
+            "document_keys": _document_keys(corpus, keys),
+            "tags": tags,
+        }
+        return cls(ArrayFile(arrays | more))
+
+    def __len__(self) -> int:
+        """The number of documents."""
+        return len(self.file.arrays["offsets"]) - 1
+
+    @property
+    def size(self) -> int:
+        """The number of word occurrences."""
+        return len(self.file.arrays["tokens"])
+
+    @property
+    def corpus(self) -> Corpus:
+        return Corpus(self.file.arrays["tokens"], self.file.arrays["offsets"])
+
+    @property
+    def word_keys(self) -> UInt64[np.ndarray, " words"]:
+        return self.file.arrays["word_keys"]
+
+    @property
+    def word_counts(self) -> Int64[np.ndarray, " words"]:
+        return self.file.arrays["word_counts"]
+
+    @property
+    def tags(self) -> UInt8[np.ndarray, " occurrences"] | None:
+        """Parts of speech, where they were given or tagged."""
+        return self.file.arrays.get("tags")
+
+    def words(self) -> list[str]:
+        """Return the shard's words. They are not kept, since those of all shards would fill the memory."""
+        return unpack_strings(self.file.arrays["words"])
+
+    def encoded(self, vocabulary: Vocabulary, reader: TextReader) -> Encoded:
+        """Return the documents with the rows of a word table as their tokens."""
+        rows, unseen = vocabulary.look_up(self.words(), reader.terms)
+        corpus = self.corpus
+        return Encoded(rows[corpus.tokens], corpus.offsets, unseen, self.tags)
+
+
+def fingerprint(shards: list[TokenShard]) -> str:
+    """Return a name for the documents' words in their order, however they were spelt in files or cut into shards."""
+    digest = xxhash.xxh3_128()
+    for shard in shards:
+        digest.update(np.ascontiguousarray(shard.file.arrays["document_keys"]).data)
+    return digest.hexdigest()
+
+
+def _document_keys(corpus: Corpus, word_keys: UInt64[np.ndarray, " words"]) -> UInt64[np.ndarray, " documents"]:
+    """Hash each document's words together with their positions."""
+    keys = np.zeros(len(corpus), np.uint64)
+    for rows in corpus.blocks():
+        block = corpus[rows]
+        positions = ranges(np.zeros(len(block), np.int64), block.lengths).view(np.uint64)
+        keys[rows] = block.sums(mix(word_keys[block.tokens] + positions))
+    return keys
