@@ -16,6 +16,7 @@ from jaxca.estimators.document_model import DocumentModel
 from jaxca.runtime.devices import Devices
 from jaxca.search.dense import Vectors
 from jaxca.search.found import Found, Mask
+from jaxca.search.ranking import Ranker, RankingWeights
 
 Hits = list[list[dict[str, Any]]]
 Embed = Callable[[list[Text]], Vectors]
@@ -56,14 +57,20 @@ def search(
     syntax: bool = False,
     exact: bool = False,
     marks: Sequence[str] | None = None,
+    ranking: RankingWeights | None = None,
 ) -> Hits:
-    """Return the best documents by words and vectors. With `marks`, they get their passages."""
+    """Return the best documents by words and vectors. With `marks`, they get their passages.
+
+    `embed` gives the queries' vectors, and `ranking` takes the place of the model's own weights.
+    """
     if marks is not None and not (isinstance(marks, Sequence) and [type(mark) for mark in marks] == [str, str]):
         raise JaxcaError(f"marks must be two strings, such as ('[', ']'), or None for no passages, not {marks!r:.60}.")
-    results = model.searcher.search(queries, embed, wanted.k, devices, wanted.allowed, syntax, exact)
-    hits = model.collection.hits([wanted.of(found) for found, _ in results])
+    weights = ranking or RankingWeights(**model.encoder.ranking)
+    ranker = Ranker(model.collection.vector_index, weights, devices, exact)
+    results = model.searcher.search(queries, embed, ranker, wanted.k, wanted.allowed, syntax)
+    hits = model.collection.hits([wanted.of(result.found) for result in results])
     if marks and model.collection.labels.has_texts:
-        model.searcher.add_passages(hits, [terms for _, terms in results], marks)
+        model.searcher.add_passages(hits, [result.marked_terms for result in results], marks)
     return hits
 
 

@@ -1,4 +1,4 @@
-"""Documents that a search cannot tell apart. It scores the first of each group, so copies cost it nothing."""
+"""Documents with equal vectors. A scan scores the first of each group, so copies cost it nothing."""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -18,7 +18,10 @@ class Copies:
 
     def __init__(self, size: int, rows: Rows, originals: Rows, allowed: Mask = None) -> None:
         """`rows` are sorted by their originals, and then by themselves."""
-        self.size, self.rows, self.originals, self._allowed = size, rows, originals, allowed
+        self.size = size
+        self.rows = rows
+        self.originals = originals
+        self._allowed = allowed
 
     @classmethod
     def find(cls, keys: UInt32[np.ndarray, " all"], equal: Callable[[Rows, Rows], Bool[np.ndarray, " n"]]) -> "Copies":
@@ -36,10 +39,6 @@ class Copies:
         pairs = np.sort(originals[rows] << 32 | rows)
         return cls(len(keys), pairs & 0xFFFFFFFF, pairs >> 32)
 
-    def keeping(self, kept: Bool[np.ndarray, " copies"]) -> "Copies":
-        """Return only these of the copies, so that the others count as documents of their own."""
-        return Copies(self.size, self.rows[kept], self.originals[kept])
-
     def within(self, allowed: Mask) -> "Copies":
         """Return the groups as a filter leaves them."""
         if allowed is None:
@@ -53,7 +52,8 @@ class Copies:
         if not len(self.rows):
             return self._allowed
         scored = np.ones(self.size, bool) if self._allowed is None else self._allowed.copy()
-        scored[self.rows], scored[self.originals] = False, True
+        scored[self.rows] = False
+        scored[self.originals] = True
         return scored
 
     def expand(self, found: Found, k: int) -> Found:
@@ -63,7 +63,7 @@ class Copies:
             counts = np.minimum(self.originals.searchsorted(found.rows, "right") - starts, k)
             rows = np.concatenate([found.rows, self.rows[ranges(starts, counts)]])
             found = Found(rows, np.concatenate([found.scores, found.scores.repeat(counts)]))
-        return (found if self._allowed is None else found.where(self._allowed[found.rows])).best(k)
+        return found.within(self._allowed).best(k)
 
     @cached_property
     def _has_copies(self) -> Bool[np.ndarray, " documents"]:

@@ -5,6 +5,7 @@ depends on the batch and the hardware, so the contenders' cosines are then taken
 """
 
 import itertools
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -17,7 +18,7 @@ from jaxca.data.spool import pieces, spooled
 from jaxca.data.vectors import Rounded, inverse_norms, unit, unit_or_nan
 from jaxca.runtime.devices import Devices
 from jaxca.search.copies import Copies
-from jaxca.search.found import Found, Mask, Rows
+from jaxca.search.found import NOTHING, Found, Mask, Rows
 
 if TYPE_CHECKING:
     from jaxca.search.shards import Shards
@@ -26,13 +27,17 @@ Vectors = Float32[np.ndarray, "n dim"]
 Tile = tuple[Int[np.ndarray, "n #q"], Float32[np.ndarray, "n q"]]
 """Rows, and their rounded cosines with each query."""
 
-QUERIES, ROWS = 1024, 4096
+QUERIES = 1024
+ROWS = 4096
 """The size of a tile on the host."""
 TILE_ROUNDING = 1e-5
 LEAST_ACCELERATED = 1 << 27
 """The pairs that the host compares, over all calls, before it is worth sending the vectors to devices."""
 _PASS_COST = 32
 """Reading the vectors once takes the host as long as multiplying them with this many queries."""
+_LEAST_FOR_COPIES = 8
+"""For fewer queries, scoring a document's copies takes no longer than finding all the copies first."""
+_PAIRS_TOGETHER = 2048
 
 
 def nearest(queries: Vectors, vectors: Any, k: int, devices: Devices) -> list[list[tuple[int, float]]]:
@@ -50,8 +55,10 @@ class VectorIndex:
     """Stored vectors, in parts. A cosine needs no scale, so it reads their codes alone."""
 
     def __init__(self, parts: Sequence[Rounded]) -> None:
-        self.parts, self.offsets = parts, offsets_of(np.array([len(part.scales) for part in parts]))
-        self._pairs_compared, self._shards = 0, dict[tuple[Any, ...], "Shards"]()
+        self.parts = parts
+        self.offsets = offsets_of(np.array([len(part.scales) for part in parts]))
+        self._pairs_compared = 0
+        self._shards: dict[tuple[Any, ...], Shards] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return VectorIndex, (self.parts,)
@@ -61,31 +68,49 @@ class VectorIndex:
 
     def nearest(self, queries: Vectors, k: int, devices: Devices, allowed: Mask = None) -> list[Found]:
         """Return each query's `k` nearest allowed rows. Ties go to the earlier row, and zero vectors match nothing."""
-        copies, k, results = self.copies.within(allowed), max(min(k, len(self)), 1), list[Found]()
+        k = max(min(k, len(self)), 1)
+        worth_finding = len(queries) >= _LEAST_FOR_COPIES
+        copies = (self.copies if worth_finding else Copies(len(self), NOTHING.rows, NOTHING.rows)).within(allowed)
         shards = self._shards_on(devices, len(queries))
+        results: list[Found] = []
         for first in range(0, len(queries), QUERIES):
             batch = np.asarray(queries[first : first + QUERIES], np.float32)
-            found = (
-                self._on_devices(shards, batch, k, copies.scored) if shards else self._on_host(batch, k, copies.scored)
-            )
+            if shards:
+                found = self._on_devices(shards, batch, k, copies.scored)
+            else:
+                found = self._on_host(batch, k, copies.scored)
             results += (copies.expand(one, k) for one in found)
         return results
 
-    def codes(self, rows: Rows, dtype: Any = None) -> Real[np.ndarray, "n dim"]:
-        """Return the codes of rows that are in ascending order."""
-        cuts = rows.searchsorted(self.offsets).tolist()
-        runs = zip(self.parts, self.offsets.tolist(), cuts, cuts[1:], strict=False)
-        taken = [part.codes.take(rows[a:b] - start, 0) for part, start, a, b in runs if a < b]
-        return np.concatenate(taken or [self.parts[0].codes[:0]], dtype=dtype)
+    def codes(self, rows: Rows) -> Real[np.ndarray, "n dim"]:
+        """Return the codes of these rows."""
+        first_codes = self.parts[0].codes
+        if len(self.parts) == 1:
+            return first_codes.take(rows, 0)
+        order = rows.argsort()
+        ascending = rows.take(order)
+        cuts = ascending.searchsorted(self.offsets)
+        local_rows = ascending - self.offsets[:-1].repeat(cuts[1:] - cuts[:-1])
+        codes = np.empty((len(rows), first_codes.shape[1]), first_codes.dtype)
+        for part, (start, stop) in zip(self.parts, itertools.pairwise(cuts.tolist()), strict=True):
+            if start < stop:
+                codes[order[start:stop]] = part.codes.take(local_rows[start:stop], 0)
+        return codes
 
-    def directions(self, rows: Rows) -> Vectors:
-        """Return the unit vectors of rows that are in ascending order."""
-        return unit(self.codes(rows, np.float32))
-
-    def cosines(self, direction: Float32[np.ndarray, " dim"], rows: Rows) -> Float32[np.ndarray, " n"]:
-        """Return a unit vector's cosines with rows that are in ascending order, and 0 for a zero vector."""
-        runs = [rows[start : start + ROWS] for start in range(0, max(len(rows), 1), ROWS)]
-        return np.concatenate([_paired(direction, self.codes(run, np.float32)) for run in runs])
+    def cosines(self, directions: Sequence[Any], rows: Rows, offsets: Sequence[int]) -> Float32[np.ndarray, " n"]:
+        """Return the cosines of unit vector `i` with `rows[offsets[i]:offsets[i + 1]]`, and 0 for a zero vector."""
+        products = np.empty(len(rows), np.float32)
+        squares = np.empty(len(rows), np.float32)
+        for first in range(0, len(rows), _PAIRS_TOGETHER):
+            last = min(first + _PAIRS_TOGETHER, len(rows))
+            codes = self.codes(rows[first:last])
+            for owner in range(bisect_right(offsets, first) - 1, bisect_left(offsets, last)):
+                start = max(offsets[owner], first)
+                stop = min(offsets[owner + 1], last)
+                vectors = codes[start - first : stop - first].astype(np.float32, copy=False)
+                np.vecdot(vectors, directions[owner], out=products[start:stop])
+                np.vecdot(vectors, vectors, out=squares[start:stop])
+        return np.minimum(products * _inverse_roots(squares), 1)
 
     @cached_property
     def copies(self) -> Copies:
@@ -98,17 +123,18 @@ class VectorIndex:
 
     def _equal(self, first: Rows, second: Rows) -> Bool[np.ndarray, " n"]:
         """Compare the codes of pairs of rows, in runs that stay in the processor's cache."""
-        same, order = np.empty(len(first), bool), first.argsort()
-        for run in (order[start : start + 512] for start in range(0, len(order), 512)):
-            others, places = np.unique(second[run], return_inverse=True)
-            same[run] = (self.codes(first[run]) == self.codes(others).take(places, 0)).all(1)
+        same = np.empty(len(first), bool)
+        for start in range(0, len(first), _PAIRS_TOGETHER):
+            run = slice(start, start + _PAIRS_TOGETHER)
+            same[run] = (self.codes(first[run]) == self.codes(second[run])).all(1)
         return same
 
     def _shards_on(self, devices: Devices, queries: int) -> "Shards | None":
         self._pairs_compared += (queries + _PASS_COST) * len(self)
         if self._pairs_compared < LEAST_ACCELERATED or not len(self) or not devices.accelerated:
             return None
-        if (key := tuple(devices.local)) not in self._shards:
+        key = tuple(devices.local)
+        if key not in self._shards:
             from jaxca.search.shards import Shards
 
             self._shards[key] = Shards(self, devices)
@@ -122,7 +148,8 @@ class VectorIndex:
         left_out = np.full(len(queries), -np.inf, np.float32)
         results = self._settled(queries, shards.tiles(unit_or_nan(queries), k, allowed, left_out), k)
         floors = np.array([found.scores[-1] if len(found.rows) == k else np.inf for found in results])
-        if len(unsure := np.flatnonzero(left_out >= floors - 2 * TILE_ROUNDING)):
+        unsure = np.flatnonzero(left_out >= floors - 2 * TILE_ROUNDING)
+        if len(unsure):
             for place, found in zip(unsure.tolist(), self._on_host(queries[unsure], k, allowed), strict=True):
                 results[place] = found
         return results
@@ -143,10 +170,8 @@ class VectorIndex:
     def _settled(self, queries: Vectors, tiles: Iterable[Tile], k: int) -> list[Found]:
         """Return each query's `k` best rows by cosines that depend on the two vectors alone."""
         owners, rows = _contenders(tiles, len(queries), k)
-        directions, scores, by_row = unit(queries), np.empty(len(rows), np.float32), rows.argsort()
-        for run in (by_row[start : start + ROWS] for start in range(0, len(rows), ROWS)):
-            scores[run] = _paired(directions[owners[run]], self.codes(rows[run], np.float32))
         cuts = owners.searchsorted(np.arange(len(queries) + 1)).tolist()
+        scores = self.cosines(list(unit(queries)), rows, cuts)
         return [Found(rows[a:b], scores[a:b]).best(k) for a, b in itertools.pairwise(cuts)]
 
 
@@ -157,9 +182,13 @@ def tile_cosines(rows: Float[Any, "n dim"], unit_queries: Float[Any, "q dim"]) -
     return tile
 
 
-def _paired(directions: Float32[np.ndarray, "*n dim"], vectors: Vectors) -> Float32[np.ndarray, " n"]:
-    """Return the cosine of each vector with its own unit vector, whatever the other pairs are."""
-    return np.minimum(np.vecdot(vectors, directions) / np.sqrt(np.vecdot(vectors, vectors) + 1e-36), 1)
+def inverse_lengths(vectors: Float32[np.ndarray, "*n dim"]) -> Float32[np.ndarray, "*n"]:
+    """Return what turns a product with each vector into a cosine, rounded as `VectorIndex.cosines` does."""
+    return _inverse_roots(np.vecdot(vectors, vectors))
+
+
+def _inverse_roots(squares: Float32[np.ndarray, "*n"]) -> Float32[np.ndarray, "*n"]:
+    return 1 / np.sqrt(squares + 1e-36)
 
 
 def _contenders(tiles: Iterable[Tile], queries: int, k: int) -> tuple[Int64[np.ndarray, " n"], Rows]:
@@ -182,7 +211,8 @@ def _contenders(tiles: Iterable[Tile], queries: int, k: int) -> tuple[Int64[np.n
             np.fmax(floors, -np.partition(np.negative(tile.T, order="C"), k - 1)[:, k - 1], out=floors)
         places = np.divmod(np.flatnonzero(tile >= floors - TILE_ROUNDING), queries)
         pairs.append((places[1], np.broadcast_to(rows, tile.shape)[places], tile[places]))
-        if (waiting := waiting + len(places[0])) > queries * k:
+        waiting += len(places[0])
+        if waiting > queries * k:
             prune()
             waiting = 0
     prune()

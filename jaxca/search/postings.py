@@ -1,21 +1,25 @@
 """An inverted index of some documents: for each term, who holds it and how often. It keeps no word and no order."""
 
-import itertools
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Int, Int64, UInt, UInt8, UInt16, UInt32, UInt64
+from jaxtyping import Bool, Int, Int64, UInt, UInt8, UInt16, UInt64
 
 from jaxca.data.corpus import Corpus, offsets_of, ranges
+from jaxca.data.text.cuts import Cut
 from jaxca.data.text.reader import TextReader
+from jaxca.data.text.variants import weights_of
 from jaxca.data.text.vocabulary import find_keys, keys_of
 
-# To be sorted, an occurrence is packed into one integer. From the top: its term, its document, a flag and its form.
-_FURTHER_FLAG = 1 << 16
-_DOCUMENT_SHIFT = 17
-_TERM_SHIFT = 38
-MOST_DOCUMENTS = 1 << (_TERM_SHIFT - _DOCUMENT_SHIFT)
+OPENING_WORDS = 16
+"""A text's first words are often its title, and say what it is about. Search counts them twice."""
+
+# To be sorted, an occurrence is packed into one integer. From the top, it has its term, its document, a flag for a
+# variant, its form, and what it counts in halves.
+_FORM_SHIFT = 3
+_VARIANT_FLAG = 1 << 19
+_DOCUMENT_SHIFT = 20
 
 
 class WordKeys(NamedTuple):
@@ -33,12 +37,21 @@ class WordKeys(NamedTuple):
         return self.terms + self.forms
 
 
+class Variants(NamedTuple):
+    """The looser spellings in some documents."""
+
+    corpus: Corpus
+    terms: UInt64[np.ndarray, " variants"]
+    halves: Int64[np.ndarray, " variants"]
+    """What each variant counts, in halves."""
+
+
 class Postings(NamedTuple):
     """Entries are sorted by term, and then by document.
 
     There is an entry for each form of a term in a document, so that a model can tell when a word's last document is
-    removed. A document that has a term only as a *further* term of some word, as `getUserName` has `user`, gets one
-    entry with a count of 0.
+    removed. A document that has a term only as a *variant* of some word, as `getUserName` has `user`, gets one
+    entry, whose count and form are 0.
     """
 
     terms: UInt64[np.ndarray, " terms"]
@@ -49,28 +62,40 @@ class Postings(NamedTuple):
     forms: UInt16[np.ndarray, " entries"]
     lengths: Int[np.ndarray, " documents"]
     """Each document's number of words."""
+    half_counts: UInt8[np.ndarray, " entries"] | None = None
+    """What search takes for `counts`, in halves: with the opening words twice, and the variants. Format 2 lacks it."""
 
     @classmethod
     def of_words(
-        cls, corpus: Corpus, words: list[str], reader: TextReader, terms: list[str] | None = None
+        cls,
+        corpus: Corpus,
+        words: list[str],
+        reader: TextReader,
+        terms: list[str] | None = None,
+        variants: Cut | None = None,
     ) -> "Postings":
-        """Index a corpus whose tokens number `words`. Passing their `reader.terms` saves stemming them again."""
-        return cls.of(corpus, WordKeys.of(words, reader.search_terms(words, terms)))
+        """Index a corpus whose tokens number `words`, with the `variants` of the same texts.
+
+        Passing the words' `reader.terms` saves stemming them again.
+        """
+        keys = WordKeys.of(words, reader.search_terms(words, terms))
+        if variants is None:
+            return cls.of(corpus, keys)
+        halves = np.rint(2 * weights_of(variants.words)).astype(np.int64)
+        return cls.of(corpus, keys, Variants(variants, keys_of(reader.search_terms(variants.words)), halves))
 
     @classmethod
-    def of(cls, corpus: Corpus, keys: WordKeys, further_terms: Sequence[Sequence[str]] = ()) -> "Postings":
-        """Index a corpus whose tokens number the words of `keys`, each of which may have `further_terms`."""
-        further_keys = keys_of(list(itertools.chain.from_iterable(further_terms)))
-        terms, ranks = np.unique(np.concatenate([keys.terms, further_keys]), return_inverse=True)
-        packed_terms = ranks << _TERM_SHIFT
-        packed_documents = corpus.owners << _DOCUMENT_SHIFT
-        packed = (packed_terms[: len(keys.terms)] | keys.forms)[corpus.tokens] | packed_documents
-        if len(further_keys):
-            sizes = np.fromiter(map(len, further_terms), np.int64)
-            of_each_word = Corpus(packed_terms[len(keys.terms) :] | _FURTHER_FLAG, offsets_of(sizes))
-            places = np.flatnonzero((sizes > 0)[corpus.tokens])
-            further = of_each_word.take(corpus.tokens[places])
-            packed = np.concatenate([packed, further.tokens | packed_documents[places].repeat(further.lengths)])
+    def of(cls, corpus: Corpus, keys: WordKeys, variants: Variants | None = None) -> "Postings":
+        """Index a corpus whose tokens number the words of `keys`."""
+        all_terms = keys.terms if variants is None else np.concatenate([keys.terms, variants.terms])
+        terms, ranks = np.unique(all_terms, return_inverse=True)
+        packed_terms = ranks << _term_shift(len(corpus))
+        packed_words = packed_terms[: len(keys.terms)] | (keys.forms.astype(np.int64) << _FORM_SHIFT) | 2
+        packed = _packed_occurrences(corpus, packed_words)
+        packed[ranges(corpus.offsets[:-1], np.minimum(corpus.lengths, OPENING_WORDS))] += 2
+        if variants is not None:
+            packed_variants = packed_terms[len(keys.terms) :] | _VARIANT_FLAG | variants.halves
+            packed = np.concatenate([packed, _packed_occurrences(variants.corpus, packed_variants)])
         packed.sort()
         return cls._of_occurrences(packed, terms, corpus.lengths)
 
@@ -85,7 +110,8 @@ class Postings(NamedTuple):
         counts = np.concatenate([part.counts for part in parts])
         forms = np.concatenate([part.forms for part in parts])
         lengths = np.concatenate([part.lengths for part in parts])
-        return cls._compact(terms, sizes, documents[order], counts[order], forms[order], lengths)
+        halves = np.concatenate([part.halves(slice(None)) for part in parts])
+        return cls._compact(terms, sizes, documents[order], counts[order], forms[order], lengths, halves[order])
 
     def keeping(self, kept: Bool[np.ndarray, " documents"]) -> "Postings":
         """Return the index of these documents, with no trace of the others' terms."""
@@ -93,7 +119,18 @@ class Postings(NamedTuple):
         sizes = np.diff(offsets_of(entries)[self.offsets])
         documents = offsets_of(kept)[self.documents[entries]]
         counts = self.counts[entries]
-        return self._compact(self.terms, sizes, documents, counts, self.forms[entries], self.lengths[kept])
+        forms = self.forms[entries]
+        return self._compact(self.terms, sizes, documents, counts, forms, self.lengths[kept], self.halves(entries))
+
+    def halves(self, entries: slice | Bool[np.ndarray, " entries"]) -> UInt8[np.ndarray, " n"]:
+        """Return these entries' `half_counts`, which for an index of format 2 follow from its counts."""
+        if self.half_counts is None:
+            return 2 * np.minimum(self.counts[entries], 127)
+        return self.half_counts[entries]
+
+    def is_variant(self) -> Bool[np.ndarray, " entries"]:
+        """Tell which entries stand for no word of their document."""
+        return (self.counts == 0) & (self.halves(slice(None)) > 0)
 
     def entry_keys(self) -> WordKeys:
         """Return the word of each entry."""
@@ -108,17 +145,6 @@ class Postings(NamedTuple):
         held = WordKeys(self.terms[places].repeat(sizes), self.forms[ranges(starts, sizes)])
         return np.isin(keys.joined(), held.joined())
 
-    def fingerprints(self, chosen: Bool[np.ndarray, " documents"]) -> UInt32[np.ndarray, " documents"]:
-        """Return numbers that are equal where the chosen documents hold the same terms as often."""
-        entries: Any = slice(None)
-        prints, offsets = np.zeros(len(self.lengths), np.uint32), self.offsets.astype(np.int64)
-        if chosen.mean() < 0.25:  # else choosing would take longer than it saves
-            entries = np.flatnonzero(chosen.take(self.documents)) if chosen.any() else np.empty(0, np.int64)
-            offsets = entries.searchsorted(offsets)
-        terms = self.terms.astype(np.uint32).repeat(np.diff(offsets))
-        np.add.at(prints, self.documents[entries], terms * self.counts[entries])
-        return prints
-
     @classmethod
     def _of_occurrences(
         cls,
@@ -127,18 +153,24 @@ class Postings(NamedTuple):
         lengths: Int[np.ndarray, " documents"],
     ) -> "Postings":
         """Turn sorted, packed occurrences into entries."""
-        starts = np.flatnonzero(opens_run(packed))
-        repeats = np.diff(starts, append=len(packed))
+        starts = np.flatnonzero(_opens_run(packed >> _FORM_SHIFT))
         entries = packed[starts]
-        is_first = opens_run(entries >> _DOCUMENT_SHIFT)
-        is_written = entries & _FURTHER_FLAG == 0
+        is_word = entries & _VARIANT_FLAG == 0
+        is_first = _opens_run(entries >> _DOCUMENT_SHIFT)
+        firsts = np.flatnonzero(is_first)
+
         counts = np.zeros(len(entries), np.uint8)
-        counts[is_first] = np.add.reduceat(repeats * is_written, np.flatnonzero(is_first)).clip(max=255)
-        kept = is_first | is_written
+        counts[firsts] = _run_totals(np.diff(starts, append=len(packed)) * is_word, firsts)
+        halves = np.zeros(len(entries), np.uint8)
+        halves[firsts] = _run_totals(packed & ((1 << _FORM_SHIFT) - 1), starts[firsts])
+
+        kept = is_first | is_word
         entries = entries[kept]
-        sizes = np.bincount(entries >> _TERM_SHIFT, minlength=len(terms))
-        documents = (entries >> _DOCUMENT_SHIFT) & (MOST_DOCUMENTS - 1)
-        return cls._compact(terms, sizes, documents, counts[kept], entries.astype(np.uint16), lengths)
+        term_shift = _term_shift(len(lengths))
+        sizes = np.bincount(entries >> term_shift, minlength=len(terms))
+        documents = (entries & ((1 << term_shift) - 1)) >> _DOCUMENT_SHIFT
+        forms = (entries >> _FORM_SHIFT).astype(np.uint16)
+        return cls._compact(terms, sizes, documents, counts[kept], forms, lengths, halves[kept])
 
     @classmethod
     def _compact(
@@ -149,14 +181,31 @@ class Postings(NamedTuple):
         counts: UInt8[np.ndarray, " entries"],
         forms: UInt16[np.ndarray, " entries"],
         lengths: Int[np.ndarray, " documents"],
+        half_counts: UInt8[np.ndarray, " entries"],
     ) -> "Postings":
         """Return an index in the smallest types that fit, without the terms that have no entry."""
         offsets = offsets_of(sizes[sizes > 0]).astype(np.min_scalar_type(len(documents)))
         documents = documents.astype(np.min_scalar_type(max(len(lengths) - 1, 0)))
-        return cls(terms[sizes > 0], offsets, documents, counts, forms, lengths.astype(np.int32))
+        return cls(terms[sizes > 0], offsets, documents, counts, forms, lengths.astype(np.int32), half_counts)
 
 
-def opens_run(values: Int[np.ndarray, " n"]) -> Bool[np.ndarray, " n"]:
+def _term_shift(documents: int) -> int:
+    return _DOCUMENT_SHIFT + documents.bit_length()
+
+
+def _packed_occurrences(corpus: Corpus, packed_words: Int64[np.ndarray, " words"]) -> Int64[np.ndarray, " occurrences"]:
+    packed = packed_words[corpus.tokens]
+    packed |= (np.arange(len(corpus)) << _DOCUMENT_SHIFT).repeat(corpus.lengths)
+    return packed
+
+
+def _run_totals(values: Int64[np.ndarray, " n"], starts: Int64[np.ndarray, " runs"]) -> Int64[np.ndarray, " runs"]:
+    """Add up each run of values, as far as one byte holds."""
+    sums = offsets_of(values)
+    return np.minimum(np.diff(sums[starts], append=sums[-1]), 255)
+
+
+def _opens_run(values: Int[np.ndarray, " n"]) -> Bool[np.ndarray, " n"]:
     """Tell which values differ from the one before them."""
     opens = np.ones(len(values), bool)
     np.not_equal(values[1:], values[:-1], out=opens[1:])

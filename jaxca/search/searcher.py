@@ -1,68 +1,83 @@
 """From queries as text to hits with their passages. It keeps what later searches of the same collection can reuse."""
 
 import dataclasses
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import Float32
 
 from jaxca.data.read.documents import Text, as_string
 from jaxca.data.text.reader import TextReader
 from jaxca.data.vectors import unit
 from jaxca.errors import JaxcaError, log
-from jaxca.runtime.devices import Devices
 from jaxca.search import syntax
-from jaxca.search.bm25 import Bm25
+from jaxca.search.bm25 import Bm25, Term
 from jaxca.search.collection import Collection
 from jaxca.search.dense import Vectors
 from jaxca.search.found import Found, Mask
+from jaxca.search.matches import Matches
 from jaxca.search.passages import Passages, marked
 from jaxca.search.phrases import Phrases
-from jaxca.search.ranking import Query, Ranker, term_weights
-
-Ranked = tuple[Found, Mapping[str, float]]
+from jaxca.search.query_terms import count_terms, weigh_terms
+from jaxca.search.ranking import Query, Ranker
 
 SHOWN_PASSAGE = 300
 """Characters."""
-LEAST_MARKED, LEAST_MARKED_SHARE = 2.5, 0.33
-"""A term is marked from this weight, that of one in a twelfth of the documents, or this share of the query's best."""
-_TOGETHER, _TOGETHER_WITH_SYNTAX = 1024, 64
+LEAST_MARKED = 2.5
+LEAST_MARKED_SHARE = 0.33
+"""A term is marked from that weight, that of one in a twelfth of the documents, or this share of the query's best."""
+_TOGETHER = 1024
+_TOGETHER_WITH_SYNTAX = 64
+"""Fewer, since each of these queries may hold a mask of all documents."""
+
+
+class Ranked(NamedTuple):
+    found: Found
+    marked_terms: Mapping[str, float]
+    """The terms to mark in the texts, with their weights."""
 
 
 class Searcher:
     def __init__(self, collection: Collection, reader: TextReader) -> None:
-        self._collection, self._reader = collection, dataclasses.replace(reader, tags=False)
+        self._collection = collection
+        self._reader = dataclasses.replace(reader, tags=False)
         self._passages = Passages(self._reader, collection.labels)
+
+    @cached_property
+    def index(self) -> Bm25 | None:
+        """None where some documents come from a format-1 model that kept no texts."""
+        parts = [part.postings for part in self._collection.parts if part.postings]
+        if len(parts) < len(self._collection.parts):
+            return None
+        return Bm25(parts, self._collection.offsets)
 
     def search(
         self,
         texts: Sequence[Text],
         embed: Callable[[list[Text]], Vectors],
+        ranker: Ranker,
         k: int,
-        devices: Devices,
         where: Mask = None,
         with_syntax: bool = False,
-        exact: bool = False,
     ) -> list[Ranked]:
-        """Return each query's best rows, with the weights of the terms to mark in their texts."""
-        vectors, labels = self._collection.vector_index, self._collection.labels
-        results, unknown = list[Ranked](), list[Text]()
-        together = _TOGETHER_WITH_SYNTAX if with_syntax else _TOGETHER  # each of those may hold a mask
+        """Return each query's `k` best rows."""
+        results: list[Ranked] = []
+        unknown: list[Text] = []
+        together = _TOGETHER_WITH_SYNTAX if with_syntax else _TOGETHER
         for start in range(0, len(texts), together):
-            batch = list(texts[start : start + together])
+            batch = texts[start : start + together]
             parsed = [syntax.parse(text) if with_syntax and isinstance(text, str) else None for text in batch]
             plain = [one.text if one else text for one, text in zip(parsed, batch, strict=True)]
-            if (index := self._index) is None:
+            if self.index is None:
                 _refuse_syntax(parsed)
-                found = vectors.nearest(embed(plain), k, devices, where)
-                results += zip(found, [{}] * len(found), strict=True)
+                nearest = ranker.vectors.nearest(embed(plain), k, ranker.devices, where)
+                results += [Ranked(found, {}) for found in nearest]
                 continue
-            queries = self._queries(index, plain, parsed, unit(embed(plain)))
-            ranker = Ranker(
-                index, vectors, labels, self._passages, lambda passages: unit(embed([*passages])), devices, exact
-            )
-            results += zip(ranker.rank(queries, k, where), (query.marked for query in queries), strict=True)
-            unknown += (text for text, query in zip(batch, queries, strict=True) if not query.terms)
+            queries, marked_terms = self._queries(self.index, plain, parsed, unit(embed(plain)), ranker.weights.lexical)
+            results += map(Ranked, ranker.rank(queries, k, where), marked_terms)
+            unknown += [text for text, terms in zip(batch, marked_terms, strict=True) if not terms]
         _note_unknown(unknown, len(texts))
         return results
 
@@ -76,38 +91,40 @@ class Searcher:
                 hit["passage"], hit["marked"] = passage, marked(passage, found, *marks)
 
     def _queries(
-        self, index: Bm25, texts: list[Text], parsed: list[syntax.Parsed | None], directions: Vectors
-    ) -> list[Query]:
-        words = self._reader.tokenize(texts)
-        distinct = list({word for own in words for word in own})
-        names = dict(zip(distinct, self._reader.search_terms(distinct), strict=True))
-        terms, phrases = index.terms(names.values()), Phrases(index, self._collection.labels, self._reader)
+        self,
+        index: Bm25,
+        texts: list[Text],
+        parsed: list[syntax.Parsed | None],
+        directions: Float32[np.ndarray, "queries dim"],
+        lexical: float,
+    ) -> tuple[list[Query], list[dict[str, float]]]:
+        """Return the queries as the ranking takes them, and for each the terms to mark."""
+        counts = [count_terms(self._reader, text) for text in texts]
+        terms = index.terms(name for own in counts for name in own)
+        phrases = Phrases(index, self._collection.labels, self._reader)
         queries = []
-        for text, own, operators, direction in zip(texts, words, parsed, directions, strict=True):
-            weights, scale = term_weights(Counter(map(names.__getitem__, own)), terms)
-            least = min(LEAST_MARKED, LEAST_MARKED_SHARE * max((terms[name].weight for name in weights), default=0))
-            quoted = operators and self._reader.search_terms(self._reader.rules.cut(" ".join(operators.required)))
-            shown = {name: w for name, w in weights.items() if terms[name].weight >= least or name in (quoted or ())}
-            queries.append(
-                Query(
-                    direction,
-                    [(terms[name], weight) for name, weight in weights.items()],
-                    scale,
-                    shown,
-                    operators and phrases.allowed(operators),
-                    phrases.code_holders(as_string(text), own),
-                )
-            )
-        return queries
+        marked_terms = []
+        for text, own, operators, direction in zip(texts, counts, parsed, directions, strict=True):
+            weights, total = weigh_terms(own, terms, index.size, lexical)
+            matches = Matches([(terms[name], weight) for name, weight in weights.items()])
+            allowed = phrases.allowed(operators) if operators else None
+            has_codes = syntax.codes(as_string(text))
+            code_holders = phrases.code_holders(as_string(text), self._reader.words(text)) if has_codes else None
+            queries.append(Query(direction, matches, 1 + total, allowed, code_holders))
+            marked_terms.append(self._marked_terms(weights, terms, operators))
+        return queries, marked_terms
 
-    @cached_property
-    def _index(self) -> Bm25 | None:
-        """None where some documents come from a format-1 model that kept no texts."""
-        collection = self._collection
-        parts = [part.postings for part in collection.parts if part.postings]
-        if len(parts) < len(collection.parts):
-            return None
-        return Bm25(parts, collection.offsets, collection.vector_index.copies)
+    def _marked_terms(
+        self, weights: dict[str, float], terms: Mapping[str, Term], operators: syntax.Parsed | None
+    ) -> dict[str, float]:
+        """Return the weights without the terms that say next to nothing, but with every word that is in quotes."""
+        best = max([terms[name].weight for name in weights], default=0)
+        least = min(LEAST_MARKED, LEAST_MARKED_SHARE * best)
+        shown = {name: weight for name, weight in weights.items() if terms[name].weight >= least}
+        if operators and operators.required and shown:
+            quoted = self._reader.search_terms(self._reader.words(" ".join(operators.required)))
+            shown = dict.fromkeys(quoted, min(weights.values())) | shown
+        return shown
 
 
 def _refuse_syntax(parsed: list[syntax.Parsed | None]) -> None:
@@ -121,4 +138,4 @@ def _refuse_syntax(parsed: list[syntax.Parsed | None]) -> None:
 def _note_unknown(unknown: list[Text], count: int) -> None:
     if unknown:
         which = "the query" if count == 1 else f"{len(unknown):,} of the {count:,} queries, such as {unknown[0]!r:.60}"
-        log.warning(f"No document holds any word of {which}. Any match rests on spelling alone.")
+        log.warning(f"No document holds any word of {which}.")

@@ -1,0 +1,111 @@
+"""One query's BM25 scores. They are added up as whole numbers, so that no order of the terms changes a score."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from jaxtyping import Float32, Int64
+
+from jaxca.search.bm25 import FULL_IMPACT, Term
+from jaxca.search.found import NOTHING, Found, Mask, Rows
+
+FIRST_ENTRIES = 4096
+"""The entries of a query's rarest terms that are merged at first. Its other terms are only looked up."""
+LIKELY_IMPACT = 0.6
+"""Few documents gain more than this share of the weight of the terms that are only looked up."""
+_STEPS = 1 << 22
+"""A query's weights are whole numbers that add up to about this, which keeps any score within 31 bits."""
+
+Points = Int64[np.ndarray, " n"]
+
+
+class Matches:
+    """The documents that hold any of a query's terms."""
+
+    def __init__(self, terms: Sequence[tuple[Term, float]]) -> None:
+        """Take terms that some document holds, each with its weight in the query."""
+        total = sum(weight for _, weight in terms) + 1e-30
+        rarest_first = sorted(terms, key=lambda pair: len(pair[0].rows))
+        self._terms = [term for term, _ in rarest_first]
+        self._weights = [max(round(weight / total * _STEPS), 1) for _, weight in rarest_first]
+        self._score_of_point = np.float32(total / _STEPS / FULL_IMPACT)
+
+    def at(self, rows: Rows) -> Found:
+        """Return the scores of these rows."""
+        return Found(rows, self._scores(self._look_up(rows, np.zeros(len(rows), np.int64), 0)))
+
+    def every(self, allowed: Mask) -> Found:
+        """Return all the allowed matches, in the order of their rows."""
+        if not self._terms:
+            return NOTHING
+        rows, points = self._merge(len(self._terms), allowed)
+        return Found(rows, self._scores(points))
+
+    def best(self, count: int, sure: int, allowed: Mask) -> Found:
+        """Return about the `count` best allowed matches, in no order.
+
+        Only the rows of the rarest terms are scored. More terms count as rare until the `sure` best are ahead of what
+        a document is likely to get from the other terms alone.
+        """
+        if not self._terms:
+            return NOTHING
+        rare = self._rarest_within(FIRST_ENTRIES)
+        while True:
+            rows, points = self._merge(rare, allowed)
+            likely_gain = LIKELY_IMPACT * FULL_IMPACT * sum(self._weights[rare:])
+            if likely_gain:
+                hopeful = (points >= _kth_largest(points, count) - int(likely_gain)).nonzero()[0]
+                rows = rows.take(hopeful)
+                points = self._look_up(rows, points.take(hopeful), rare)
+            ranks = (points << 32) - rows  # of rows that tie, the earliest is best
+            if len(rows) > count:
+                ranks = np.partition(ranks, -count)[-count:]
+            ranks.sort()
+            points = -(-ranks >> 32)
+            if not likely_gain or (len(points) >= sure and points[-sure] >= likely_gain):
+                return Found(-ranks & 0xFFFFFFFF, self._scores(points))
+            rare += 1
+
+    def _rarest_within(self, entries: int) -> int:
+        """Return how many of the rarest terms have no more than so many entries together, and at least 1."""
+        for count, term in enumerate(self._terms):
+            entries -= len(term.rows)
+            if entries < 0:
+                return max(count, 1)
+        return len(self._terms)
+
+    def _merge(self, count: int, allowed: Mask) -> tuple[Rows, Points]:
+        """Return the allowed rows that hold any of the `count` rarest terms, with their points for those terms."""
+        terms = self._terms[:count]
+        rows = np.concatenate([term.rows for term in terms], dtype=np.int64)
+        points = np.concatenate([term.impacts for term in terms], dtype=np.int64)
+        points *= np.array(self._weights[:count]).repeat([len(term.rows) for term in terms])
+        if count > 1:
+            # One sort of integers that have the row above the points brings each row's entries together.
+            rows <<= 32
+            entries = np.bitwise_or(rows, points, out=points)
+            entries.sort()
+            rows = entries >> 32
+            is_last = np.ones(len(rows), bool)
+            np.not_equal(rows[:-1], rows[1:], out=is_last[:-1])
+            lasts = is_last.nonzero()[0]
+            rows = rows.take(lasts)
+            points = entries.cumsum(out=entries).take(lasts)
+            points[1:] -= points[:-1]
+            points &= 0xFFFFFFFF
+        if allowed is None:
+            return rows, points
+        kept = allowed.take(rows)
+        return rows[kept], points[kept]
+
+    def _look_up(self, rows: Rows, points: Points, first: int) -> Points:
+        """Add to the rows' points those of the terms from the `first` on."""
+        for term, weight in zip(self._terms[first:], self._weights[first:], strict=True):
+            points += term.impacts_at(rows) * np.int64(weight)
+        return points
+
+    def _scores(self, points: Points) -> Float32[np.ndarray, " n"]:
+        return points.astype(np.float32) * self._score_of_point
+
+
+def _kth_largest(points: Points, k: int) -> int:
+    return int(np.partition(points, -k)[-k]) if k < len(points) else 0
