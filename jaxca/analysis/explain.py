@@ -35,7 +35,7 @@ def decompose(encoder: Encoder, text: Text, vector: Float[np.ndarray, " dim"], d
     bags = encoder.weigh(encoded, devices)
     lookup = encoder.table.lookup(bags.tokens, encoded.unseen)
     weights = np.zeros(bags.tokens.max() + 1)
-    weights[bags.tokens] = bags.weights * encoder.pooling.measure(bags, lookup, factors=True)
+    weights[bags.tokens] = encoder.in_context(bags, encoded.unseen).weights
     forms, firsts, counts = np.unique(written.tokens, return_index=True, return_counts=True)
     tokens = encoded.tokens[firsts]
     vectors = lookup(tokens) * (weights[tokens] * counts / np.bincount(encoded.tokens)[tokens])[:, None]

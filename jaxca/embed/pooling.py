@@ -1,6 +1,6 @@
 """From weighted bags of words to vectors, in NumPy or on the devices."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -21,9 +21,13 @@ SLOTS = 1536
 """Words in a batch on the host, which then stays in the processor's cache."""
 CHUNKS, WIDTH = 1024, 8
 """The one shape of a batch on a CPU device, so that no stream of texts keeps compiling."""
+LARGEST_EXPONENT = 27
+"""Of a context factor, so that at any temperature a sum's square fits in float32."""
 
 
 class Pooled(NamedTuple):
+    """The rounded vectors of some texts."""
+
     codes: Real[Any, "texts dim"]
     scales: Float[Any, " texts"]
     totals: Float[Any, " texts"]
@@ -34,10 +38,10 @@ class Pooled(NamedTuple):
         return Rounded(self.codes, self.scales)
 
 
-def context_factors(words: WordVectors, weights: PerSlot, temperature: float) -> PerSlot:
+def context_factors(shifts: Float[Any, "*n"], temperature: float) -> Float[Any, "*n"]:
     """Return the paper's `exp(shift / T)`, relative to the shift of a word that has nothing to do with its text."""
-    xp = weights.__array_namespace__()
-    return xp.exp(xp.minimum(xp.maximum((pooling_shifts(words, weights) - 1) / temperature, -27), 27))
+    xp = shifts.__array_namespace__()
+    return xp.exp(xp.minimum(xp.maximum((shifts - 1) / temperature, -LARGEST_EXPONENT), LARGEST_EXPONENT))
 
 
 def pool(
@@ -45,13 +49,15 @@ def pool(
 ) -> Pooled:
     """Return each text's vector: weigh its words by their context, add them up or solve for them, and round."""
     if temperature is not None:
-        weights = weights * context_factors(words, weights, temperature)
+        weights = weights * context_factors(pooling_shifts(words, weights), temperature)
     vectors = unit(words.pool(weights)) if solver is None else infer(words, words.shares(weights), negatives, solver)
     return Pooled(*Rounded.of(vectors, dtype), words.total(weights.sum(1)))
 
 
 @dataclass(frozen=True)
 class Pooling:
+    """How weighted words become one vector."""
+
     temperature: float | None = None
     """Of the context weights, where the model has them."""
     mean_factor: float = 1.0
@@ -61,35 +67,58 @@ class Pooling:
     negatives: Float32[np.ndarray, "negatives dim"] | None = None
     """One fixed sample for the solver, so that a text's vector depends on nothing but the text."""
 
-    def __call__(
-        self, bags: Bags, lookup: Lookup, dtype: str, devices: tuple[Devices, Resident] | None = None
-    ) -> Pooled:
-        """Embed bags on the host, or on `devices`, which come with their copies of the table."""
-        shape = len(bags), lookup.rows.codes.shape[1]
-        result = Pooled(np.zeros(shape, dtype), np.zeros(len(bags), np.float32), np.zeros(len(bags), np.float32))
-        batches = self._on_devices(bags, lookup, dtype, *devices) if devices else self._on_host(bags, lookup, dtype)
-        with np.errstate(all="ignore"):  # reported below
-            for texts, count, pooled in batches:
-                for whole, part in zip(result, pooled, strict=True):
-                    whole[texts] = np.asarray(part)[:count]
-        if not (np.isfinite(result.scales).all() and (dtype != "float32" or np.isfinite(result.codes).all())):
-            raise JaxcaError(
-                "embedding diverged: some vectors are not finite. Nothing was saved. Lower the learning rates."
+    def on_host(self, bags: Bags, lookup: Lookup, dtype: str) -> Pooled:
+        """Embed bags in NumPy."""
+        batches = ((one.texts, self.of_batch(one.rows, one.weights, dtype)) for one in _host_batches(bags, lookup))
+        return _assembled(batches, len(bags), lookup, dtype)
+
+    def on_devices(self, bags: Bags, lookup: Lookup, dtype: str, devices: Devices, table: Resident) -> Pooled:
+        """Embed bags on the devices, which hold their copies of the `table`."""
+        chunks = CHUNKS * devices.batch_factor
+        most_texts = chunks // 2
+        unseen = padded(lookup.unseen_vectors, bucket(len(lookup.unseen_vectors), 1024, 8))
+        shared = Resident((unseen, self.negatives))
+        known = len(lookup.rows.scales)
+        tokens = bags.tokens
+        if len(lookup.unseen_tokens):
+            tokens = np.where(tokens < known, tokens, known + lookup.unseen_tokens.searchsorted(tokens)).astype("i4")
+        lengths = bags.lengths.astype(np.int32)
+        program = compiled(pool_flat, "temperature", "solver", "dtype")
+
+        def start(device: Any, texts: slice) -> tuple[slice, Pooled]:
+            places = bags.places(texts)
+            if places.stop - places.start > chunks * WIDTH:  # one text that is longer than a batch
+                return texts, self.on_host(bags[texts], lookup, dtype)
+            return texts, program(
+                table(device),
+                *shared(device),
+                padded(tokens[places], chunks * WIDTH),
+                padded(bags.weights[places], chunks * WIDTH),
+                padded(lengths[texts], most_texts),
+                temperature=self.temperature,
+                solver=self.solver,
+                dtype=dtype,
             )
-        return result
+
+        runs = split(offsets_of(-(-lengths // WIDTH)), chunks, most_texts)
+        batches = ((np.arange(run.start, run.stop), pooled) for run, pooled in devices.in_turn(start, runs))
+        return _assembled(batches, len(bags), lookup, dtype)
 
     def of_batch(self, rows: Float32[np.ndarray, "texts width dim"], weights: PerSlot, dtype: str) -> Pooled:
+        """Embed texts of one width in NumPy."""
         return pool(WordVectors(rows), weights, self._exact_negatives, self.temperature, self.solver, dtype)
 
-    def measure(self, bags: Bags, lookup: Lookup, factors: bool) -> Float32[np.ndarray, " entries"]:
-        """Return each entry's closed-form shift, or with `factors`, what its weight is multiplied by."""
-        values = np.ones(len(bags.tokens) + 1, np.float32)  # padding lands in the last one
-        for _, places, rows, weights in _host_batches(bags, lookup):
-            if not factors:
-                values[places] = pooling_shifts(WordVectors(rows), weights)
-            elif self.temperature is not None:
-                values[places] = context_factors(WordVectors(rows), weights, self.temperature) / self.mean_factor
-        return values[:-1]
+    def shifts(self, bags: Bags, lookup: Lookup) -> Float32[np.ndarray, " entries"]:
+        """Return each entry's closed-form shift."""
+        shifts = np.ones(len(bags.tokens) + 1, np.float32)  # padding lands in the last one
+        for batch in _host_batches(bags, lookup):
+            shifts[batch.places] = pooling_shifts(WordVectors(batch.rows), batch.weights)
+        return shifts[:-1]
+
+    def factors(self, bags: Bags, lookup: Lookup) -> Float32[np.ndarray, " entries"]:
+        """Return what its context multiplies each entry's weight by."""
+        assert self.temperature is not None
+        return context_factors(self.shifts(bags, lookup), self.temperature) / np.float32(self.mean_factor)
 
     def stored(self) -> tuple[dict[str, Any], dict[str, Any]]:
         """Return the constants and the arrays."""
@@ -104,30 +133,6 @@ class Pooling:
     @cached_property
     def _exact_negatives(self) -> Float[np.ndarray, "negatives dim"] | None:
         return None if self.negatives is None else self.negatives.astype(float)
-
-    def _on_host(self, bags: Bags, lookup: Lookup, dtype: str) -> Iterator[tuple[Any, int, Pooled]]:
-        for texts, _, rows, weights in _host_batches(bags, lookup):
-            yield texts, len(texts), self.of_batch(rows, weights, dtype)
-
-    def _on_devices(
-        self, bags: Bags, lookup: Lookup, dtype: str, devices: Devices, table: Resident
-    ) -> Iterator[tuple[Any, int, Pooled]]:
-        chunks, known = CHUNKS * devices.batch_factor, len(lookup.rows.scales)
-        unseen = padded(lookup.unseen_vectors, bucket(len(lookup.unseen_vectors), 1024, 8))
-        shared, tokens = Resident((unseen, self.negatives)), bags.tokens
-        if len(lookup.unseen_tokens):
-            tokens = np.where(tokens < known, tokens, known + lookup.unseen_tokens.searchsorted(tokens)).astype("i4")
-        lengths, program = bags.lengths.astype(np.int32), compiled(pool_flat, "temperature", "solver", "dtype")
-
-        def start(device: Any, run: slice) -> tuple[slice, int, Pooled]:
-            places, count = bags.places(run), run.stop - run.start
-            if places.stop - places.start > chunks * WIDTH:  # one text that is longer than a batch
-                return run, count, self(bags[run], lookup, dtype)
-            flat = (padded(x[places], chunks * WIDTH) for x in (tokens, bags.weights))
-            arguments = table(device), *shared(device), *flat, padded(lengths[run], chunks // 2)
-            return run, count, program(*arguments, temperature=self.temperature, solver=self.solver, dtype=dtype)
-
-        return devices.in_turn(start, split(offsets_of(-(-lengths // WIDTH)), chunks, chunks // 2))
 
 
 def pool_flat(
@@ -146,17 +151,43 @@ def pool_flat(
 
     from jaxca.models.draws import chunked
 
-    xp, known = jax.numpy, len(table.scales)
+    xp = jax.numpy
+    known = len(table.scales)
     owners, positions, _ = chunked(lengths, len(tokens) // WIDTH, WIDTH)
     places = (xp.cumsum(lengths) - lengths)[owners, None] + positions
-    tokens, weights = tokens[places], xp.where(positions < lengths[owners, None], weights[places], 0)
+    tokens = tokens[places]
+    weights = xp.where(positions < lengths[owners, None], weights[places], 0)
     rows = xp.where(tokens[..., None] < known, table.take(tokens), unseen.take(tokens - known, 0, mode="clip"))
     with jax.default_matmul_precision("highest"):  # so that a text gets the vector that NumPy gives it
         return pool(WordVectors(rows, owners, len(lengths)), weights, negatives, temperature, solver, dtype)
 
 
-def _host_batches(bags: Bags, lookup: Lookup) -> Iterator[tuple[np.ndarray, ...]]:
-    """Yield texts with their entries' places, vectors and weights. Padding repeats a real word at weight 0."""
+class _HostBatch(NamedTuple):
+    texts: Int[np.ndarray, " texts"]
+    places: Int[np.ndarray, "texts width"]
+    """Of the entries in the bags, or -1 for padding, which repeats a real word at weight 0."""
+    rows: Float32[np.ndarray, "texts width dim"]
+    weights: Float32[np.ndarray, "texts width"]
+
+
+def _host_batches(bags: Bags, lookup: Lookup) -> Iterator[_HostBatch]:
     weights = np.append(bags.weights, np.float32(0))
     for texts, places in bags.by_length(SLOTS):
-        yield texts, places, lookup(bags.tokens[places]), weights[places]
+        yield _HostBatch(texts, places, lookup(bags.tokens[places]), weights[places])
+
+
+def _assembled(
+    batches: Iterable[tuple[Int[np.ndarray, " texts"], Pooled]], count: int, lookup: Lookup, dtype: str
+) -> Pooled:
+    """Put each batch's vectors in the rows of its texts, and refuse any that are not finite."""
+    codes = np.zeros((count, lookup.rows.codes.shape[1]), dtype)
+    result = Pooled(codes, np.zeros(count, np.float32), np.zeros(count, np.float32))
+    with np.errstate(all="ignore"):  # reported below
+        for texts, pooled in batches:
+            for whole, part in zip(result, pooled, strict=True):
+                whole[texts] = np.asarray(part)[: len(texts)]
+    if not np.isfinite(result.scales).all() or (dtype == "float32" and not np.isfinite(codes).all()):
+        raise JaxcaError(
+            "embedding diverged: some vectors are not finite. Nothing was saved. Lower the learning rates."
+        )
+    return result

@@ -1,4 +1,4 @@
-"""A vector for any word: a trained row for a known one, and its spelling for an unseen one."""
+"""A vector for any word: a trained row for a known one, and one from its spelling or its pieces for an unseen one."""
 
 import dataclasses
 from dataclasses import dataclass
@@ -8,7 +8,9 @@ import numpy as np
 from jaxtyping import Float32, Int
 
 from jaxca.data.text.spelling import Spelling
+from jaxca.data.text.vocabulary import Vocabulary
 from jaxca.data.vectors import Rounded
+from jaxca.embed.pieces import vectors_from_pieces
 
 
 class Lookup(NamedTuple):
@@ -31,12 +33,16 @@ class Lookup(NamedTuple):
 
 @dataclass(frozen=True)
 class WordTable:
+    """The rows of a vocabulary's terms, and the way to make a vector for any other term."""
+
     rows: Rounded
     spelling: Spelling | None
     spelling_norm: float = 1.0
     """The length of an unseen word's vector, which is the one that it would have started from."""
     skipgram_rows: Rounded | None = None
     """Skip-gram's input vectors, where it was trained jointly."""
+    pieces: Vocabulary | None = None
+    """In a teacher's space spelling means nothing, so an unseen word is put together from the words of this."""
 
     @property
     def vector_size(self) -> int:
@@ -45,30 +51,58 @@ class WordTable:
     @property
     def word_vectors(self) -> Rounded:
         """The vectors that best describe words by themselves, which users and the regressors get."""
-        return self.skipgram_rows or self.rows
+        return self.rows if self.skipgram_rows is None else self.skipgram_rows
 
     def lookup(self, tokens: Int[np.ndarray, " n"], unseen: list[str], rows: Rounded | None = None) -> Lookup:
-        """Spell the unseen terms that these tokens use."""
+        """Make the vectors of the unseen terms that these tokens use."""
         known = len(self.rows.scales)
         used = np.unique(tokens[tokens >= known])
-        if self.spelling is None or not len(used):
-            vectors = np.zeros((len(used), self.vector_size), np.float32)
-        else:
-            vectors = self.spelling.vectors([unseen[i] for i in (used - known).tolist()]) * self.spelling_norm
-        return Lookup(rows or self.rows, used, vectors)
+        vectors = self.unseen_vectors([unseen[number] for number in (used - known).tolist()])
+        return Lookup(self.rows if rows is None else rows, used, vectors)
 
-    def keeping(self, rows: Int[np.ndarray, " kept"]) -> "WordTable":
-        own, skipgram = (table and Rounded(*(x[rows] for x in table)) for table in (self.rows, self.skipgram_rows))
-        return dataclasses.replace(self, rows=own, skipgram_rows=skipgram)  # type: ignore[arg-type]
+    def unseen_vectors(self, terms: list[str]) -> Float32[np.ndarray, "terms dim"]:
+        """Return vectors for terms that have no row."""
+        if terms and self.pieces is not None:
+            return vectors_from_pieces(terms, self.pieces, self.rows)
+        if terms and self.spelling is not None:
+            return self.spelling.vectors(terms) * self.spelling_norm
+        return np.zeros((len(terms), self.vector_size), np.float32)
+
+    def keeping(self, rows: Int[np.ndarray, " kept"], vocabulary: Vocabulary) -> "WordTable":
+        """Return the table with these rows, in this order, as that of another vocabulary."""
+
+        def kept(table: Rounded) -> Rounded:
+            return Rounded(table.codes[rows], table.scales[rows])
+
+        return dataclasses.replace(
+            self,
+            rows=kept(self.rows),
+            skipgram_rows=None if self.skipgram_rows is None else kept(self.skipgram_rows),
+            pieces=None if self.pieces is None else vocabulary,
+        )
 
     def stored(self) -> tuple[dict[str, Any], dict[str, Any]]:
         """Return the constants and the arrays."""
-        constants = {"spelling_seed": self.spelling and self.spelling.seed, "spelling_norm": self.spelling_norm}
-        arrays = {"rows": self.rows._asdict(), "skipgram_rows": self.skipgram_rows and self.skipgram_rows._asdict()}
-        return constants, arrays | {"whitening": self.spelling and self.spelling.whitening}
+        constants = {
+            "spelling_seed": None if self.spelling is None else self.spelling.seed,
+            "spelling_norm": self.spelling_norm,
+            "pieces": self.pieces is not None,
+        }
+        arrays = {
+            "rows": self.rows._asdict(),
+            "skipgram_rows": None if self.skipgram_rows is None else self.skipgram_rows._asdict(),
+            "whitening": None if self.spelling is None else self.spelling.whitening,
+        }
+        return constants, arrays
 
     @classmethod
-    def restore(cls, constants: dict[str, Any], arrays: dict[str, Any]) -> "WordTable":
-        rows, seed, skipgram = Rounded(**arrays["rows"]), constants["spelling_seed"], arrays.get("skipgram_rows")
-        spelling = None if seed is None else Spelling(rows.codes.shape[1], seed, arrays.get("whitening"))
-        return cls(rows, spelling, constants["spelling_norm"], Rounded(**skipgram) if skipgram else None)
+    def restore(cls, constants: dict[str, Any], arrays: dict[str, Any], vocabulary: Vocabulary) -> "WordTable":
+        rows = Rounded(**arrays["rows"])
+        seed = constants["spelling_seed"]
+        return cls(
+            rows,
+            None if seed is None else Spelling(rows.codes.shape[1], seed, arrays.get("whitening")),
+            constants["spelling_norm"],
+            Rounded(**arrays["skipgram_rows"]) if arrays.get("skipgram_rows") else None,
+            vocabulary if constants.get("pieces") else None,
+        )

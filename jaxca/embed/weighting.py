@@ -61,8 +61,6 @@ class Weighting:
     ceiling: float | None = None
     """Log shifts count up to this, so that a few outliers cannot take all the weight."""
     normalizer: Normalizer = Normalizer()  # noqa: RUF009
-    query_factors: Float32[np.ndarray, " rows+1"] | None = None
-    """What a word of a query counts in the lexical score of a search, where that was learnt. Vectors ignore it."""
 
     def psi(self, corpus: Corpus, shifts: Occurrences | None = None) -> Occurrences:
         """Return each occurrence's weight."""
@@ -75,20 +73,26 @@ class Weighting:
         return self.weigh_counts(Bags.counting(corpus)[0])
 
     def weigh_counts(self, counted: Bags) -> Bags:
+        """Turn bags of counts into bags of summed weights."""
         return counted.with_weights(self.from_counts(counted.tokens, counted.weights) * counted.weights)
 
     def from_counts(self, tokens: Int[np.ndarray, " n"], counts: Float32[np.ndarray, " n"]) -> Occurrences:
-        """Return the subsampled weight of one occurrence of words that occur `counts` times in their texts.
+        """Return the subsampled weight of one occurrence of words that occur `counts` times in their texts."""
+        return self._subsampled(tokens, self.psi_from_counts(tokens, counts))
 
-        This is the shortcut that vectors take where there are no shifts. It has to agree with `psi`, which is shown.
-        """
+    def psi_from_counts(self, tokens: Int[np.ndarray, " n"], counts: Float32[np.ndarray, " n"]) -> Occurrences:
+        """Return what `psi` does where there are no shifts, without a logarithm for each occurrence."""
         psi = self._word_psi.take(tokens, mode="clip") * self.repeat_share(counts)
-        return self._subsampled(tokens, np.minimum(np.maximum(psi, FLOOR), math.exp(-self.normalizer.log_mean)))
+        return np.minimum(np.maximum(psi, FLOOR), math.exp(-self.normalizer.log_mean))
 
     def repeat_share(self, counts: Float32[np.ndarray, " n"]) -> Float32[np.ndarray, " n"]:
-        return np.ones_like(counts) if self.saturation is None else (self.saturation + 1) / (self.saturation + counts)
+        """Return how much each occurrence counts, of words that occur `counts` times in their texts."""
+        if self.saturation is None:
+            return np.ones_like(counts)
+        return (self.saturation + 1) / (self.saturation + counts)
 
     def logits(self, corpus: Corpus, shifts: Occurrences | None) -> Float64[np.ndarray, " occurrences"]:
+        """Return the logarithm of each occurrence's ψ, before it is normalised."""
         counted, entries = Bags.counting(corpus)
         logits = self.word_logits.take(corpus.tokens, mode="clip") + np.log(self.repeat_share(counted.weights))[entries]
         if shifts is not None and self.shift_temperature is not None:
@@ -98,6 +102,7 @@ class Weighting:
         return logits
 
     def keeping(self, rows: Int[np.ndarray, " kept"]) -> "Weighting":
+        """Return the weighting of these rows, in this order. Row -1 is weighed as an unseen word."""
         arrays = {name: array[np.append(rows, -1)] for name, array in self.stored()[1].items()}
         return dataclasses.replace(self, **arrays)
 
@@ -113,7 +118,8 @@ class Weighting:
 
     @cached_property
     def _word_psi(self) -> Float32[np.ndarray, " rows+1"]:
-        return np.exp((self.word_logits - self.normalizer.top).clip(max=20) - self.normalizer.log_mean).astype("f4")
+        relative = (self.word_logits - self.normalizer.top).clip(max=20)  # no overflow; ψ is clipped further later
+        return np.exp(relative - self.normalizer.log_mean).astype(np.float32)
 
     def _subsampled(self, tokens: Int[np.ndarray, " n"], psi: Float32[np.ndarray, " n"]) -> Float32[np.ndarray, " n"]:
         return psi if self.keep is None else psi * self.keep.take(tokens, mode="clip")
