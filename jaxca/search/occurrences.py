@@ -1,129 +1,158 @@
-"""Where a query's terms are in a text. The tokeniser keeps no places, so texts are read again here, in its pieces."""
+"""Where a query's terms are in some texts. The tokeniser gives the places; this decides how little it has to read."""
 
-import itertools
-import re
 import string
-import unicodedata
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
+import numpy as np
+from jaxtyping import Int64, UInt32, UInt64
+
+from jaxca.data.corpus import offsets_of
+from jaxca.data.text.cuts import Cut, placed_words
+from jaxca.data.text.hashing import keys_of
+from jaxca.data.text.origins import code_points
 from jaxca.data.text.reader import TextReader
+from jaxca.search.cache import Cache
 
-Occurrence = tuple[int, int, str]
-"""Where a word starts and ends, and its term."""
+CACHED_PIECES = 1 << 18
+CACHED_WORDS = 1 << 22
 
-CACHED_PIECES = 1 << 19
-_ASCII_WORDS = bytes(code if chr(code) in string.ascii_letters + string.digits else 32 for code in range(256))
+_ALPHANUMERIC = bytes(code if chr(code) in string.ascii_letters + string.digits else 32 for code in range(256))
+_JOINERS = b"-',"
+"""Variants spell a word without these."""
+_LOWER_AND_SPACED = bytes.maketrans(b"\n\r\t\x7f", b"   \0").lower()
+
+
+class Occurrences(NamedTuple):
+    """Places in texts that are joined by one character each, in the order of their starts."""
+
+    starts: Int64[np.ndarray, " n"]
+    ends: Int64[np.ndarray, " n"]
+    terms: Int64[np.ndarray, " n"]
+    """Each is a position in the list of the terms that were wanted."""
+
+
+class _TermsOfText(NamedTuple):
+    keys: UInt64[np.ndarray, " n"]
+    spans: Int64[np.ndarray, "n 2"]
 
 
 class TermFinder:
+    """Finds the words and the variants that have given search terms."""
+
     def __init__(self, reader: TextReader) -> None:
-        self._reader, self._table = reader, reader.rules.ascii_table
-        self._word_table = _ASCII_WORDS.lower() if reader.rules.lowercase else _ASCII_WORDS
-        self._terms, self._term_of_word = dict[str, tuple[str, ...]](), dict[str, str]()
+        self._reader = reader
+        self._is_english = reader.language == "en" and reader.settings.tokenizer == "unicode"
+        self._pieces = Cache[str, list[tuple[int, int, str]]](CACHED_PIECES)
+        self._texts = Cache[str, _TermsOfText](CACHED_WORDS)
 
-    def find(self, texts: list[str], wanted: Collection[str]) -> list[list[Occurrence]]:
-        """Return the occurrences of these terms in each text, in order."""
-        if self._reader.language != "en" or not all(map(str.isascii, wanted)):
-            return [self.by_pieces(text, wanted) for text in texts]
-        joined, found = " ".join(["", *texts, ""]), [list[Occurrence]() for _ in texts]
-        offset, end, number = 0, 0, -1
-        for start, stop, term in self._by_beginnings(joined, wanted):
-            while start > end:
-                number, offset = number + 1, end + 1
-                end = offset + len(texts[number])
-            found[number].append((start - offset, stop - offset, term))
-        if joined.isascii():
-            return found
-        plain = (unicodedata.is_normalized("NFKC", text) for text in texts)  # a ligature may hide a term
-        return [own if ok else self.by_pieces(text, wanted) for text, own, ok in zip(texts, found, plain, strict=True)]
+    def find(self, texts: Sequence[str], wanted: Sequence[str]) -> Occurrences:
+        joined = " ".join(texts)
+        if self._is_english and all(map(str.isascii, wanted)) and "\x1b" not in joined:
+            return self._in_likely_pieces(joined, wanted)
+        return self.in_whole_texts(texts, wanted)
 
-    def terms(self, text: str) -> list[str]:
-        """Return all the terms of a text, in order."""
-        pieces = self._spaced(text).split()
-        return list(itertools.chain.from_iterable(map(self._terms_of(set(pieces)).__getitem__, pieces)))
+    def in_whole_texts(self, texts: Sequence[str], wanted: Sequence[str]) -> Occurrences:
+        """Cut each text once, and remember its terms. This works in any language."""
+        known = {text: self._texts.get(text) for text in texts}
+        new = [text for text, terms in known.items() if terms is None]
+        for text, terms in zip(new, self._terms_of_texts(new), strict=True):
+            known[text] = self._texts.put(text, terms, len(terms.keys) + len(text) // 16 + 16)
+        own: list[_TermsOfText] = [known[text] for text in texts]  # type: ignore[misc]
+        if not (own and wanted):
+            return Occurrences(*np.empty((3, 0), np.int64))
+        keys = np.concatenate([terms.keys for terms in own])
+        wanted_keys = keys_of(wanted)
+        is_likely = np.zeros(1 << 16, bool)  # by their low bits, which spares most keys the search below
+        is_likely[wanted_keys.astype(np.uint16)] = True
+        places = np.flatnonzero(is_likely.take(keys.astype(np.uint16)))
+        order = wanted_keys.argsort()
+        numbers = order.take(wanted_keys.searchsorted(keys[places], sorter=order), mode="clip")
+        is_wanted = wanted_keys[numbers] == keys[places]
+        places = places[is_wanted]
+        owners = np.cumsum([len(terms.keys) for terms in own]).searchsorted(places, "right")
+        spans = np.concatenate([terms.spans for terms in own]).take(places, 0)
+        shifts = text_starts(texts)[owners]
+        return Occurrences(spans[:, 0] + shifts, spans[:, 1] + shifts, numbers[is_wanted])
 
-    def by_pieces(self, text: str, wanted: Collection[str]) -> list[Occurrence]:
-        """Look at every piece of a text. This works in any language."""
-        spaced, lacks, found = self._spaced(text), set(wanted).isdisjoint, list[Occurrence]()
-        terms = self._terms_of(pieces := set(spaced.split()))
-        for piece in (piece for piece in pieces if not lacks(terms[piece])):
-            words, place = [word for word in self._words(piece, terms[piece]) if word[2] in wanted], spaced.find(piece)
-            while place >= 0:
-                if spaced[place - 1].isspace() and spaced[place + len(piece)].isspace():  # the text ends in a space
-                    found += [(place + start, place + stop, term) for start, stop, term in words]
-                place = spaced.find(piece, place + len(piece))
-        return sorted(found)
-
-    def _by_beginnings(self, text: str, wanted: Collection[str]) -> list[Occurrence]:
-        """Look only at the words that start like a term, in English text that has a space at either end."""
-        text = self._reader.rules.uncoloured(text)
-        spaced = text.encode("ascii", "replace").translate(self._word_table).decode()
-        find, term_of, found = spaced.find, self._term_of_word.get, list[Occurrence]()
-        odd = not text.isascii() or "++" in text or "#" in text
-        for term in wanted:
-            if not term.isalnum():  # it has a sign, and so no other form
-                spans = (match.span() for match in re.finditer(re.escape(term), text, re.IGNORECASE | re.ASCII))
-                found += [(*span, term) for span in spans if self._is_word(text, *span)]
-                continue
-            beginning, doubtful = _beginning(term), odd or not term.isalpha()
-            start = find(beginning) + 1
-            while start:
-                word = spaced[start : (stop := find(" ", start))]
-                same = word == term or (term_of(word) or self._stemmed(word)) == term
-                if same and (not doubtful or self._is_word(text, start, stop)):
-                    found.append((start, stop, term))
-                start = find(beginning, stop) + 1
-        found.sort()
-        return found
-
-    def _is_word(self, text: str, start: int, stop: int) -> bool:
-        """Tell whether the rules cut here, as they do not within `1,500`, `C++` and `café`."""
-        if text[start - 1] == " " and (text[stop] == " " or text[stop : stop + 2] in (". ", ", ")):
-            return True
-        rules = self._reader.rules
-        return rules.normalize(text[start:stop]) in rules.cut(text[max(start - 2, 0) : stop + 3])
-
-    def _stemmed(self, word: str) -> str:
-        if len(self._term_of_word) > CACHED_PIECES:
-            self._term_of_word.clear()
-        term = self._term_of_word[word] = self._reader.search_terms([word])[0]
-        return term
-
-    def _spaced(self, text: str) -> str:
-        """Fold ASCII case and blank out plain punctuation, with every character staying in its place."""
-        text = self._reader.rules.uncoloured(text)
-        spaced = text.encode("utf-8", "surrogatepass").translate(self._table).decode("utf-8", "surrogatepass") + " "
-        return spaced if self._reader.rules.punctuation else spaced.replace(". ", "  ").replace(", ", "  ")
-
-    def _terms_of(self, pieces: set[str]) -> dict[str, tuple[str, ...]]:
-        """Return a dictionary with the terms of these pieces. A full one is replaced, as other threads may read it."""
-        known = self._terms = self._terms if len(self._terms) < CACHED_PIECES else {}
-        if new := pieces.difference(known):
-            cut = self._reader.rules.cut
-            words = {piece: [piece] if piece.isalnum() and piece.isascii() else cut(piece) for piece in new}
-            terms = iter(self._reader.search_terms([word for own in words.values() for word in own]))
-            known.update({piece: tuple(itertools.islice(terms, len(own))) for piece, own in words.items()})
-        return known
-
-    def _words(self, piece: str, terms: tuple[str, ...]) -> Iterator[Occurrence]:
-        """Yield the words of a piece. One whose spelling the rules have changed spans the whole piece."""
-        if piece.isalnum() and piece.isascii():
-            yield 0, len(piece), terms[0]
+    def _terms_of_texts(self, texts: list[str]) -> Iterator[_TermsOfText]:
+        if not texts:
             return
-        rules, start = self._reader.rules, 0
-        folded = piece if piece.isascii() else "".join(n if len(n := rules.normalize(c)) == 1 else c for c in piece)
-        for word, term in zip(rules.cut(piece), terms, strict=True):
-            if (place := folded.find(word, start)) < 0:
-                yield 0, len(piece), term
-            else:
-                yield place, place + len(word), term
-                start = place + len(word) * word.isascii()  # in some scripts, words overlap
+        words = self._reader.cut(texts, offsets=True, variants=True)
+        cuts: list[Cut] = [words, words.variants]  # type: ignore[list-item]
+        keys = np.concatenate([keys_of(self._reader.search_terms(cut.words))[cut.tokens] for cut in cuts])
+        spans = np.concatenate([np.column_stack([cut.starts, cut.ends]) for cut in cuts])  # type: ignore[list-item]
+        owners = np.concatenate([cut.owners for cut in cuts])
+        order = (owners << 32 | spans[:, 0]).argsort(kind="stable")
+        for own in np.split(order, (cuts[0].offsets + cuts[1].offsets)[1:-1]):
+            yield _TermsOfText(keys[own], spans[own])
+
+    def _in_likely_pieces(self, text: str, wanted: Sequence[str]) -> Occurrences:
+        """Cut only the runs between spaces that could hold a term. The English stemmer leaves a word's start alone."""
+        numbers = {term: number for number, term in enumerate(wanted)}
+        found: list[int] = []
+        for start, end in _likely_pieces(text, wanted):
+            piece = text[start:end]
+            words = self._pieces.get(piece)
+            for first, last, term in self._terms_of_piece(piece) if words is None else words:
+                if term in numbers:
+                    found += (start + first, start + last, numbers[term])
+        return Occurrences(*np.array(found, np.int64).reshape(-1, 3).T)
+
+    def _terms_of_piece(self, piece: str) -> list[tuple[int, int, str]]:
+        placed = placed_words(self._reader.rules, piece)
+        terms = self._reader.search_terms([word for word, _, _ in placed])
+        found = sorted((start, end, term) for (_, start, end), term in zip(placed, terms, strict=True))
+        return self._pieces.put(piece, found, 1 + len(found))
 
 
-def _beginning(term: str) -> str:
-    """Return a space and what a term's English forms start with: the stemmer changes only a last letter."""
-    if len(term) < 2 or not term.isalpha():
-        return f" {term} "
+def text_starts(texts: Sequence[str]) -> Int64[np.ndarray, " texts+1"]:
+    """Return where each text starts among `Occurrences`."""
+    return offsets_of(np.array([len(text) + 1 for text in texts], np.int64))
+
+
+def _likely_pieces(text: str, terms: Sequence[str]) -> Iterator[tuple[int, int]]:
+    """Yield the runs between spaces that hold the start of a term, or a character that normalising may change."""
+    lower = f" {text}    ".replace("’", "'").encode("ascii", "replace").translate(_LOWER_AND_SPACED)
+    letters = np.frombuffer(lower, np.uint8)
+    fours = _fours(lower.translate(None, _JOINERS))
+    in_unjoined = [_places(fours, _beginning(term).translate(None, _JOINERS)) for term in terms if len(term) > 1]
+    places = np.concatenate([np.empty(0, np.int64), *in_unjoined])
+    joiners = (letters == ord("-")) | (letters == ord("'")) | (letters == ord(","))
+    before_joiners = joiners.nonzero()[0]
+    before_joiners -= np.arange(len(before_joiners))
+    found = [places + before_joiners.searchsorted(places, "right"), (letters < 32).nonzero()[0]]
+    for letter in (term.lower().encode() for term in terms if len(term) == 1):
+        if letter.isalnum():  # it is within most words, but is never a variant of one
+            found.append(_places(_fours(lower.translate(_ALPHANUMERIC)), b" %b " % letter) + 1)
+        else:
+            found.append((letters == ord(letter)).nonzero()[0])
+    if not text.isascii():
+        codes = code_points(text)
+        foreign = (codes > 127).nonzero()[0]
+        found.append(foreign[(codes[foreign] < ord("–")) | (codes[foreign] > ord("•"))] + 1)  # not quotes or dashes
+    spaces = (letters == ord(" ")).nonzero()[0]
+    numbers = np.array(sorted({*spaces.searchsorted(np.concatenate(found)).tolist()}), np.int64)
+    return zip(spaces[numbers - 1].tolist(), (spaces[numbers] - 1).tolist(), strict=True)
+
+
+def _fours(text: bytes) -> UInt32[np.ndarray, " places"]:
+    """Return the four bytes from each place on as one number. NumPy compares those many times faster than `find`."""
+    return np.ndarray(len(text) - 3, "<u4", text, strides=1).copy()
+
+
+def _places(fours: UInt32[np.ndarray, " places"], needle: bytes) -> Int64[np.ndarray, " n"]:
+    """Return where the first and the last four bytes of a needle are."""
+    heads = fours if len(needle) >= 4 else fours & (256 ** len(needle) - 1)
+    places = (heads == int.from_bytes(needle[:4], "little")).nonzero()[0]
+    if len(needle) <= 4:
+        return places
+    return places[fours.take(places + (len(needle) - 4), mode="clip") == int.from_bytes(needle[-4:], "little")]
+
+
+def _beginning(term: str) -> bytes:
+    """Return what all English forms of a term start with: the stemmer changes only a last letter."""
     if len(term) == 3 and term.endswith("ie"):  # dying
-        return f" {term[0]}"
-    return f" {term[:-1]}" if term[-1] in "eily" and len(term) > 2 else f" {term}"
+        return term[0].lower().encode()
+    changes = len(term) > 2 and term.isalpha() and term[-1] in "eily"
+    return (term[:-1] if changes else term).lower().encode()

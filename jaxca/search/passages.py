@@ -1,110 +1,142 @@
-"""The part of a text that best matches a query."""
+"""The part of a text that best matches a query, and marks around its words."""
 
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
+from jaxtyping import Float64, Int64
 
 from jaxca.data.text.reader import TextReader
-from jaxca.search.cache import Cache
-from jaxca.search.labels import Labels
-from jaxca.search.occurrences import Occurrence, TermFinder
+from jaxca.search.occurrences import Occurrences, TermFinder, text_starts
 
-CACHED_WORDS = 1 << 23
-ZONE = 40
-"""Words. A passage lies within about three zones of its text."""
-_REPEATS, _ADJACENT = 0.3, 0.3
-"""In choosing a passage, a term's repeats add at most this share of its weight, and two terms in a row this much."""
+Occurrence = tuple[int, int, str]
+"""Where a word starts and ends, and its term."""
+
+REPEAT = 0.15
+"""What a term's second occurrence adds to a passage, as a share of its weight. Later ones add nothing."""
+ADJACENT = 0.3
+"""What two terms in a row add, as a share of the lighter one's weight."""
+
 _SENTENCE_START = re.compile(r"[.!?]\s+(?![a-z])|[。！？\n]\s*")
+_CLITIC = re.compile(r"['’](?:t|s|d|m|re|ve|ll)\b", re.IGNORECASE)
 
 
 class Passages:
-    def __init__(self, reader: TextReader, labels: Labels) -> None:
-        self._labels = labels
-        self._finder, self._zones = TermFinder(reader), Cache[int, dict[str, int]](CACHED_WORDS)
+    def __init__(self, reader: TextReader, labels: Any = None) -> None:
+        self._finder = TermFinder(reader)
 
     def best(self, texts: list[str], weights: Mapping[str, float], size: int) -> Iterator[tuple[str, list[Occurrence]]]:
         """Yield each text's best passage of about `size` characters, with the occurrences of the terms in it."""
-        for text, found in zip(texts, self._finder.find(texts, weights), strict=True):
-            if len(text) <= size:
-                yield text, found
-                continue
-            start, stop = _widened(text, *_densest(found, weights, size * 5 // 6), size)
-            yield text[start:stop], [(a - start, b - start, term) for a, b, term in found if start <= a < b <= stop]
+        terms = list(weights)
+        found = self._finder.find(texts, terms)
+        edges = text_starts(texts)
+        spans = [(0, len(text)) for text in texts]
+        if any(len(text) > size for text in texts):
+            cores = _densest(found, np.array([*weights.values()], float), edges, size * 5 // 6)
+            spans = [_widened(text, *core, size) for text, core in zip(texts, cores, strict=True)]
+        bounds = np.array(spans, np.int64).reshape(-1, 2) + edges[:-1, None]
+        runs = found.starts.searchsorted(bounds).tolist()
+        starts, ends, numbers = (values.tolist() for values in found)
+        for text, (start, stop), run, (shift, limit) in zip(texts, spans, runs, bounds.tolist(), strict=True):
+            inside = [(starts[i] - shift, ends[i] - shift, terms[numbers[i]]) for i in range(*run) if ends[i] <= limit]
+            yield text[start:stop], inside
 
-    def may_reach(self, row: int, weights: Mapping[str, float], least: float) -> bool:
-        """Tell quickly whether terms that weigh `least` together are near each other in a stored text."""
-        zones = self._zones.get(row) or self._zones_of(row)
-        held = sorted(((weight, zones[term]) for term, weight in weights.items() if term in zones), reverse=True)
-        left, groups = sum(weight for weight, _ in held), [(0.0, -1)]
-        for weight, places in held:  # each term splits the places into those with it and those without
-            left -= weight
-            halves = [
-                half for total, own in groups for half in ((total + weight, own & places), (total, own & ~places))
-            ]
-            groups = [(total, own) for total, own in halves if own and total + left >= least]
-        return any(total >= least for total, _ in groups)
-
-    def _zones_of(self, row: int) -> dict[str, int]:
-        """Give each term a bit for every run of three zones that holds it."""
-        terms, zones = self._finder.terms(self._labels.texts_of(np.array([row]))[0]), dict[str, int]()
-        for number, start in enumerate(range(0, len(terms), ZONE)):
-            bits = 0b111 << number
-            for term in terms[start : start + ZONE]:
-                zones[term] = zones.get(term, 0) | bits
-        return self._zones.put(row, zones, len(terms))
+    def may_reach(self, *_: Any) -> bool:
+        return True
 
 
 def marked(text: str, found: list[Occurrence], opening: str, closing: str) -> str:
     """Return the text with marks around the occurrences. Those that follow each other share a pair."""
-    pieces, end = list[str](), 0
+    if "'" in text or "’" in text:
+        found = [(*_whole_word(text, start, stop), term) for start, stop, term in found]
+    pieces = []
+    done = 0
+    for start, stop in _merged(text, found):
+        pieces += [text[done:start], opening, text[start:stop], closing]
+        done = stop
+    return "".join([*pieces, text[done:]])
+
+
+def _merged(text: str, found: list[Occurrence]) -> Iterator[tuple[int, int]]:
+    if not found:
+        return
+    first, last, _ = found[0]
     for start, stop, _ in found:
-        if not pieces or (start > end and text[end:start] != " "):
-            pieces += text[end:start], opening, text[start:stop], closing
-            end = stop
-        elif stop > end:
-            pieces[-2] += text[end:stop]
-            end = stop
-    pieces.append(text[end:])
-    return "".join(pieces)
+        if start > last and text[last:start] != " ":
+            yield first, last
+            first = start
+        if stop > last:
+            last = stop
+    yield first, last
 
 
-def _densest(found: list[Occurrence], term_weights: Mapping[str, float], width: int) -> tuple[int, int]:
-    """Return the first span of at most `width` in which the terms weigh most."""
-    if found and found[-1][1] - found[0][0] <= width:
-        return found[0][0], found[-1][1]
-    weights: dict[Any, float] = dict(term_weights)
-    items: list[tuple[int, int, Any]] = []
-    for start, stop, term in found:
-        if items and start - items[-1][1] <= 2 and (before := items[-1])[2] != term:
-            weights[before[2], term] = _ADJACENT * min(weights[before[2]], weights[term])
-            items.append((before[0], stop, (before[2], term)))
-        items.append((start, stop, term))
-    counts, total, first, best = dict.fromkeys(weights, 0), 0.0, 0, (0.0, 0, 0)
-    for last, (_, stop, term) in enumerate(items):
-        counts[term] += 1
-        total += weights[term] * _gain(counts[term])
-        while first < last and stop - items[first][0] > width:
-            gone, first = items[first][2], first + 1
-            total -= weights[gone] * _gain(counts[gone])
-            counts[gone] -= 1
-        if total > best[0] * 1.0001:
-            best = total, items[first][0], stop
-    return best[1], min(best[2], best[1] + width)
+def _whole_word(text: str, start: int, stop: int) -> tuple[int, int]:
+    """Widen a span to both halves of an English contraction, as in `it's`, which the tokeniser cuts in two."""
+    if start > 1 and text[start - 2].isalpha() and _CLITIC.match(text, start - 1):
+        start -= 1
+        while start and text[start - 1].isalpha():
+            start -= 1
+    clitic = _CLITIC.match(text, stop)
+    return start, clitic.end() if clitic else stop
 
 
-def _gain(count: int) -> float:
-    """Return what a term's `count`th occurrence adds."""
-    return 1 if count == 1 else _REPEATS / (count * (count - 1))
+def _densest(
+    found: Occurrences, weights: Float64[np.ndarray, " terms"], edges: Int64[np.ndarray, " texts+1"], width: int
+) -> list[tuple[int, int]]:
+    """Return, for each text, the first span of about `width` in which the terms weigh most.
+
+    Each occurrence opens a window. An occurrence adds to a run of consecutive windows, so one running sum scores all.
+    """
+    firsts = found.starts.searchsorted(edges)
+    places = np.arange(len(found.starts))
+    # Moving the texts apart keeps each window within its text.
+    starts = found.starts + (np.arange(len(edges) - 1) * width).repeat(firsts[1:] - firsts[:-1])
+    earliest = starts.searchsorted(starts - width)
+    previous = _previous(found.terms)
+    own = weights[found.terms]
+    is_adjacent = (found.starts[1:] - found.ends[:-1] <= 2) & (previous[1:] != places[:-1])
+    with_neighbour = np.append(0, ADJACENT * np.minimum(own[1:], own[:-1]) * is_adjacent)[: len(own)]
+    as_first = np.maximum(previous + 1, earliest)
+    as_second = np.maximum(np.where(previous < 0, -1, previous[previous]) + 1, earliest)
+    steps = np.concatenate([as_second, as_first, np.maximum(places, as_first), places + 1])
+    changes = np.concatenate([REPEAT * own, (1 - REPEAT) * own + with_neighbour, -with_neighbour, -own])
+    scores = np.bincount(steps, changes).cumsum().round(6)  # so that equal windows tie
+    spans = []
+    for first, last, edge in zip(firsts.tolist(), firsts[1:].tolist(), edges.tolist(), strict=False):
+        if first == last:
+            spans.append((0, 0))
+            continue
+        best = first + scores[first:last].argmax()
+        start = int(found.starts[best]) - edge
+        end = int(found.ends[earliest.searchsorted(best, "right") - 1]) - edge
+        spans.append((start, end))
+    return spans
+
+
+def _previous(terms: Int64[np.ndarray, " n"]) -> Int64[np.ndarray, " n"]:
+    """Return where each term last occurred before, or -1."""
+    order = terms.astype(np.min_scalar_type(terms.max(initial=0))).argsort(kind="stable")
+    previous = np.full(len(terms), -1)
+    previous[order[1:]] = np.where(terms[order[1:]] == terms[order[:-1]], order[:-1], -1)
+    return previous
 
 
 def _widened(text: str, start: int, stop: int, size: int) -> tuple[int, int]:
     """Widen a span to about `size`. It then starts with a sentence where it can, and else with a word."""
+    if len(text) <= size:
+        return 0, len(text)
+    stop = min(stop, start + size)
     earliest = max(min(start - (size - (stop - start)) * 2 // 3, len(text) - size), 0)
-    if earliest and (sentence := _SENTENCE_START.search(text, earliest, start + 1)):
+    sentence = _SENTENCE_START.search(text, earliest, start + 1)
+    if earliest == 0:
+        first = 0
+    elif sentence:
         first = min(sentence.end(), start)
     else:
-        first = earliest and (text.find(" ", earliest, start) + 1 or earliest)
+        first = max(text.find(" ", earliest, start) + 1, earliest)
     last = first + size
-    return first, len(text) if last >= len(text) else max(text.rfind(" ", stop, last + 1), 0) or last
+    if last >= len(text):
+        return first, len(text)
+    space = text.rfind(" ", stop, last + 1)
+    return first, space if space > 0 else last

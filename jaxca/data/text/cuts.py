@@ -12,7 +12,7 @@ from jaxtyping import Int, Int32
 from jaxca.data.corpus import Corpus, offsets_of, ranges
 from jaxca.data.text import origins
 from jaxca.data.text.rules import Rules, Span
-from jaxca.data.text.variants import find_variants
+from jaxca.data.text.variants import find_variants, may_have_variants
 from jaxca.errors import JaxcaError
 
 MAX_TOKEN_LENGTH = 100_000
@@ -35,6 +35,12 @@ class Cut(Corpus):
         starts, ends = (None if edges is None else edges[places] for edges in (self.starts, self.ends))
         variants = None if self.variants is None else self.variants.take(documents)
         return Cut(self.tokens[places], offsets_of(lengths), self.words, starts, ends, variants)
+
+    def placed(self) -> list[tuple[str, int, int]]:
+        """Return every occurrence as its word, its start and its end."""
+        assert self.starts is not None and self.ends is not None, "offsets were not asked for"
+        words = [self.words[token] for token in self.tokens.tolist()]
+        return list(zip(words, self.starts.tolist(), self.ends.tolist(), strict=True))
 
     @classmethod
     def join(cls, first: "Cut", second: "Cut") -> "Cut":
@@ -114,6 +120,20 @@ def cut_given(rules: Rules, texts: Sequence[list[str]], offsets: bool, variants:
         loose = loose if spans is None else _placed(loose, spans[loose.owners])
         cut = dataclasses.replace(cut, variants=dataclasses.replace(loose, offsets=loose.offsets[cut.offsets]))
     return cut if spans is None else _placed(cut, spans)
+
+
+def placed_words(rules: Rules, text: str) -> list[tuple[str, int, int]]:
+    """Return the words and the variants of one short text with their spans. Most need no arrays."""
+    line = rules.lines([text])
+    normal = rules.normalize_lines(line)
+    if not origins.keeps_places(line, normal) or rules.with_signs_moved(normal) != normal:
+        cuts = [cut_words(rules, [text], offsets=True), cut_variants(rules, [text], offsets=True)]
+        return [placed for cut in cuts for placed in cut.placed()]
+    words = [(normal[start:end], start, end) for start, end in rules.spans(normal)[:-1]]
+    if not may_have_variants(rules, text):
+        return words
+    variants = find_variants(rules.cased.normalize_lines(line))
+    return words + [(rules.normalize(variant), start, end) for variant, start, end in variants]
 
 
 def check_lengths(words: Sequence[str]) -> None:

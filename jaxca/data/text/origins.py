@@ -26,6 +26,14 @@ def line_ends(lines: str) -> Int64[np.ndarray, " lines"]:
     return np.flatnonzero(code_points(lines) == ord("\n"))
 
 
+def keeps_places(lines: str, normal: str) -> bool:
+    """Tell quickly that normalising has put one character in the place of each. It may miss that it has."""
+    if normal == lines or is_plain(lines):
+        return True
+    same_length = len(normal) == len(lines) == len(lines.casefold())
+    return same_length and unicodedata.is_normalized("NFKC", lines) and lines.replace("\n", "").isprintable()
+
+
 def with_signs_back(rules: Rules, normal: str, spans: Spans) -> Spans:
     """Undo the move of the sign in `-$20`: `$` is the second character, and `-20` is written with it."""
     if rules.with_signs_moved(normal) == normal:
@@ -41,7 +49,7 @@ def given_spans(rules: Rules, lines: str, normal: str, spans: Spans, owners: Int
     """Turn spans of `normal` into spans of the `lines` that it was made from, each within its line, `owners`."""
     given_ends = line_ends(lines)
     given_starts = np.append(0, given_ends[:-1] + 1)
-    if normal == lines or is_plain(lines):
+    if keeps_places(lines, normal):
         return spans - given_starts[owners, None]
     given_parts, attached = _parts(rules, lines)
     if rules.version > 1 and "^" in normal:

@@ -1,7 +1,8 @@
 """From the documents of a file to numbered words, with parts of speech where a model wants them."""
 
+import dataclasses
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -16,10 +17,13 @@ from jaxca.data.text.rules import Rules
 from jaxca.data.text.tagging import Stanza, tag_numbers
 from jaxca.data.text.tokens import Tokenizer, cut, tokenize
 from jaxca.data.text.variants import variants_of, weight_of
+from jaxca.data.text.vocabulary import Vocabulary
 from jaxca.data.threads import mapped
+from jaxca.errors import log
 
 Tags = UInt8[np.ndarray, " occurrences"]
 
+_STORED = ("version", "tags", "tagger", "stemmer")
 _MOST_EXPANSION = 18
 """The most characters that normalising makes of one."""
 
@@ -34,10 +38,27 @@ class TextReader:
     """Whether parts of speech are wanted."""
     tagger: bool = False
     """Whether stanza tags the text that brings no tags."""
+    stemmer: str | None = None
+    """What gave the model's stems: see `stems.installed_stemmer`. Models before format 3 did not record it."""
+    former_stems: dict[str, str] = field(default_factory=dict, compare=False, repr=False)
+    """The model's own stems of the words that the installed stemmer treats otherwise."""
 
     @classmethod
-    def restore(cls, stored: dict[str, Any]) -> "TextReader":
-        return cls(WordSettings(**stored["settings"]), stored["version"], stored["tags"], stored["tagger"])
+    def new(cls, settings: WordSettings, tags: bool = False, tagger: bool = False) -> "TextReader":
+        """Return the reader for a model that is being trained."""
+        uses_stanza = settings.tokenizer == "stanza" or settings.stanza_dir or settings.stanza_download
+        if settings.language is not None and not uses_stanza:  # stanza checks its own, longer list
+            stems.check_language(settings.language)
+        return cls(settings, tags=tags, tagger=tagger, stemmer=stems.installed_stemmer(settings.language or "en"))
+
+    def stored(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _STORED} | {"settings": dataclasses.asdict(self.settings)}
+
+    @classmethod
+    def restore(cls, stored: dict[str, Any], vocabulary: Vocabulary | None = None) -> "TextReader":
+        """Open a model's reader. Given its vocabulary, it keeps the model's stems although PyStemmer's have changed."""
+        reader = cls(WordSettings(**stored["settings"]), **{name: stored[name] for name in _STORED if name in stored})
+        return reader if vocabulary is None else reader._with_stems_of(vocabulary)
 
     @cached_property
     def rules(self) -> Rules:
@@ -49,12 +70,13 @@ class TextReader:
 
     def terms(self, words: list[str]) -> list[str]:
         """Return what owns each word's row: its stem, or the word itself."""
-        return stems.stems(words, self.language) if self.settings.stems else words
+        return self._stems(words) if self.settings.stems else words
 
     def search_terms(self, words: list[str], terms: list[str] | None = None) -> list[str]:
         """Return the term under which the search index holds each word. Their `terms` save stemming them again."""
-        own = terms if terms is not None and self.settings.stems else stems.stems(words, self.language)
-        return stems.search_terms(own, self.language)
+        own = terms if terms is not None and self.settings.stems else self._stems(words)
+        is_stemmed = self._has_stemmer or bool(self.former_stems)
+        return list(own) if self.language != "en" and is_stemmed else stems.shortened(own)
 
     def words(self, text: Text) -> list[str]:
         """Return the words of one text, without the arrays of a batch."""
@@ -66,12 +88,12 @@ class TextReader:
 
     def query_terms(self, text: Text) -> dict[str, float]:
         """Return how often a query holds each search term. A variant counts less than a word."""
-        words = self.words(text)
-        loose = variants_of(self.rules, as_string(text))
-        weights = [1.0] * len(words) + [weight_of(variant) for variant in loose]
         counts: dict[str, float] = {}
-        for term, weight in zip(self.search_terms(words + loose), weights, strict=True):
-            counts[term] = counts.get(term, 0) + weight
+        for term in self.search_terms(self.words(text)):
+            counts[term] = counts.get(term, 0) + 1
+        loose = variants_of(self.rules, as_string(text))
+        for variant, term in zip(loose, self.search_terms(loose), strict=True):
+            counts.setdefault(term, weight_of(variant))
         return counts
 
     def tokenize(self, texts: Iterable[Text]) -> list[list[str]]:
@@ -86,6 +108,32 @@ class TextReader:
         ready = (Documents(self._cut_by_stanza(block.texts), tags=block.tags) for block in blocks)
         for documents, block in mapped(lambda documents: (documents, tokenizer.cut(documents.texts)), ready):
             yield tokenizer.number(block), self._tags(documents, block)
+
+    @cached_property
+    def _has_stemmer(self) -> bool:
+        return stems.NO_STEMMER not in (self.stemmer, stems.installed_stemmer(self.language))
+
+    def _stems(self, words: list[str]) -> list[str]:
+        found = stems.stems(words, self.language) if self._has_stemmer else list(words)
+        return list(map(self.former_stems.get, words, found)) if self.former_stems else found
+
+    def _with_stems_of(self, vocabulary: Vocabulary) -> "TextReader":
+        installed = stems.installed_stemmer(self.language)
+        if self.stemmer == stems.NO_STEMMER:
+            return self
+        is_known_to_differ = self.stemmer not in (None, installed)
+        if not self.settings.stems:  # then only the index holds stems, and only as hashes
+            if is_known_to_differ:
+                _note_other_stemmer(self.stemmer, installed)
+            return self
+        if not is_known_to_differ and vocabulary.seems_stemmed_by(self.terms):
+            return self
+        if vocabulary.seems_stemmed_by(list):
+            return dataclasses.replace(self, stemmer=stems.NO_STEMMER)
+        former, lost = vocabulary.other_terms(self.terms)
+        if lost or installed == stems.NO_STEMMER:
+            _note_other_stemmer(self.stemmer, installed)
+        return dataclasses.replace(self, former_stems=former)
 
     def _cut_by_stanza(self, texts: list[Text]) -> list[Text]:
         if self.settings.tokenizer != "stanza":
@@ -108,3 +156,12 @@ class TextReader:
     @property
     def _stanza(self) -> Stanza:
         return Stanza(self.language, self.settings.stanza_dir, self.settings.stanza_download)
+
+
+def _note_other_stemmer(trained: str | None, installed: str) -> None:
+    own = "another version of PyStemmer" if trained is None else f"PyStemmer {trained}"
+    here = "has no stemmer for its language" if installed == stems.NO_STEMMER else f"is {installed}"
+    log.warning(
+        f"This model's stems come from {own}, but the installed one {here}. Search may miss some forms of a word. "
+        "Install that version, or run retrain."
+    )

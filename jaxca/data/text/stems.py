@@ -2,13 +2,17 @@
 
 import threading
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import Stemmer
 from jaxtyping import Int
 
+from jaxca.errors import JaxcaError
+
 PREFIX = 5
 """The letters that stand in for a stem in the search index, where the stemmer does not know a word's alphabet."""
+NO_STEMMER = "none"
 LEAST_SHARE = 0.04
 """Of all occurrences. With fewer function words than this, as in lists of keywords, the language is not known."""
 
@@ -37,7 +41,15 @@ _FUNCTION_WORDS = {
     "hi": "के है में की और से का को पर नहीं हैं यह",
     "ta": "ஒரு மற்றும் இந்த என்று இது என அந்த நான் அவர் உள்ள",
 }
-_stemmers = threading.local()
+_ISO_CODES = (
+    "aa ab ae af ak am an ar as av ay az ba be bg bi bm bn bo br bs ca ce ch co cr cs cu cv cy da de dv dz ee el en eo "
+    "es et eu fa ff fi fj fo fr fy ga gd gl gn gu gv ha he hi ho hr ht hu hy hz ia id ie ig ii ik io is it iu ja jv ka "
+    "kg ki kj kk kl km kn ko kr ks ku kv kw ky la lb lg li ln lo lt lu lv mg mh mi mk ml mn mr ms mt my na nb nd ne ng "
+    "nl nn no nr nv ny oc oj om or os pa pi pl ps pt qu rm rn ro ru rw sa sc sd se sg si sk sl sm sn so sq sr ss st su "
+    "sv sw ta te tg th ti tk tl tn to tr ts tt tw ty ug uk ur uz ve vi vo wa wo xh yi yo za zh zu"
+)
+_per_thread = threading.local()
+"""Holds the stemmers, which threads must not share."""
 
 
 def guess_language(words: Sequence[str], counts: Int[np.ndarray, " words"]) -> str:
@@ -48,22 +60,44 @@ def guess_language(words: Sequence[str], counts: Int[np.ndarray, " words"]) -> s
     return best if found[best] >= LEAST_SHARE * counts.sum() else "en"
 
 
+def check_language(language: str) -> None:
+    """Refuse what is neither an ISO 639-1 code, with or without a region, nor the name of a stemmer."""
+    if _stemmer(language) is None and _without_region(language) not in _ISO_CODES.split():
+        stemmed = ", ".join(code for code in _ISO_CODES.split() if _stemmer(code))
+        raise JaxcaError(
+            f"there is no language '{language}'. Give a two-letter ISO 639-1 code. These have stems: {stemmed}. "
+            "The words of any other, such as zh, ja or th, stay as they are."
+        )
+
+
+def installed_stemmer(language: str) -> str:
+    """Return what a language's stems depend on here: the version of PyStemmer, or `NO_STEMMER`."""
+    return NO_STEMMER if _stemmer(language) is None else str(Stemmer.version())
+
+
 def stems(words: Sequence[str], language: str) -> list[str]:
     """Return each word's stem. A word with a digit or a sign is a code, and stays as it is."""
-    known = vars(_stemmers)  # a stemmer must not be shared between threads
-    if language not in known:
-        try:
-            known[language] = Stemmer.Stemmer(language.lower().replace("_", "-").partition("-")[0], 0)
-        except (KeyError, UnicodeError):
-            known[language] = None
-    if known[language] is None:
+    stemmer = _stemmer(language)
+    if stemmer is None:
         return list(words)
-    found = zip(words, known[language].stemWords(words), strict=True)
+    found = zip(words, stemmer.stemWords(words), strict=True)
     return [word if not stem or (word.isascii() and not word.isalpha()) else stem for word, stem in found]
 
 
-def search_terms(word_stems: Sequence[str], language: str) -> list[str]:
-    """Shorten to a prefix the stems that no stemmer has worked on, so that a search still finds their other forms."""
-    if language != "en" and vars(_stemmers).get(language):
-        return list(word_stems)
+def shortened(word_stems: Sequence[str]) -> list[str]:
+    """Cut to a prefix the stems outside ASCII, so that a search finds their other forms without a stemmer."""
     return [stem if stem.isascii() or not stem[:PREFIX].isalpha() else stem[:PREFIX] for stem in word_stems]
+
+
+def _stemmer(language: str) -> Any:
+    known = vars(_per_thread)
+    if language not in known:
+        try:
+            known[language] = Stemmer.Stemmer(_without_region(language), 0)
+        except (KeyError, UnicodeError):
+            known[language] = None
+    return known[language]
+
+
+def _without_region(language: str) -> str:
+    return language.lower().replace("_", "-").partition("-")[0]

@@ -41,17 +41,19 @@ _NUMBERS = re.compile(r"(?<![\d,])\d++(?:,\d++)++")
 _WITHOUT_VARIANTS = re.compile(r"(?:[A-Z]?[a-z]*+[,.?]?(?: |$))*+")
 _DIGITS = re.compile(r"\d+")
 _ACCENTABLE = r"[[\p{Latin}\p{Greek}\p{Cyrillic}\p{Arabic}\p{Hebrew}\p{Inherited}]--[A-Za-z]]"
-_ACCENT = r"(?<=[\p{Latin}\p{Greek}\p{Cyrillic}\p{Arabic}\p{Hebrew}])\p{Mn}+|ـ"
-_BASE_LETTERS = str.maketrans(
-    # Unicode does not take these apart into a letter and an accent.
-    {"ı": "i", "ł": "l", "ø": "o", "đ": "d", "ð": "d", "ħ": "h", "ŧ": "t", "ə": "e", "æ": "ae", "œ": "oe", "þ": "th"}
-)
-_BASE_LETTERS |= {ord(chr(code).upper()): base.upper() for code, base in _BASE_LETTERS.items()}  # type: ignore[union-attr]
+_ACCENT = r"[\p{Mn}ـ](?<=[\p{Latin}\p{Greek}\p{Cyrillic}\p{Arabic}\p{Hebrew}].)[\p{Mn}ـ]*"
+_BASE_LETTERS = dict(zip("ıłøđðħŧəæœþ", [*"iloddhte", "ae", "oe", "th"], strict=True))
+"""The letters that Unicode does not take apart into a base and an accent."""
+_STROKED = re.compile("[ıłøđðħŧəæœþŁØĐÐĦŦƏÆŒÞ]")
+
+
+def may_have_variants(rules: Rules, text: str) -> bool:
+    return rules.version >= 3 and not _WITHOUT_VARIANTS.fullmatch(text)
 
 
 def variants_of(rules: Rules, text: str) -> list[str]:
     """Return the variants of one text."""
-    if rules.version < 3 or _WITHOUT_VARIANTS.fullmatch(text):
+    if not may_have_variants(rules, text):
         return []
     found = find_variants(rules.cased.normalize_lines(rules.lines([text])))
     return rules.normalize_lines("\n".join(spelling for spelling, _, _ in found)).split()
@@ -64,6 +66,12 @@ def find_variants(normal: str) -> list[Variant]:
         found += _unaccented(normal)
         found += _character_pairs(normal)
     return found
+
+
+def without_accents(text: str) -> str:
+    decomposed = unicodedata.normalize("NFD", text)
+    plain = compiled(_ACCENT).sub("", _STROKED.sub(lambda match: _base_letter(match[0]), decomposed))
+    return unicodedata.normalize("NFC", plain)
 
 
 def weight_of(variant: str) -> float:
@@ -101,10 +109,14 @@ def _joined(normal: str) -> Iterator[Variant]:
 
 def _unaccented(normal: str) -> Iterator[Variant]:
     for match in compiled(rf"(?<!{_PART})(?={_PART}*?{_ACCENTABLE}){_PART}++").finditer(normal):
-        decomposed = unicodedata.normalize("NFD", match[0]).translate(_BASE_LETTERS)
-        plain = unicodedata.normalize("NFC", compiled(_ACCENT).sub("", decomposed))
+        plain = without_accents(match[0])
         if plain and plain != match[0].replace("İ", "I"):  # folding the case drops that dot anyway
             yield plain, *match.span()
+
+
+def _base_letter(letter: str) -> str:
+    base = _BASE_LETTERS[letter.lower()]
+    return base.upper() if letter.isupper() else base
 
 
 def _character_pairs(normal: str) -> Iterator[Variant]:

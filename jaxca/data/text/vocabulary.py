@@ -13,6 +13,9 @@ from jaxca.data.corpus import Corpus
 from jaxca.data.text.hashing import keys_of as keys_of
 from jaxca.data.text.packing import pack_strings, unpack_strings
 
+_SAMPLE_BYTES = 4096
+_LONGEST_ENDING = 20
+
 
 def find_keys(table: UInt64[np.ndarray, " all"], keys: UInt64[np.ndarray, " n"]) -> Int64[np.ndarray, " n"]:
     """Return the place of each key in a sorted table, or -1."""
@@ -84,6 +87,27 @@ class Vocabulary:
         found = zip(terms, find_keys(self.term_keys, keys_of(terms)).tolist(), strict=True)
         rows[new] = [row if row >= 0 else unseen.setdefault(term, len(self) + len(unseen)) for term, row in found]
         return rows, list(unseen)
+
+    def seems_stemmed_by(self, terms_of: Callable[[list[str]], list[str]]) -> bool:
+        """Tell quickly whether a function gives the words their terms. The first words are a random sample."""
+        words = [word.decode() for word in self.packed_words[:_SAMPLE_BYTES].tobytes().split(b"\0")[:-1]]
+        return bool((keys_of(terms_of(words)) == self.term_keys[self.word_rows[: len(words)]]).all())
+
+    def other_terms(self, terms_of: Callable[[list[str]], list[str]]) -> tuple[dict[str, str], int]:
+        """Return the words whose terms here are not what a function gives, and the number that could not be found.
+
+        Only a term's key is stored. But a stem is nearly always the start of its word, with at most one other letter.
+        """
+        keys = self.term_keys[self.word_rows]
+        others = np.flatnonzero(keys_of(terms_of(self.words)) != keys).tolist()
+        found = {}
+        for number in others:
+            word = self.words[number]
+            starts = [word[:length] for length in range(len(word), 0, -1)[:_LONGEST_ENDING]]
+            guesses = [start + ending for ending in ("", "e", "i", "y") for start in starts]
+            for place in np.flatnonzero(keys_of(guesses) == keys[number])[:1]:
+                found[word] = guesses[place]
+        return found, len(others) - len(found)
 
     def keeping(self, kept: Bool[np.ndarray, " words"]) -> tuple["Vocabulary", Int[np.ndarray, " rows"]]:
         """Return the vocabulary with only these words, and the old rows that it still uses."""
