@@ -20,27 +20,31 @@ if TYPE_CHECKING:  # finding the copies in a corpus loads nothing of a model
 
 def written_words(reader: TextReader, blocks: Iterable[Documents]) -> tuple[Corpus, list[str]]:
     """Return the documents as word ids, and the words."""
-    tokenizer, parts = Tokenizer(reader.rules), [Corpus(np.empty(0, np.int32), np.zeros(1, np.int64))]
+    tokenizer = Tokenizer(reader.rules)
+    tokens = [np.empty(0, np.int32)]
+    lengths = [np.empty(0, np.int64)]
     with Progress.current().stage("reading", 0) as stage:
-        for part, _ in dataclasses.replace(reader, tags=False).read(blocks, tokenizer):
-            parts.append(part)
-            stage.advance(len(part.tokens))
-    tokens, lengths = (np.concatenate([getattr(part, name) for part in parts]) for name in ("tokens", "lengths"))
-    return Corpus(tokens, offsets_of(lengths)), tokenizer.words
+        for block, _ in dataclasses.replace(reader, tags=False).read(blocks, tokenizer):
+            tokens.append(block.tokens)
+            lengths.append(block.lengths)
+            stage.advance(len(block.tokens))
+    return Corpus(np.concatenate(tokens), offsets_of(np.concatenate(lengths))), tokenizer.words
 
 
 def indexed_words(encoder: "Encoder", indexes: Sequence["Postings"]) -> tuple[Corpus, list[str]]:
     """Return the documents of these indexes as sorted word ids, and the words. One with no row is spelt ''."""
-    from jaxca.estimators.document_model import word_keys
+    from jaxca.search.postings import Postings, WordKeys
 
-    keys, ids = np.unique(np.concatenate([index.entry_keys().joined() for index in indexes]), return_inverse=True)
-    starts = offsets_of(np.array([len(index.lengths) for index in indexes]))
-    documents = np.concatenate([index.documents + start for index, start in zip(indexes, starts, strict=False)])
-    repeats = np.concatenate([index.counts for index in indexes]).clip(1)
-    packed = np.sort((documents.astype(np.int64) << 32 | ids).repeat(repeats))
-    corpus = Corpus(packed.astype(np.int32), offsets_of(np.bincount(packed >> 32, minlength=starts[-1])))
-    words, known = [""] * len(keys), encoder.vocabulary.words
-    for word, place in zip(known, find_keys(keys, word_keys(encoder.reader, known).joined()).tolist(), strict=True):
+    index = Postings.join(indexes)
+    is_word = ~index.is_variant()
+    keys, ids = np.unique(index.entry_keys().joined()[is_word], return_inverse=True)
+    packed = index.documents[is_word].astype(np.int64) << 32 | ids
+    packed = np.sort(packed.repeat(index.counts[is_word].clip(1)))
+    corpus = Corpus(packed.astype(np.int32), offsets_of(np.bincount(packed >> 32, minlength=len(index.lengths))))
+    known = encoder.vocabulary.words
+    places = find_keys(keys, WordKeys.of(known, encoder.reader.search_terms(known)).joined())
+    words = [""] * len(keys)
+    for word, place in zip(known, places.tolist(), strict=True):
         if place >= 0:
             words[place] = word
     return corpus, words

@@ -42,9 +42,6 @@ class Passages:
             inside = [(starts[i] - shift, ends[i] - shift, terms[numbers[i]]) for i in range(*run) if ends[i] <= limit]
             yield text[start:stop], inside
 
-    def may_reach(self, *_: Any) -> bool:
-        return True
-
 
 def marked(text: str, found: list[Occurrence], opening: str, closing: str) -> str:
     """Return the text with marks around the occurrences. Those that follow each other share a pair."""

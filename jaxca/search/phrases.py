@@ -7,18 +7,17 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Bool
 
-from jaxca.data.read import Documents
+from jaxca.data.text.cuts import Cut
 from jaxca.data.text.reader import TextReader
-from jaxca.data.text.tokens import Tokenizer
 from jaxca.errors import JaxcaError
 from jaxca.search import syntax
 from jaxca.search.bm25 import Bm25
 from jaxca.search.found import Mask, Rows, both
 from jaxca.search.labels import Labels
 
-Holders = Bool[np.ndarray, " documents"]
-
-_READ_FOR_A_CODE, _READ_TOGETHER = 8, 4096
+_READ_TOGETHER = 4096
+_READ_FOR_A_CODE = 8
+"""A code's parts may be this many times as common as a rare code, before their texts are no longer read for it."""
 
 
 @dataclass(frozen=True)
@@ -30,70 +29,85 @@ class Phrases:
     def allowed(self, query: syntax.Parsed) -> Mask:
         """Return the documents that hold the query's phrases and none of its exclusions."""
         allowed = None
-        for phrase, wanted in [*((p, True) for p in query.required), *((p, False) for p in query.excluded)]:
-            if not (words := self.reader.tokenize([phrase])[0]):
-                continue
-            ordered = len(words) > 1 and (wanted or len(phrase.split()) > 1)
-            if ordered and not self.labels.has_texts:
-                raise JaxcaError(
-                    f'cannot look for the phrase "{phrase}": the model was trained with keep_texts=false, and so '
-                    "stores no word order. Leave out the quotes, or train it with its texts."
-                )
-            holders = self._with_copies(self._holding_all(words))
-            if wanted or len(words) > 1:
-                holders = self._in_order(holders, words)
-            allowed = both(allowed, holders if wanted else ~holders)
+        for phrase in query.required:
+            allowed = both(allowed, self._phrase_holders(phrase, quoted=True))
+        for phrase in query.excluded:
+            holders = self._phrase_holders(phrase, quoted=len(phrase.split()) > 1)
+            allowed = both(allowed, None if holders is None else ~holders)
         return allowed
 
     def code_holders(self, text: str, words: list[str]) -> Mask:
         """Return the documents that hold a rare code of a query with these words. Short ones count if no other does."""
-        limits = {code: _most_holders(code, self.index.documents) for code in syntax.codes(text)}
-        for limit in sorted(set(limits.values()), reverse=True):
-            found = [self._holders(code, words, limit) for code, own in limits.items() if own == limit]
-            if held := [holders for holders in found if holders is not None]:
-                return functools.reduce(np.logical_or, held)
+        limits = {code: _most_holders(code, self.index.size) for code in syntax.codes(text)}
+        for limit in sorted(set(limits.values()) - {0}, reverse=True):
+            found = [self._rare_code_rows(code, words, limit) for code, own in limits.items() if own == limit]
+            rows = functools.reduce(np.union1d, found)
+            if len(rows):
+                return self._as_mask(rows)
         return None
 
-    def _holders(self, code: str, words: list[str], most: float) -> Mask:
-        own = self.reader.rules.cut(code)
-        if not (most and own) or not set(own) <= set(words):  # the query was cut in another way
+    def _phrase_holders(self, phrase: str, quoted: bool) -> Mask:
+        """Return the documents with a phrase as it is written, or with any form of a single word that is not quoted."""
+        words = self.reader.words(phrase)
+        if not words:
             return None
-        rows = self._holding_all(own)
-        if not 0 < len(rows) <= (most if len(own) == 1 else min(_READ_FOR_A_CODE * most, _READ_TOGETHER)):
-            return None
-        holders = self._with_copies(rows)
-        if len(own) > 1 and np.count_nonzero(holders) <= _READ_TOGETHER:
-            holders = self._in_order(holders, own)
-        return holders if holders.any() and np.count_nonzero(holders[rows]) <= most else None
+        if quoted and len(words) > 1 and not self.labels.has_texts:
+            raise JaxcaError(
+                f'cannot look for the phrase "{phrase}": the model was trained with keep_texts=false, and so '
+                "stores no word order. Leave out the quotes, or train it with its texts."
+            )
+        rows = self._holding_all(words)
+        return self._as_mask(self._in_order(rows, words) if quoted or len(words) > 1 else rows)
+
+    def _rare_code_rows(self, code: str, query_words: list[str], most: float) -> Rows:
+        """Return the documents that hold a code, with or without its dashes, unless there are more than `most`."""
+        nowhere = np.empty(0, np.int64)
+        words = self.reader.rules.cut(code)
+        if not words or not set(words) <= set(query_words):  # the query was cut in another way
+            return nowhere
+        rows = self._holding_all(words)
+        if len(words) > 1:
+            is_worth_reading = len(rows) <= min(_READ_FOR_A_CODE * most, _READ_TOGETHER)
+            rows = self._in_order(rows, words) if is_worth_reading else nowhere
+            if self.reader.version >= 3 and "-" in code:
+                rows = np.union1d(rows, self._holding_all(["".join(words)]))
+        return rows if len(rows) <= most else nowhere
 
     def _holding_all(self, words: list[str]) -> Rows:
-        return self.index.holding_all(self.index.terms(self.reader.search_terms(words)).values())
+        return self.index.holding_all(self.reader.search_terms(words))
 
-    def _with_copies(self, rows: Rows) -> Holders:
-        holders, copies = np.zeros(self.index.size, bool), self.index.copies
-        holders[rows] = True
-        holders[copies.rows] = holders[copies.originals]
-        return holders
-
-    def _in_order(self, holders: Holders, words: list[str]) -> Holders:
+    def _in_order(self, rows: Rows, words: list[str]) -> Rows:
         """Keep the documents that have these very words in a row. Without texts, all are kept."""
-        rows = np.flatnonzero(holders) if self.labels.has_texts else np.empty(0, int)
-        for run in (rows[start : start + _READ_TOGETHER] for start in range(0, len(rows), _READ_TOGETHER)):
-            distinct, tokenizer = dict[str, int](), Tokenizer(self.reader.rules)
-            numbers = [distinct.setdefault(text, len(distinct)) for text in self.labels.texts_of(run)]
-            wanted = tokenizer.encode([words]).tokens.tolist()
-            ((corpus, _),) = self.reader.read([Documents(list(distinct))], tokenizer)
-            owners, starts = corpus.owners, np.flatnonzero(corpus.tokens[: 1 - len(wanted) or None] == wanted[0])
-            for step, token in enumerate(wanted[1:], 1):
-                starts = starts[(corpus.tokens[starts + step] == token) & (owners[starts + step] == owners[starts])]
-            holders[run] = np.isin(numbers, owners[starts])
-        return holders
+        if not (self.labels.has_texts and len(rows)):
+            return rows
+        runs = np.split(rows, range(_READ_TOGETHER, len(rows), _READ_TOGETHER))
+        return np.concatenate([run[_holds_in_order(self.reader.cut(self.labels.texts_of(run)), words)] for run in runs])
+
+    def _as_mask(self, rows: Rows) -> Bool[np.ndarray, " documents"]:
+        mask = np.zeros(self.index.size, bool)
+        mask[rows] = True
+        return mask
+
+
+def _holds_in_order(texts: Cut, words: list[str]) -> Bool[np.ndarray, " texts"]:
+    numbers = {word: number for number, word in enumerate(texts.words)}
+    first, *rest = (numbers.get(word, -1) for word in words)
+    starts = np.flatnonzero(texts.tokens == first)
+    for step, token in enumerate(rest, 1):
+        starts = starts[texts.tokens.take(starts + step, mode="clip") == token]
+    owners = texts.offsets.searchsorted(starts, "right") - 1
+    holds = np.zeros(len(texts), bool)
+    holds[owners[starts + len(words) <= texts.offsets[owners + 1]]] = True
+    return holds
 
 
 def _most_holders(code: str, documents: int) -> float:
     """Return how many documents may hold a code before it counts as a word, as `B12` and `2019` easily do."""
-    if re.fullmatch(r"-?\d+(\.\d\d?|(,\d+)+(\.\d+)?)", code):  # an amount
+    is_amount = re.fullmatch(r"-?\d+(\.\d\d?|(,\d+)+(\.\d+)?)", code)
+    has_few_digits = not re.search(r"\d{3}", re.sub(r"[\W_]", "", code))
+    if is_amount or (has_few_digits and re.search(r"-[a-z]{3}", code)):  # 1,500.00 and 10-year-old are no codes
         return 0
-    if not re.search(r"\d{3}", re.sub(r"[\W_]", "", code)):
-        return 0 if re.search(r"-[a-z]{3}", code) else 1  # as in 10-year-old
-    return 3 if len(code) < 5 and not any(map(str.isalpha, code)) else max(10, documents / 100)
+    if has_few_digits:
+        return 1
+    is_short_number = len(code) < 5 and not any(map(str.isalpha, code))
+    return 3 if is_short_number else max(10, documents / 100)

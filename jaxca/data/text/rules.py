@@ -71,11 +71,6 @@ class Rules:
         """The same rules, but keeping the letter case."""
         return Rules(False, self.punctuation, self.version)
 
-    @functools.cached_property
-    def ascii_table(self) -> bytes:
-        table = bytes(32 if chr(code).isspace() and code < 128 else code for code in range(256))
-        return table.lower() if self.lowercase else table
-
     def cut(self, text: str) -> list[str]:
         """Return the words of one text."""
         return self.words(self.normalize_lines(self.lines([text])))[:-1]
