@@ -266,7 +266,7 @@ class Doc2Vec(Transformer, SentenceEncoder):
 
         `unit` scales them to length 1. Parquet also gets the kept columns, and with `texts` the documents' texts.
         """
-        keys, table = self._word_vectors()[:2] if words else (self.labels.ids, self.vectors)
+        keys, table = self._word_vectors()[:2] if words else (self.labels.stored_ids, self.vectors)
         with locations.output(path) as file:
             columns = self.labels.exported(texts) if file.suffix.lower() == ".parquet" and not words else {}
             if texts and "text" not in columns:

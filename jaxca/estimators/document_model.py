@@ -19,7 +19,7 @@ from jaxca.estimators import parts
 from jaxca.runtime.devices import Devices
 from jaxca.runtime.progress import Progress
 from jaxca.search.collection import Collection
-from jaxca.search.labels import Labels
+from jaxca.search.labels import given_ids
 from jaxca.search.postings import Postings, WordKeys
 from jaxca.shards.tokenised import TokenShard
 from jaxca.shards.workspace import Workspace
@@ -112,12 +112,10 @@ class DocumentModel:
         encoder, old, work = self.encoder, self.collection, Workspace()
         with progress.stage("reading", 0) as stage:
             shards = parts.tokenise(work, encoder.reader, source, old.labels.has_texts, stage)
-        labelled = parts.label(work, shards, parts.given_ids(ids), old.next_number)
+        labelled = parts.label(work, shards, given_ids(ids), old.next_number)
         if replace and shards and not labelled.named:
             raise JaxcaError("to replace documents, the new ones need their ids. Name a column with id_column=.")
-        held: dict[str, int] = {}
-        for file, shard in zip(labelled.files, shards, strict=True):
-            held |= old.labels.find(Labels([file], np.array([0, len(shard)])).ids)
+        held = dict(old.labels.having_keys(np.concatenate([np.empty(0, np.uint64), *labelled.keys])))
         if held and not replace:
             raise JaxcaError(
                 f"duplicate id {next(iter(held))!r}: the model already holds it. Use another id, or replace the stored "

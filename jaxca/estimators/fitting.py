@@ -21,6 +21,7 @@ from jaxca.estimators import parts
 from jaxca.estimators.document_model import DocumentModel, Record
 from jaxca.runtime import processes
 from jaxca.search.collection import Collection
+from jaxca.search.labels import given_ids
 from jaxca.shards.tokenised import TokenShard, fingerprint
 from jaxca.shards.workspace import key
 from jaxca.train.run import Run
@@ -77,7 +78,7 @@ def _read(
     wants_tags = settings.weighting.by_network and settings.shifts.substitutes == "pos"
     reader = TextReader(settings.words, tags=wants_tags, tagger=wants_tags)
     reading = key(dataclasses.asdict(reader), settings.model.keep_texts, metadata.version("jaxca"))
-    ids = parts.given_ids(source.ids)
+    ids = given_ids(source.ids)
     inputs = iter(source.shards)
     first = list(itertools.islice(inputs, 1))
     is_versioned = all(shard.version for shard in first)
@@ -85,7 +86,7 @@ def _read(
         work = run.workspace(f"corpus-{reading}", cache if is_versioned else None)
         with run.progress.stage("reading", 0) as stage:
             shards = parts.tokenise(work, reader, itertools.chain(first, inputs), settings.model.keep_texts, stage)
-        names = [shard.file.lazy_arrays("labels", "tokens", "variants")["name"] for shard in shards]
+        names = [shard.array("name") for shard in shards]
         labelled = parts.label(run.workspace(f"labels-{key(ids, *names)}"), shards, ids)
         tags = [shard.tags for shard in shards]
         counting = key(reading, fingerprint(shards), list(map(len, shards)), *tags)

@@ -6,14 +6,14 @@ Each arrow maps shards to shards, so texts, ids and postings never gather in mem
 """
 
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
+from jaxtyping import UInt64
 
 from jaxca.data.corpus import Corpus, offsets_of
-from jaxca.data.read import Documents, InputShard, check_ids, limits
-from jaxca.data.read.documents import as_label, as_string
+from jaxca.data.read import Documents, InputShard, limits
 from jaxca.data.text.packing import pack_strings
 from jaxca.data.text.reader import TextReader
 from jaxca.data.text.tokens import Tokenizer
@@ -21,6 +21,7 @@ from jaxca.embed.pooling import Pooled
 from jaxca.errors import JaxcaError, log
 from jaxca.runtime.progress import Stage
 from jaxca.search.collection import Part
+from jaxca.search.label_files import gather_labels, label_part
 from jaxca.search.labels import Labels
 from jaxca.search.postings import Postings
 from jaxca.shards.tokenised import TokenShard
@@ -61,40 +62,30 @@ class Labelled(NamedTuple):
     """Where default ids go on. Removal does not lower it, so a number is never used twice."""
     named: bool
     """Whether any id was given or read, and not just counted."""
+    keys: list[UInt64[np.ndarray, " documents"]]
+    """A hash of each id of each shard."""
 
 
-def label(work: Workspace, shards: list[TokenShard], ids: Sequence[str] | None, first_number: int = 0) -> Labelled:
+def label(work: Workspace, shards: list[TokenShard], ids: list[str] | None, first_number: int = 0) -> Labelled:
     """Give every document its id: the one among `ids`, its own, or else its number. Refuses a repeated id."""
-    starts = offsets_of(np.array([len(shard) for shard in shards], np.int64)).tolist()
+    starts = offsets_of(np.array([len(shard) for shard in shards], np.int64))
     if ids is not None and len(ids) != starts[-1]:
         raise JaxcaError(f"there are {len(ids):,} ids for {starts[-1]:,} texts.")
 
-    def finish(number: int, shard: TokenShard) -> TableFile:
-        draft = TableFile(shard.file.arrays["labels"])
-        columns = {name: draft.read(name) for name in draft.names}
-        if ids is not None:
-            columns["id"] = list(ids[starts[number] : starts[number + 1]])
-        else:
-            for row in np.flatnonzero(shard.file.arrays["unnamed"]).tolist():
-                columns["id"][row] = str(first_number + starts[number] + row)
-        return TableFile.of(columns)
+    def with_ids(number: int, shard: TokenShard) -> ArrayFile:
+        own_ids = None if ids is None else ids[starts[number] : starts[number + 1]]
+        part = label_part(shard.array("labels"), first_number + int(starts[number]), own_ids)
+        return ArrayFile(part._asdict() | {"file": part.file.content})
 
-    files = work.map("labels", finish, shards, kind=TableFile)
-    named = ids is not None or not all(shard.file.arrays["unnamed"].all() for shard in shards)
-    next_number = first_number + starts[-1]
-    if named:
-        every = Labels(files, np.array(starts)).ids
-        check_ids(every)
-        numbers = (int(one) + 1 for one in every if one.isdecimal() and len(one) < 19)
-        next_number = max(next_number, max(numbers, default=0))
-    return Labelled(files, next_number, named)
-
-
-def given_ids(ids: Iterable[Any] | None) -> list[str] | None:
-    """Return the ids that a user gave beside the texts."""
-    if isinstance(ids, str):
-        raise JaxcaError("ids must be a list with one id for each text, not a single string.")
-    return None if ids is None else [as_label(one) for one in ids]
+    results = [file.lazy_arrays("file") for file in work.map("ids", with_ids, shards)]
+    files = work.map("labels", lambda _, result: TableFile(np.asarray(result["file"])), results, kind=TableFile)
+    keys = [result["keys"] for result in results]
+    named = any(result["named"] for result in results)
+    if named:  # a repeated id repeats its key, so each process can check the keys that leave its own remainder
+        own_keys = [some[some % work.process_count == work.process_index] for some in keys]
+        Labels(files, starts).check_unique(np.concatenate(own_keys))
+    next_number = max((int(result["next_number"]) for result in results), default=first_number)
+    return Labelled(files, next_number, named, keys)
 
 
 class Embedded(NamedTuple):
@@ -166,12 +157,6 @@ def _tokenised(reader: TextReader, blocks: list[Documents], keep_texts: bool, na
         cuts.append(cut)
         tags.append(own_tags)
     variants = Corpus.concatenated([cut.variants for cut in cuts if cut.variants is not None])
-    names = dict.fromkeys(name for block in blocks for name in block.columns)
-    columns = {"id": [one for block in blocks for one in block.ids or [""] * len(block.texts)]}
-    if keep_texts:
-        columns["text"] = [as_string(text) for block in blocks for text in block.texts]
-    for kept in names:
-        columns["column_" + kept] = [c for block in blocks for c in block.columns.get(kept) or [""] * len(block.texts)]
     return TokenShard.of(
         Corpus.concatenated(cuts),
         tokenizer.words,
@@ -179,6 +164,5 @@ def _tokenised(reader: TextReader, blocks: list[Documents], keep_texts: bool, na
         name=pack_strings([name]),
         came_untagged=np.array(any(block.tags is None for block in blocks)),
         variants=vars(variants) | {"words": pack_strings(tokenizer.variant_words)},
-        labels=TableFile.of(columns).content,
-        unnamed=np.repeat([block.ids is None for block in blocks], [len(block.texts) for block in blocks]).astype(bool),
+        labels=gather_labels(blocks, keep_texts),
     )

@@ -1,6 +1,7 @@
 """Training a model again on the documents that it holds."""
 
 import dataclasses
+import itertools
 from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any
@@ -9,15 +10,13 @@ import numpy as np
 
 from jaxca.config.documents import DocumentSettings
 from jaxca.data.read import Documents, InputShard, limits
-from jaxca.data.read.documents import Text
+from jaxca.data.read.documents import Text, as_string
 from jaxca.errors import JaxcaError
 from jaxca.estimators.document_model import DocumentModel, index_texts
 from jaxca.estimators.fitting import Source, fit_model
 from jaxca.search.collection import Part
-from jaxca.search.labels import Labels
 from jaxca.train.run import Run
 
-_BLOCK = 1 << 14
 _CHARACTERS_PER_WORD = 6
 
 
@@ -67,17 +66,16 @@ def _stored_shards(model: DocumentModel) -> Iterator[InputShard]:
     """Offer each part as a shard. A part's files never change, so their name is its version."""
     for number, part in enumerate(model.collection.parts):
         size = _CHARACTERS_PER_WORD * int(part.postings.lengths.sum()) if part.postings else limits.SHARD_CHARS
-        read = partial(_stored_documents, model, part)
+        read = partial(_stored_documents, model, number)
         yield InputShard("stored documents", number, part.label_file.name, read=read, size=size)
 
 
-def _stored_documents(model: DocumentModel, part: Part) -> Iterator[Documents]:
-    labels = Labels([part.label_file], np.array([0, len(part)]))
-    texts = _as_given(model, part, labels.texts or [])
-    columns = {name: labels.column(name) for name in model.collection.labels.column_names}
-    for start in range(0, len(part), _BLOCK):
-        rows = slice(start, start + _BLOCK)
-        yield Documents(texts[rows], labels.ids[rows], None, {name: cells[rows] for name, cells in columns.items()})
+def _stored_documents(model: DocumentModel, number: int) -> Iterator[Documents]:
+    blocks = list(model.collection.labels.documents(number))
+    stored = [as_string(text) for block in blocks for text in block.texts]
+    texts = iter(_as_given(model, model.collection.parts[number], stored))
+    for block in blocks:
+        yield dataclasses.replace(block, texts=list(itertools.islice(texts, len(block.texts))))
 
 
 def _as_given(model: DocumentModel, part: Part, texts: list[str]) -> list[Text]:

@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 
 from jaxca.config.documents import DbowSettings, DocumentSettings
-from jaxca.data.corpus import offsets_of
-from jaxca.data.read import Documents
+from jaxca.data.read import Documents, limits
 from jaxca.data.text.reader import TextReader
 from jaxca.data.text.spelling import Spelling
 from jaxca.data.text.vocabulary import Vocabulary, keys_of
@@ -19,7 +18,7 @@ from jaxca.embed.weighting import Normalizer, Weighting
 from jaxca.estimators.document_model import DocumentModel, Record, index_texts
 from jaxca.models.solver import Solver
 from jaxca.search.collection import Collection, Part
-from jaxca.search.labels import LabelWriter
+from jaxca.search.label_files import gather_labels, label_part
 from jaxca.storage.folder import Stored
 
 
@@ -37,12 +36,14 @@ def from_format_1(stored: Stored) -> DocumentModel:
 
 
 def _collection(reader: TextReader, documents: dict[str, Any], vectors: np.ndarray) -> Collection:
-    texts, labels = documents["texts"], LabelWriter(documents["texts"] is not None)
-    list(labels.collect([Documents(texts or [""] * len(vectors), documents["ids"], None, documents["columns"])]))
-    parts, starts = [], offsets_of(np.array([size for _, size in labels.parts])).tolist()
-    for (file, _), start, stop in zip(labels.parts, starts, starts[1:], strict=False):
-        index = index_texts(reader, texts[start:stop]) if texts else None
-        parts.append(Part.of(Rounded.of(vectors[start:stop], "float32"), index, file))
+    texts = documents["texts"]
+    whole = Documents(texts or [""] * len(vectors), documents["ids"], None, documents["columns"])
+    parts = []
+    for start in range(0, len(vectors), limits.SHARD_DOCUMENTS):
+        rows = slice(start, start + limits.SHARD_DOCUMENTS)
+        labels = label_part(gather_labels([whole[rows]], keep_texts=texts is not None), start).file
+        index = index_texts(reader, texts[rows]) if texts else None
+        parts.append(Part.of(Rounded.of(vectors[rows], "float32"), index, labels))
     return Collection(tuple(parts), documents["numbered"])
 
 

@@ -9,13 +9,14 @@ import numpy as np
 from jaxtyping import Bool, Float32, Int, Int64
 
 from jaxca.data.corpus import offsets_of
+from jaxca.data.read import limits
 from jaxca.data.read.documents import as_label
 from jaxca.data.spool import spooled
 from jaxca.data.vectors import Rounded
 from jaxca.errors import JaxcaError
-from jaxca.search import labels
 from jaxca.search.dense import VectorIndex
 from jaxca.search.found import NOTHING, Found
+from jaxca.search.label_files import rewritten
 from jaxca.search.labels import Labels
 from jaxca.search.postings import Postings, WordKeys
 from jaxca.storage.files import ArrayFile, File, TableFile
@@ -63,11 +64,11 @@ class Part:
         vectors = Rounded(*map(np.concatenate, zip(*(part.vectors for part in parts), strict=True)))
         indexes = [part.postings for part in parts if part.postings]
         postings = Postings.join(indexes) if indexes else None
-        return cls.of(vectors, postings, labels.rewritten([part.label_file for part in parts]))
+        return cls.of(vectors, postings, rewritten([part.label_file for part in parts]))
 
     def keeping(self, kept: Bool[np.ndarray, " documents"]) -> "Part":
         vectors, postings = Rounded(*(x[kept] for x in self.vectors)), self.postings and self.postings.keeping(kept)
-        return self.of(vectors, postings, labels.rewritten([self.label_file], np.flatnonzero(kept)))
+        return self.of(vectors, postings, rewritten([self.label_file], np.flatnonzero(kept)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,8 +116,9 @@ class Collection:
     def rows_of(self, ids: Iterable[Any]) -> Int64[np.ndarray, " n"]:
         wanted = [as_label(label) for label in ids]
         found = self.labels.find(wanted)
-        for label in (label for label in wanted if label not in found):
-            raise JaxcaError(f"the model has no document with the id '{label}'.")
+        missing = [label for label in wanted if label not in found]
+        if missing:
+            raise JaxcaError(f"the model has no document with the id '{missing[0]}'.")
         return np.array([found[label] for label in wanted], np.int64)
 
     def hits(self, found: Sequence[Found]) -> list[list[dict[str, Any]]]:
@@ -160,4 +162,4 @@ class Collection:
 
 def _worth_merging(parts: list[Part]) -> bool:
     sizes, alike = [len(part) for part in parts], len({part.postings is None for part in parts}) == 1
-    return alike and sizes[0] <= sum(sizes[1:]) and sum(sizes) <= labels.PART_DOCUMENTS
+    return alike and sizes[0] <= sum(sizes[1:]) and sum(sizes) <= limits.SHARD_DOCUMENTS

@@ -1,6 +1,5 @@
 """A shard of documents as numbered words, before any vocabulary exists."""
 
-from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -12,14 +11,12 @@ from jaxca.data.text.hashing import keys_of, mix
 from jaxca.data.text.packing import pack_strings, unpack_strings
 from jaxca.data.text.reader import TextReader
 from jaxca.data.text.vocabulary import Encoded, Vocabulary
+from jaxca.shards.shard import Shard
 from jaxca.storage.files import ArrayFile
 
 
-@dataclass(frozen=True)
-class TokenShard:
-    """A view of the file that holds one tokenised shard. Its tokens number the shard's own words."""
-
-    file: ArrayFile
+class TokenShard(Shard):
+    """Its tokens number the shard's own words."""
 
     @classmethod
     def of(
@@ -38,35 +35,21 @@ class TokenShard:
         }
         return cls(ArrayFile(arrays | more))
 
-    def __len__(self) -> int:
-        """The number of documents."""
-        return len(self.file.arrays["offsets"]) - 1
-
-    @property
-    def size(self) -> int:
-        """The number of word occurrences."""
-        return len(self.file.arrays["tokens"])
-
     @property
     def corpus(self) -> Corpus:
-        return Corpus(self.file.arrays["tokens"], self.file.arrays["offsets"])
+        return Corpus(self.array("tokens"), self.array("offsets"))
 
     @property
     def word_keys(self) -> UInt64[np.ndarray, " words"]:
-        return self.file.arrays["word_keys"]
+        return self.array("word_keys")
 
     @property
     def word_counts(self) -> Int64[np.ndarray, " words"]:
-        return self.file.arrays["word_counts"]
-
-    @property
-    def tags(self) -> UInt8[np.ndarray, " occurrences"] | None:
-        """Parts of speech, where they were given or tagged."""
-        return self.file.arrays.get("tags")
+        return self.array("word_counts")
 
     def words(self) -> list[str]:
         """Return the shard's words. They are not kept, since those of all shards would fill the memory."""
-        return unpack_strings(self.file.arrays["words"])
+        return unpack_strings(self.array("words"))
 
     def encoded(self, vocabulary: Vocabulary, reader: TextReader) -> Encoded:
         """Return the documents with the rows of a word table as their tokens."""
@@ -79,7 +62,7 @@ def fingerprint(shards: list[TokenShard]) -> str:
     """Return a name for the documents' words in their order, however they were spelt in files or cut into shards."""
     digest = xxhash.xxh3_128()
     for shard in shards:
-        digest.update(np.ascontiguousarray(shard.file.arrays["document_keys"]).data)
+        digest.update(np.ascontiguousarray(shard.array("document_keys")).data)
     return digest.hexdigest()
 
 

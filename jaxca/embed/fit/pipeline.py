@@ -68,14 +68,14 @@ class Job:
         """Name a result by the data, the start and the settings of the stages that lead to it."""
         pretrained = None if self.settings.start.init_vectors is None else self.start.vectors
         settings = [vars(stage) for stage in (self.settings.words, self.settings.start, *stages_so_far)]
-        shard_sizes = [len(shard.originals) for shard in self.data.shards]
+        shard_sizes = [len(shard) for shard in self.data.shards]
         return key(self.data.fingerprint, shard_sizes, pretrained, settings, self.settings.model.storage)
 
     def identity(self) -> list[Any]:
         """Return all that decides the result, apart from the device."""
         dev = None if self.dev is None else [self.dev.first, self.dev.second, np.asarray(self.dev.scores).tolist()]
         given = self.settings.given | {"device": None}
-        tags = [shard.encoded.tags for shard in self.data.shards]
+        tags = [shard.tags for shard in self.data.shards]
         return [self.key(), given, dev, repr(self.regressor), *tags, *(self.given_psi or ())]
 
     def resolved(self, platform: str) -> "Job":
@@ -148,7 +148,7 @@ def measure_shifts(run: Run, job: Job, model: "ShiftModel") -> PerShard:
     runs = [
         (number, documents)
         for number, shard in enumerate(shards)
-        for documents in shard.encoded.blocks(max(len(shard.encoded.tokens) // (SHIFT_RUNS * corpus.BLOCK_TOKENS), 1))
+        for documents in shard.encoded.blocks(max(shard.size // (SHIFT_RUNS * corpus.BLOCK_TOKENS), 1))
     ]
 
     def measure(_: int, place: tuple[int, slice]) -> ArrayFile:
@@ -261,14 +261,14 @@ def _stage_name(job: Job, stage: str) -> str:
         further += [settings.weighting.weights, repr(job.regressor)]
     if stage == "shifts":
         used.append(settings.shifts)
-        further += [shard.encoded.tags for shard in job.data.shards]
+        further += [shard.tags for shard in job.data.shards]
     return f"{stage}-{key(job.key(*used), *further)}"
 
 
 def require_memory_for(run: Run, job: Job) -> None:
     """Refuse a job whose tables cannot fit, before any training."""
     settings = job.settings
-    documents = sum(len(shard.originals) for shard in job.data.shards)
+    documents = sum(len(shard) for shard in job.data.shards)
     words = len(job.data.vocabulary)
     row_bytes = 4 * (settings.start.vector_size + 1)
     tables = 1 + settings.dbow.dbow_words

@@ -14,6 +14,7 @@ from jaxca.data.text.packing import pack_strings, unpack_strings
 from jaxca.data.text.reader import TextReader
 from jaxca.data.text.vocabulary import Encoded, Vocabulary
 from jaxca.embed.fit.counting import Lexicon, choose_vocabulary
+from jaxca.shards.shard import Shard
 from jaxca.shards.tokenised import TokenShard, fingerprint
 from jaxca.shards.workspace import Workspace
 from jaxca.storage.files import ArrayFile
@@ -23,32 +24,30 @@ LEAST_SHARED = 0.75
 
 
 @dataclass(frozen=True)
-class TrainingShard:
+class TrainingShard(Shard):
     """Consecutive documents of the training corpus, numbered by the vocabulary."""
 
-    file: ArrayFile
     originals: Bool[np.ndarray, " documents"]
     """The documents that have words and repeat no earlier one's template. Training leaves out the others, so that a
     flood of log lines or form letters counts once."""
 
     @property
     def encoded(self) -> Encoded:
-        arrays = self.file.arrays
-        return Encoded(arrays["tokens"], arrays["offsets"], self._unseen, arrays.get("tags"))
+        return Encoded(self.array("tokens"), self.array("offsets"), self._unseen, self.tags)
 
     @property
     def counted(self) -> Bags:
         """Each document's distinct tokens, with their counts."""
-        return Bags(**self.file.arrays["counted"])
+        return Bags(*(self.array("counted", name) for name in ("tokens", "offsets", "weights")))
 
     @property
     def repeats(self) -> Float32[np.ndarray, " occurrences"]:
         """For each occurrence, how often its token occurs in its document."""
-        return self.file.arrays["repeats"]
+        return self.array("repeats")
 
     @cached_property
     def _unseen(self) -> list[str]:
-        return unpack_strings(self.file.arrays["unseen"])
+        return unpack_strings(self.array("unseen"))
 
 
 @dataclass(frozen=True)
@@ -70,10 +69,12 @@ class TrainingSet:
     @classmethod
     def of(cls, work: Workspace, reader: TextReader, tokenised: list[TokenShard]) -> "TrainingSet":
         """Choose the vocabulary, number the corpus by it, and count."""
-        reader = dataclasses.replace(reader, tagger=reader.tagger and any(map(_was_tagged_by_stanza, tokenised)))
+        reader = dataclasses.replace(
+            reader, tagger=reader.tagger and any(shard.array("came_untagged") for shard in tokenised)
+        )
         lexicon = choose_vocabulary(work, reader, tokenised)
         files = work.map("counting", lambda _, shard: _counted(shard, lexicon), tokenised)
-        shards = list(map(TrainingShard, files, _originals(work, files)))
+        shards = list(map(TrainingShard, files, _originals(work, list(map(Shard, files)))))
         frequencies = np.zeros((2, len(lexicon.vocabulary)), np.int64)
         for _, shard in work.own(shards):
             frequencies += _frequencies(shard, len(lexicon.vocabulary))
@@ -92,7 +93,7 @@ class TrainingSet:
     @cached_property
     def documents(self) -> int:
         """`N`: the documents that hold any word."""
-        return sum(int(np.count_nonzero(shard.encoded.lengths)) for shard in self.shards)
+        return sum(int(np.count_nonzero(shard.lengths)) for shard in self.shards)
 
     @cached_property
     def original_documents(self) -> int:
@@ -101,7 +102,7 @@ class TrainingSet:
     @cached_property
     def tokens(self) -> int:
         """The number of word occurrences."""
-        return sum(len(shard.encoded.tokens) for shard in self.shards)
+        return sum(shard.size for shard in self.shards)
 
     @cached_property
     def median_length(self) -> float:
@@ -109,7 +110,7 @@ class TrainingSet:
         longest = 1 << 12  # no setting tells longer documents apart
         counts = np.zeros(longest + 1, np.int64)
         for shard in self.shards:
-            counts += np.bincount(shard.encoded.lengths.clip(max=longest), minlength=longest + 1)
+            counts += np.bincount(shard.lengths.clip(max=longest), minlength=longest + 1)
         counts[0] = 0
         middle_ranks = [(self.documents - 1) // 2, self.documents // 2]
         return float(counts.cumsum().searchsorted(middle_ranks, "right").mean())
@@ -118,10 +119,6 @@ class TrainingSet:
     def commonest(self) -> Int[np.ndarray, " rows"]:
         """The rows, from the most frequent to the rarest."""
         return np.argsort(-self.vocabulary.row_counts, kind="stable")
-
-
-def _was_tagged_by_stanza(shard: TokenShard) -> bool:
-    return bool(shard.file.arrays.get("came_untagged", False))
 
 
 def _counted(shard: TokenShard, lexicon: Lexicon) -> ArrayFile:
@@ -157,17 +154,17 @@ def _template_keys(bags: Bags, vocabulary: Vocabulary, unseen: list[str]) -> UIn
     return mix(np.where(mostly_shared, bags.sums(values * is_shared), bags.sums(values)))
 
 
-def _originals(work: Workspace, files: list[ArrayFile]) -> list[Bool[np.ndarray, " documents"]]:
+def _originals(work: Workspace, shards: list[Shard]) -> list[Bool[np.ndarray, " documents"]]:
     """Find the first document of each template. Each process takes the keys that leave its own remainder."""
-    starts = offsets_of(np.array([len(file.arrays["template_keys"]) for file in files]))
+    starts = offsets_of(np.array([len(shard) for shard in shards]))
     keys, rows = [], []
-    for file, start in zip(files, starts[:-1], strict=True):
-        own = np.flatnonzero(file.arrays["template_keys"] % work.process_count == work.process_index)
-        keys.append(file.arrays["template_keys"][own])
+    for shard, start in zip(shards, starts[:-1], strict=True):
+        own = np.flatnonzero(shard.array("template_keys") % work.process_count == work.process_index)
+        keys.append(shard.array("template_keys")[own])
         rows.append(own + start)
     firsts = np.unique(np.concatenate(keys), return_index=True)[1]
     repeated = np.delete(np.concatenate(rows), firsts)
-    is_original = np.concatenate([np.diff(file.arrays["offsets"]) > 0 for file in files])
+    is_original = np.concatenate([shard.lengths > 0 for shard in shards])
     for (repeated_there,) in work.exchange(repeated):
         is_original[repeated_there] = False
     return np.split(is_original, starts[1:-1])

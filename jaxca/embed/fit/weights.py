@@ -121,7 +121,7 @@ def given_weights(weights: Iterable[Sequence[float]], data: TrainingSet) -> PerS
         rows = [np.asarray(row, np.float64) for row in weights]
     except (TypeError, ValueError) as error:
         raise JaxcaError(f"occurrence_weights must hold a list of numbers for each text: {error}.") from error
-    lengths = np.concatenate([shard.encoded.lengths for shard in data.shards])
+    lengths = np.concatenate([shard.lengths for shard in data.shards])
     if len(rows) != len(lengths):
         raise JaxcaError(f"there are {len(rows):,} lists of weights for {len(lengths):,} texts.")
     for number, (row, length) in enumerate(zip(rows, lengths, strict=True)):
@@ -132,7 +132,7 @@ def given_weights(weights: Iterable[Sequence[float]], data: TrainingSet) -> PerS
     flat = np.concatenate(rows)
     if not (np.isfinite(flat).all() and flat.min() >= 0 and flat.max() > 0):
         raise JaxcaError("occurrence weights must be finite and not negative, and some must be above 0.")
-    starts = offsets_of(np.array([len(shard.encoded.tokens) for shard in data.shards]))
+    starts = offsets_of(np.array([shard.size for shard in data.shards]))
     return np.split((flat / flat.mean()).astype(np.float32), starts[1:-1])
 
 
