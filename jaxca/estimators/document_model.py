@@ -112,7 +112,7 @@ class DocumentModel:
         encoder, old, work = self.encoder, self.collection, Workspace()
         with progress.stage("reading", 0) as stage:
             shards = parts.tokenise(work, encoder.reader, source, old.labels.has_texts, stage)
-        labelled = parts.label(work, shards, given_ids(ids), old.next_number)
+        labelled = parts.label(work, shards, None if ids is None else given_ids(ids), old.next_number)
         if replace and shards and not labelled.named:
             raise JaxcaError("to replace documents, the new ones need their ids. Name a column with id_column=.")
         held = dict(old.labels.having_keys(np.concatenate([np.empty(0, np.uint64), *labelled.keys])))
@@ -183,7 +183,7 @@ def word_keys(reader: TextReader, words: list[str], terms: list[str] | None = No
 def index_texts(reader: TextReader, texts: list[str]) -> Postings:
     """Index texts that are in memory."""
     cut = reader.cut(texts, variants=True)
-    return Postings.of_words(cut, cut.words, reader)
+    return Postings.of_words(cut, cut.words, reader, variants=cut.variants)
 
 
 def _note_unknown(unknown: int, occurrences: int) -> float:

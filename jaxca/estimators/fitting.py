@@ -78,7 +78,7 @@ def _read(
     wants_tags = settings.weighting.by_network and settings.shifts.substitutes == "pos"
     reader = TextReader(settings.words, tags=wants_tags, tagger=wants_tags)
     reading = key(dataclasses.asdict(reader), settings.model.keep_texts, metadata.version("jaxca"))
-    ids = given_ids(source.ids)
+    ids = None if source.ids is None else given_ids(source.ids)
     inputs = iter(source.shards)
     first = list(itertools.islice(inputs, 1))
     is_versioned = all(shard.version for shard in first)

@@ -14,9 +14,9 @@ from jaxtyping import UInt64
 
 from jaxca.data.corpus import Corpus, offsets_of
 from jaxca.data.read import Documents, InputShard, limits
-from jaxca.data.text.packing import pack_strings
+from jaxca.data.text.packing import pack_strings, unpack_strings
 from jaxca.data.text.reader import TextReader
-from jaxca.data.text.tokens import Tokenizer
+from jaxca.data.text.tokens import Cut, Tokenizer
 from jaxca.embed.pooling import Pooled
 from jaxca.errors import JaxcaError, log
 from jaxca.runtime.progress import Stage
@@ -101,7 +101,7 @@ def embed_and_index(
 
     def part_arrays(number: int, shard: TokenShard) -> ArrayFile:
         pooled = Pooled(*map(np.concatenate, zip(*embed(number, shard), strict=True)))
-        postings = Postings.of_words(shard.corpus, shard.words(), reader)
+        postings = Postings.of_words(shard.corpus, shard.words(), reader, variants=_variants(shard))
         totals = np.array([pooled.totals.sum(dtype=float), np.count_nonzero(pooled.totals == 0)])
         return ArrayFile(Part.arrays_of(pooled.vectors, postings) | {"totals": totals})
 
@@ -142,6 +142,12 @@ def _with_small_ones_joined(source: Iterable[InputShard]) -> Iterator[_Group]:
         size += shard.size
     if inputs:
         yield _Group.of(inputs)
+
+
+def _variants(shard: TokenShard) -> Cut:
+    """Return the looser spellings under which a shard's documents are indexed too."""
+    tokens, offsets, words = (shard.array("variants", name) for name in ("tokens", "offsets", "words"))
+    return Cut(tokens, offsets, unpack_strings(words))
 
 
 def _refusing_pipes(shard: InputShard) -> InputShard:

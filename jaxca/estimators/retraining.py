@@ -7,14 +7,17 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from jaxtyping import UInt64
 
 from jaxca.config.documents import DocumentSettings
 from jaxca.data.read import Documents, InputShard, limits
 from jaxca.data.read.documents import Text, as_string
+from jaxca.data.vectors import segment_sum
 from jaxca.errors import JaxcaError
 from jaxca.estimators.document_model import DocumentModel, index_texts
 from jaxca.estimators.fitting import Source, fit_model
 from jaxca.search.collection import Part
+from jaxca.search.postings import Postings
 from jaxca.train.run import Run
 
 _CHARACTERS_PER_WORD = 6
@@ -86,8 +89,7 @@ def _as_given(model: DocumentModel, part: Part, texts: list[str]) -> list[Text]:
     """
     reader, words = model.encoder.reader, model.encoder.vocabulary.words
     assert part.postings is not None
-    every = np.ones(len(texts), bool)
-    tokens = index_texts(reader, texts).fingerprints(every) != part.postings.fingerprints(every)
+    tokens = _term_sums(index_texts(reader, texts)) != _term_sums(part.postings)
     if reader.version == 1 and reader.settings.tokenizer == "unicode":
         tokens |= any(word.isascii() and reader.rules.cut(word) != [word] for word in words)
     compounds = {word for word in words if " " in word} if tokens.any() else set()
@@ -103,3 +105,9 @@ def _as_given(model: DocumentModel, part: Part, texts: list[str]) -> list[Text]:
         return found
 
     return [split(text) if was_tokens else text for text, was_tokens in zip(texts, tokens.tolist(), strict=True)]
+
+
+def _term_sums(postings: Postings) -> UInt64[np.ndarray, " documents"]:
+    """Return numbers that are equal for documents that hold the same terms equally often."""
+    values = postings.entry_keys().terms * np.asarray(postings.counts)
+    return segment_sum(values, np.asarray(postings.documents), len(postings.lengths))

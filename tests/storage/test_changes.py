@@ -16,7 +16,7 @@ from xxhash import xxh3_64_intdigest
 import jaxca
 from jaxca import JaxcaError
 from jaxca.cli.main import run
-from jaxca.search import labels
+from jaxca.data.read import limits
 from jaxca.storage.staging import staging_folder
 
 
@@ -52,7 +52,9 @@ def test_after_any_changes_the_folder_holds_its_documents_and_nothing_of_the_oth
         return f"shared words and secret{number}x"
 
     with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
-        patch.setattr(labels, "PART_DOCUMENTS", 12)
+        patch.setattr(limits, "SHARD_DOCUMENTS", 12)
+        patch.setattr(limits, "BLOCK_ROWS", 12)
+        patch.setattr(limits, "SHARD_CHARS", 600)
         held, made = list(range(30)), 30
         model = jaxca.Doc2Vec(vector_size=8, keep_texts=keep_texts).fit(list(map(text, held)))
         for step, number in [("save", 0), *steps, ("save", 0)]:
