@@ -76,8 +76,8 @@ def _read(
 ) -> tuple[list[TokenShard], parts.Labelled, TrainingSet]:
     """Take the stages before training: tokenise, label and count."""
     wants_tags = settings.weighting.by_network and settings.shifts.substitutes == "pos"
-    reader = TextReader(settings.words, tags=wants_tags, tagger=wants_tags)
-    reading = key(dataclasses.asdict(reader), settings.model.keep_texts, metadata.version("jaxca"))
+    reader = TextReader.new(settings.words, tags=wants_tags, tagger=wants_tags)
+    reading = key(reader.stored(), settings.model.keep_texts, metadata.version("jaxca"))
     ids = None if source.ids is None else given_ids(source.ids)
     inputs = iter(source.shards)
     first = list(itertools.islice(inputs, 1))

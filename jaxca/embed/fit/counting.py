@@ -66,7 +66,7 @@ def choose_vocabulary(work: Workspace, reader: TextReader, shards: list[TokenSha
     words = _words_of(work, every.keys[kept], shards)
     if settings.language is None and not (reader.tags or settings.tokenizer == "stanza"):
         settings = dataclasses.replace(settings, language=guess_language(words, counts))
-        reader = dataclasses.replace(reader, settings=settings)
+        reader = TextReader.new(settings, reader.tags, reader.tagger)
     terms = _terms_of(work, reader, words)
     vocabulary = Vocabulary.of(words, terms, counts)
     a_word = np.empty(len(vocabulary), np.int64)
