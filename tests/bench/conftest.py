@@ -3,6 +3,36 @@ import json
 import numpy as np
 import pytest
 
+from jaxca import bench
+from jaxca.bench import runner, worker
+
+
+class WorkerInThisProcess:
+    """Runs real cells where JAX is already loaded."""
+
+    def __init__(self, first, place):
+        self.system = first.system
+
+    def run(self, cell):
+        worker.run_cell(cell)
+
+    def close(self):
+        pass
+
+    kill = close
+
+
+@pytest.fixture(scope="session")
+def run_here(data, tmp_path_factory):
+    """`run_here(recipe)` is `bench.run` on `data`, with no other process."""
+
+    def run(recipe):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(runner, "Worker", WorkerInThisProcess)
+            return bench.run(recipe, tmp_path_factory.mktemp("results"), data=data, jobs=1)
+
+    return run
+
 
 @pytest.fixture(scope="session")
 def data(corpus, tmp_path_factory):

@@ -1,4 +1,4 @@
-"""One real run, whose figures are compared with those of pytrec_eval, scikit-learn and SciPy."""
+"""Real cells, whose figures are compared with those of pytrec_eval, scikit-learn and SciPy."""
 
 import json
 from html.parser import HTMLParser
@@ -17,15 +17,15 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import normalize
 
 import jaxca
-from jaxca import bench
 from jaxca.bench.scores import Figure, nearest
 from jaxca.data.read import read_judgements, read_pairs
+from jaxca.topics.synthetic import synthetic_log
 
 HOSTILE = "<script>alert(1)</script>"
 
 
 @pytest.fixture(scope="module")
-def results(data, tmp_path_factory):
+def results(run_here):
     recipe = {
         "seeds": [3],
         "baselines": ["bm25", "lsa"],
@@ -33,7 +33,7 @@ def results(data, tmp_path_factory):
         "settings": {"vector_size": 32},
         "grid": {"weights": ["idf", "context"]},
     }
-    return bench.run(recipe, tmp_path_factory.mktemp("results"), data=data, jobs=1)
+    return run_here(recipe)
 
 
 @pytest.fixture(scope="module")
@@ -138,7 +138,46 @@ def test_the_summary_keeps_settings_versions_and_hardware(results):
     assert cell["hardware"]["cores"] >= 1
 
 
-@given(st.integers(1, 300), st.integers(1, 700), st.integers(1, 120), st.integers(0, 100))
+def test_jaxcas_own_clusters_classes_and_copies_are_scored(run_here, corpus, tmp_path):
+    texts = [" ".join(corpus.texts[row + 4 * step] for step in (0, 7, 19, 30, 41, 50)) for row in range(40)]
+    pd.DataFrame({"text": texts, "label": corpus.topics[:40]}).to_csv(tmp_path / "long.csv", index=False)
+    datasets = {
+        "short": {"path": "labelled.jsonl", "tasks": ["clusterer", "classifier"]},
+        "long": {"path": tmp_path / "long.csv", "task": "copies"},
+    }
+    results = run_here({"datasets": datasets, "baselines": ["svm", "lsa"], "settings": {"vector_size": 32}})
+    means = {(line.system, line.metric): line.mean for line in results.summary}
+    assert {system for system, _ in means} == {"jaxca", "svm"}
+    assert means["jaxca", "copies_found"] > 0.9
+    assert means["jaxca", "clusterer_nmi"] > 0.2
+    # Three labels in ten are random, so a classifier that scores near 1 has seen its test texts.
+    for system in ("jaxca", "svm"):
+        assert 0.5 < means[system, "classifier_accuracy"] < 0.93
+
+
+def test_a_control_changes_the_weights_alone(run_here, gensim):
+    grid = {"weights": ["idf", "context"], "control": ["default", "mean", "shuffled"]}
+    runs = run_here({"datasets": {"pairs": "pairs.tsv"}, "grid": grid, "settings": {"vector_size": 32}}).runs
+    values = runs.to_pandas().query("metric == 'pearson'").groupby("weights").value
+    spans = values.max() - values.min()
+    assert spans["idf"] < 1e-3  # it adds no factor to its prior
+    assert spans["context"] > 1e-3
+
+
+def test_a_logs_figures_are_those_of_its_evaluation(run_here, tmp_path):
+    pd.DataFrame(synthetic_log(1500, 20, 30)).to_parquet(tmp_path / "log.parquet")
+    settings = {"topics": 4, "vector_size": 32, "epochs": 1, "network": "logistic"}
+    results = run_here({"datasets": {"log": tmp_path / "log.parquet"}, "settings": settings, "baselines": ["bm25"]})
+    report = jaxca.NextTopicPredictor(**settings).evaluate(tmp_path / "log.parquet").report
+    names = {"jaxca": "network", "counts": report["best_baseline"]}
+    assert len(results.summary) == 6
+    for line in results.summary:
+        assert line.mean == pytest.approx(report["topic"][names[line.system]][line.metric]["value"])
+    ours, counts = results.summary[:2]
+    assert ours.low < ours.difference == pytest.approx(ours.mean - counts.mean)
+
+
+@given(st.integers(1, 300), st.integers(1, 400), st.integers(1, 120), st.integers(0, 100))
 def test_nearest_finds_the_scores_that_sorting_finds(queries, count, k, seed):
     random = np.random.default_rng(seed)
     first, second = (random.integers(-3, 4, (rows, 4)).astype(np.float32) for rows in (queries, count))

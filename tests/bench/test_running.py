@@ -162,7 +162,9 @@ def test_a_url_is_read_and_a_setting_goes_only_to_the_models_that_have_it(ran, d
     fsspec.filesystem("memory").pipe("/bench/table.jsonl", (data / "labelled.jsonl").read_bytes())
     (tmp_path / "log.csv").write_text("user,time,text\nann,2024-01-01T09:00-03:30,hello\n")
     datasets = {"table": "memory://bench/table.jsonl", "log": "log.csv"}
-    bench.run({"datasets": datasets, "grid": {"weights": ["idf", "none"], "topics": [5]}}, tmp_path / "o", data=tmp_path)
+    bench.run(
+        {"datasets": datasets, "grid": {"weights": ["idf", "none"], "topics": [5]}}, tmp_path / "o", data=tmp_path
+    )
     assert sorted((cell.tasks[0], cell.choice) for cell, _ in ran) == [
         ("neighbours", "weights=idf"),
         ("neighbours", "weights=none"),

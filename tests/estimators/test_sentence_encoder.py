@@ -1,9 +1,19 @@
 """A trained model goes into the real MTEB and BEIR as it is. All data is local."""
 
+import socket
+
 import numpy as np
 import pytest
 from scipy import stats
 from sklearn.metrics.pairwise import paired_cosine_distances
+
+
+@pytest.fixture(autouse=True)
+def _no_network(monkeypatch):
+    def refuse(*arguments, **options):
+        pytest.fail(f"a host was looked up: {arguments}")
+
+    monkeypatch.setattr(socket, "getaddrinfo", refuse)
 
 
 @pytest.fixture
