@@ -53,7 +53,13 @@ def boilerplate(corpus: Corpus, edits: Edits) -> Bool[np.ndarray, " occurrences"
     """
     by_length = np.argsort(corpus.lengths, kind="stable")
     ranks = by_length.argsort()
-    needed = functools.cache(functools.partial(_holders_needed, edits))
+    difference = functools.cache(functools.partial(_difference, edits))
+
+    @functools.cache
+    def needed(shortest: int, next_shortest: int, long: int) -> float:
+        differences = {difference(shortest, next_shortest), difference(shortest, long)}
+        return _holders_needed(differences, edits.length(shortest))
+
     starts = np.zeros(len(corpus.tokens), bool)
     for places, runs in _shared_runs(corpus):
         owners = corpus.offsets.searchsorted(places, "right") - 1
@@ -77,20 +83,19 @@ def boilerplate(corpus: Corpus, edits: Edits) -> Bool[np.ndarray, " occurrences"
     return covered
 
 
-def _holders_needed(edits: Edits, shortest: int, *others: int) -> float:
-    """Return how many documents like these make what they share boilerplate. For versions, no number does."""
-    differences = [_difference(edits, shortest, other) for other in set(others)]
+def _holders_needed(differences: set[Difference], length: int) -> float:
+    """Return how many documents that differ in these ways make boilerplate of a passage. For versions, none do."""
     if Difference.MESSAGE in differences:
         holders = 2
-    elif set(differences) == {Difference.FIRST_WORDS}:
+    elif differences == {Difference.FIRST_WORDS}:
         holders = 3  # in only two documents, that could be an ordinary edit
     elif Difference.LINE in differences:
-        return min(CROWD, edits.length(shortest) / HEADER_WORDS_PER_HOLDER)
+        return min(CROWD, length / HEADER_WORDS_PER_HOLDER)
     elif Difference.MUCH in differences:
         return CROWD
     else:
         return math.inf
-    return np.clip(edits.length(shortest) / WORDS_PER_HOLDER, holders, CROWD)
+    return min(CROWD, max(holders, length / WORDS_PER_HOLDER))
 
 
 def _difference(edits: Edits, shorter: int, longer: int) -> Difference:

@@ -1,7 +1,5 @@
 """How two texts differ: the edits that turn one's words into the other's, and whether they only fill in a form."""
 
-import functools
-import unicodedata
 from typing import NamedTuple
 
 import regex
@@ -13,9 +11,14 @@ from jaxca.data.text.copies import UNSPACED, canonical
 LEAST_AGREEMENT = 3
 """Unrelated sentences agree in a word or two by chance, so only this many equal words end a stretch of edits."""
 WORDS_PER_IDEOGRAPH = 0.6
-WORDS_PER_LETTER = 0.2
+WORDS_PER_LETTER = 0.18
 """What a Chinese character, and a letter of kana or Thai, stand for in a translation into English."""
 
+_UNSPACED_LETTER = regex.compile(f"[{UNSPACED}]")
+_IDEOGRAPH = regex.compile(r"\p{Han}")
+_WRITTEN_WORD = regex.compile(f"[^ {UNSPACED}]+|[^ ]")
+_CODE = regex.compile(r"[\P{Numeric_Type=None}\p{Sc}]")
+"""A word is a code or an amount if it holds a numeral of any script, or a currency sign."""
 _CODE_POINTS = 0x110000
 _USUAL_EDITS = 64
 """With this hint, rapidfuzz takes time for the edits that it finds and not for all that are allowed."""
@@ -53,12 +56,15 @@ class Edits:
         """Return where two documents differ."""
         found: list[Stretch] = []
         last_edit = 0
-        for step in Levenshtein.editops(self._words(first), self._words(second), score_hint=_USUAL_EDITS):
-            if not found or step.src_pos - last_edit > LEAST_AGREEMENT:
-                found.append(Stretch(step.src_pos, 0, 0))
-            start, removed, added = found[-1]
-            found[-1] = Stretch(start, removed + (step.tag != "insert"), added + (step.tag != "delete"))
-            last_edit = step.src_pos
+        steps = Levenshtein.opcodes(self._words(first), self._words(second), score_hint=_USUAL_EDITS)
+        for kind, start, stop, other_start, other_stop in steps.as_list():
+            if kind == "equal":
+                continue
+            if not found or start - last_edit >= LEAST_AGREEMENT:
+                found.append(Stretch(start, 0, 0))
+            opened, removed, added = found[-1]
+            found[-1] = Stretch(opened, removed + stop - start, added + other_stop - other_start)
+            last_edit = stop
         return found
 
     def _words(self, document: int) -> str:
@@ -67,21 +73,18 @@ class Edits:
 
 def word_count(text: str) -> float:
     """Count a text's words as a reader would, and estimate them in a script without spaces."""
-    if text.isascii():
+    if not _has_unspaced_letters(text):
         return len(text.split())
-    unspaced, ideograph, _ = _patterns()
-    others, letters = unspaced.subn(" ", text)
-    ideographs = len(ideograph.findall(text)) if letters else 0
-    words = others.split()
-    if letters:  # marks such as 。 are left between the letters
-        words = [word for word in words if any(map(str.isalnum, word))]
-    return len(words) + WORDS_PER_IDEOGRAPH * ideographs + WORDS_PER_LETTER * (letters - ideographs)
+    others, letters = _UNSPACED_LETTER.subn(" ", text)
+    ideographs = len(_IDEOGRAPH.findall(text))
+    words = sum(any(map(str.isalnum, word)) for word in others.split())  # and not the marks between the letters
+    return words + WORDS_PER_IDEOGRAPH * ideographs + WORDS_PER_LETTER * (letters - ideographs)
 
 
 def as_written(text: str) -> list[str]:
     """Cut a text at its spaces, so that a date, an amount or a code stays whole with its signs."""
     text = canonical(text)
-    return text.split() if text.isascii() else _patterns()[2].findall(text)
+    return _WRITTEN_WORD.findall(text) if _has_unspaced_letters(text) else text.split()
 
 
 def are_forms(one: list[str], other: list[str]) -> bool:
@@ -89,14 +92,8 @@ def are_forms(one: list[str], other: list[str]) -> bool:
     steps = Levenshtein.editops(one, other, score_hint=_USUAL_EDITS)
     changed = [one[step.src_pos] for step in steps if step.tag != "insert"]
     changed += [other[step.dest_pos] for step in steps if step.tag != "delete"]
-    return 2 * sum(map(_is_code, changed)) > len(changed)
+    return 2 * sum(bool(_CODE.search(word)) for word in changed) > len(changed)
 
 
-def _is_code(word: str) -> bool:
-    return any(character.isnumeric() or unicodedata.category(character) == "Sc" for character in word)
-
-
-@functools.cache
-def _patterns() -> tuple[regex.Pattern[str], regex.Pattern[str], regex.Pattern[str]]:
-    """Return patterns for a letter of a script without spaces, an ideograph, and a word as written."""
-    return regex.compile(f"[{UNSPACED}]"), regex.compile(r"\p{Han}"), regex.compile(f"[^ {UNSPACED}]+|[^ ]")
+def _has_unspaced_letters(text: str) -> bool:
+    return not text.isascii() and bool(_UNSPACED_LETTER.search(text))

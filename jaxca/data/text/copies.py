@@ -27,8 +27,7 @@ def canonical(text: str) -> str:
     if text.isascii():  # the same steps, several times faster
         return " ".join(_ASCII_WORD_ENDING.sub("", text.lower()).split())
     word_ending, needless_space = _patterns()
-    folded = unicodedata.normalize("NFC", text.replace("\u200b", " ").casefold().replace("i\u0307", "i"))
-    spaced = " ".join(folded.split())
+    spaced = " ".join(_folded(text).replace("\u200b", " ").split())
     return needless_space.sub("", " ".join(word_ending.sub(" ", spaced).split()))
 
 
@@ -51,10 +50,14 @@ def first_copies(texts: Sequence[str]) -> Int64[np.ndarray, " texts"]:
 
 
 def _rough_key(text: str) -> int:
-    """Hash a text without any of its spaces and marks. That is cheap, and exact copies still agree."""
+    """Hash a text's ASCII characters but for its spaces and marks. That is cheap, and exact copies still agree."""
     if not text.isascii():
-        text = canonical(text)
-    return xxh3_64_intdigest(text.encode("utf-8", "surrogatepass").translate(_ASCII_LOWER, _ASCII_OPTIONAL))
+        text = _folded(text)
+    return xxh3_64_intdigest(text.encode("ascii", "ignore").translate(_ASCII_LOWER, _ASCII_OPTIONAL))
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFC", text.casefold().replace("i\u0307", "i"))  # İ folds to i with a second dot
 
 
 @functools.cache
