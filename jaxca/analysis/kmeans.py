@@ -1,6 +1,8 @@
-"""Spherical k-means, which groups unit vectors by cosine."""
+"""The one k-means of jaxca. It is spherical: it groups unit vectors by cosine."""
 
+import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Float32, Int, Int64
@@ -9,47 +11,71 @@ from jaxca.data.vectors import unit
 
 Vectors = Float32[np.ndarray, "n dim"]
 Centres = Float32[np.ndarray, "clusters dim"]
+Weights = Float[np.ndarray, " n"] | None
 
 TILE = 1 << 20
 """Cosines that are computed at a time."""
+STEPS = 20
 SETTLED = 0.005
-"""The share of moving vectors at which the iteration ends."""
+"""The iteration ends after so many steps, or when only this share of the vectors moves."""
+MOST_DRAWS = 64
+"""Each draw of starting centres takes a pass over the vectors."""
 GRID = 2048
+"""float16 holds every multiple of 1 / GRID up to 1."""
 
 
-def kmeans(
-    vectors: Vectors, centres: Centres, steps: int, weights: Float[np.ndarray, " n"] | None = None
-) -> tuple[Centres, Int64[np.ndarray, " n"], float]:
-    """Improve the centres by at most `steps` of Lloyd's steps. Returns them, the labels and the mean cosine."""
+class KMeans(NamedTuple):
+    centres: Centres
+    labels: Int64[np.ndarray, " n"]
+    mean_cosine: float
+    """Of the vectors with their centres."""
+
+
+def best_kmeans(
+    vectors: Vectors, count: int, rng: np.random.Generator, starts: int = 1, weights: Weights = None
+) -> KMeans:
+    """Run k-means from several starts, and return the tightest result. `count` is at most the number of vectors."""
+    runs = (kmeans(vectors, spread_centres(vectors, count, rng), STEPS, weights) for _ in range(starts))
+    return max(runs, key=lambda run: run.mean_cosine)
+
+
+def kmeans(vectors: Vectors, centres: Centres, steps: int, weights: Weights = None) -> KMeans:
+    """Improve the centres by at most `steps` of Lloyd's steps."""
     labels, cosines = nearest_centres(vectors, centres)
     for _ in range(steps):
-        centres, before = unit(cluster_sums(vectors, labels, len(centres), weights)), labels
-        if len(empty := np.flatnonzero(~centres.any(1))):  # they start again from the vectors that fit worst
-            centres[empty] = vectors[cosines.argsort(kind="stable")[: len(empty)]]
+        before = labels
+        centres = unit(cluster_sums(vectors, labels, len(centres), weights))
+        empty = np.flatnonzero(~centres.any(1))
+        if len(empty):  # they start again from the vectors that fit worst
+            centres[empty] = vectors[np.resize(cosines.argsort(kind="stable"), len(empty))]
         labels, cosines = nearest_centres(vectors, centres)
         if np.mean(labels != before) <= SETTLED:
             break
-    return centres, labels, float(np.average(cosines, weights=weights))
+    return KMeans(centres, labels, float(np.average(cosines, weights=weights)))
 
 
 def spread_centres(vectors: Vectors, count: int, rng: np.random.Generator) -> Centres:
     """Choose starting centres by greedy k-means++. Many centres are drawn several at a time."""
     chosen = [int(rng.integers(len(vectors)))]
-    distances, together = 1 - vectors @ vectors[chosen[0]], -(-count // 64)
+    distances = 1 - vectors @ vectors[chosen[0]]
+    together = math.ceil(count / MOST_DRAWS)
     while len(chosen) < count:
-        chances, wanted = np.maximum(distances, 1e-9, dtype=float), min(together, count - len(chosen))
+        chances = np.maximum(distances, 1e-9, dtype=float)
         chances[chosen] = 0
+        wanted = min(together, count - len(chosen))
         drawn = min(2 * wanted + 2, len(vectors) - len(chosen))
         candidates = rng.choice(len(vectors), drawn, replace=False, p=chances / chances.sum())
         after = np.minimum(distances, 1 - vectors[candidates] @ vectors.T)
         best = after.sum(1).argsort(kind="stable")[:wanted]
-        chosen, distances = chosen + candidates[best].tolist(), after[best].min(0)
+        chosen += candidates[best].tolist()
+        distances = after[best].min(0)
     return vectors[chosen]
 
 
 def nearest_centres(vectors: Vectors, centres: Centres) -> tuple[Int64[np.ndarray, " n"], Float32[np.ndarray, " n"]]:
     """Return each vector's nearest centre, and its cosine with it."""
-    labels, cosines = np.empty(len(vectors), np.int64), np.empty(len(vectors), np.float32)
+    labels = np.empty(len(vectors), np.int64)
+    cosines = np.empty(len(vectors), np.float32)
     for rows in tiles(len(vectors), len(centres)):
         tile = vectors[rows] @ centres.T
         labels[rows] = tile.argmax(1)
@@ -57,9 +83,7 @@ def nearest_centres(vectors: Vectors, centres: Centres) -> tuple[Int64[np.ndarra
     return labels, cosines
 
 
-def cluster_sums(
-    vectors: Vectors, labels: Int[np.ndarray, " n"], count: int, weights: Float[np.ndarray, " n"] | None = None
-) -> Centres:
+def cluster_sums(vectors: Vectors, labels: Int[np.ndarray, " n"], count: int, weights: Weights = None) -> Centres:
     """Add up the vectors of each cluster."""
     from scipy.sparse import csc_array
 
