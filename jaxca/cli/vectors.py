@@ -1,13 +1,14 @@
 """Commands that write a document model's vectors."""
 
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
 from jaxca.cli import jobs
-from jaxca.cli.console import check_output, output_file, print_json
+from jaxca.cli.console import check_output, check_outside, print_json
 from jaxca.cli.models import opened
 from jaxca.cli.options import (
     Corpus,
@@ -21,17 +22,26 @@ from jaxca.cli.options import (
     TextColumns,
     reading,
 )
+from jaxca.data.urls import display_name
 from jaxca.errors import JaxcaError, log
 
 VECTOR_FILES = (".npy", ".parquet", ".txt", ".vec", ".bin", ".kv")
-VectorFile = Annotated[Path, Option("--output", "-o", metavar="OUT", help=f"A file: {', '.join(VECTOR_FILES)}.")]
+FOLDER_OF_SHARDS = "FOLDER/, which gets a Parquet file for each shard of the input"
 Unit = Annotated[bool, Option("--unit", help="Scale each vector to length 1, so that a dot product is a cosine.")]
+TaskOption = Annotated[
+    str | None,
+    Option(
+        metavar="INDEX/COUNT", help="Write only this share of a folder, such as 0/8. [default: as in a Slurm array]"
+    ),
+]
 
 
 def embed(
     model: Model,
     corpus: Corpus,
-    output: VectorFile,
+    output: Annotated[
+        str, Option("--output", "-o", metavar="OUT", help=f"A file: {', '.join(VECTOR_FILES)}. Or {FOLDER_OF_SHARDS}.")
+    ],
     text_columns: TextColumns = None,
     encoding: Encoding = None,
     id_column: IdColumn = None,
@@ -39,59 +49,27 @@ def embed(
     unit: Unit = False,
     device: Device = None,
     distributed: Distributed = False,
+    task: TaskOption = None,
     as_json: Json = False,
 ) -> None:
     """Write the vectors of texts. Row i is document i."""
-    import numpy as np
+    from jaxca.estimators.jobs import outputs
+    from jaxca.runtime.devices import Devices
 
-    from jaxca.data.read import iter_documents
-    from jaxca.search.dense import at_unit_length
-    from jaxca.search.labels import Ids
-    from jaxca.storage.export import write_vectors
-
-    check_output(output, [model, *corpus], VECTOR_FILES)
-    ending, columns = output.suffix.lower(), dict[str, list[str]]()
-    if keep_columns and ending != ".parquet":
-        raise JaxcaError(f"only a .parquet file can hold kept columns, and not {output}.")
+    check_job(model, corpus, output, distributed)
+    options = reading(text_columns, id_column, keep_columns, encoding)
     with jobs.joined(distributed) as leads:
-        loaded, ids = opened(model, device), Ids()
-        usual = loaded.columns | ({} if ending == ".parquet" else {"keep_columns": ()})
-        usual |= {"id_column": None} if ending == ".npy" else {}  # that file holds no ids, so it needs none
-        documents = iter_documents(corpus, **reading(text_columns, id_column, keep_columns, encoding), usual=usual)
-        blocks = _noting_columns(ids.assign(documents), columns)
-
-        def write(file: Path, vectors: np.ndarray) -> None:
-            write_vectors(file, ids.all, at_unit_length(vectors) if unit else vectors, columns)
-
-        if distributed:
-            from jaxca.cli import sharing
-
-            with sharing.shared_output(lambda: output_file(output, [])) as file:
-                array = file.with_name(f"{file.stem}.shared.npy") if unit or ending != ".npy" else file
-                shape = sharing.write_shared_vectors(array, loaded, blocks, ids.all)
-                if leads and array != file:
-                    write(file, np.load(array, "r"))
-        else:
-            with output_file(output, []) as file:
-                write(file, vectors := loaded.transform_blocks(blocks))
-            shape = vectors.shape
+        loaded = opened(model, device)
+        summary = outputs.write_vectors(
+            loaded.model, Devices(loaded.device), corpus, output, unit=unit, task=parse_task(task), **options
+        )
         if leads:
-            _wrote(output, shape, as_json)
-
-
-def _noting_columns(blocks: Iterable[Any], columns: dict[str, list[str]]) -> Iterator[Any]:
-    """Pass blocks on, and gather their kept columns, which are empty where an input lacks them."""
-    count = 0
-    for block in blocks:
-        for name in columns | block.columns:
-            columns.setdefault(name, [""] * count).extend(block.columns.get(name) or [""] * len(block.texts))
-        count += len(block.texts)
-        yield block
+            report_output(output, summary | {"vector_size": loaded.n_features_out}, "vectors", as_json)
 
 
 def export(
     model: Model,
-    output: VectorFile,
+    output: Annotated[Path, Option("--output", "-o", metavar="OUT", help=f"A file: {', '.join(VECTOR_FILES)}.")],
     words: Annotated[bool, Option("--words", help="The word vectors, not the documents'.")] = False,
     unit: Unit = False,
     texts: Annotated[bool, Option("--texts", help="In Parquet, the texts too, beside the kept columns.")] = False,
@@ -99,11 +77,47 @@ def export(
 ) -> None:
     """Write a model's vectors for other tools: NumPy, Parquet, word2vec text or binary, or gensim's KeyedVectors."""
     check_output(output, [model], VECTOR_FILES)
-    _wrote(output, opened(model).export(output, words=words, unit=unit, texts=texts), as_json)
+    rows, vector_size = opened(model).export(output, words=words, unit=unit, texts=texts)
+    report_output(str(output), {"rows": rows, "vector_size": vector_size}, "vectors", as_json)
 
 
-def _wrote(output: Path, shape: tuple[int, ...], as_json: bool) -> None:
+def check_job(model: Path, corpus: Iterable[Path], output: str, distributed: bool) -> None:
+    """Refuse, before a model is opened or other processes are joined, what `embed` or `weights` cannot do."""
+    from jaxca.data.read.locations import is_pipe
+    from jaxca.estimators.jobs.outputs import is_folder
+
+    if distributed and any(map(is_pipe, corpus)):
+        raise JaxcaError("with --distributed, each process would get only a part of a pipe. Save it to a file first.")
+    if not is_folder(output):
+        check_output(Path(output), [model, *corpus])
+        return
+    check_outside(model, Path(output))
+    for source in corpus:
+        if Path(output).resolve().is_relative_to(source.resolve()):
+            raise JaxcaError(f"{output} lies inside the input {source}, and would be read with it. Put it elsewhere.")
+
+
+def parse_task(text: str | None) -> tuple[int, int] | None:
+    """Read the value of `--task`."""
+    if text is None:
+        return None
+    match = re.fullmatch(r"(\d+)/(\d+)", text)
+    if not match:
+        raise JaxcaError(f"--task takes INDEX/COUNT, such as 0/8 for the first of eight tasks, not {text!r}.")
+    return int(match[1]), int(match[2])
+
+
+def report_output(output: str, counts: dict[str, int], rows_are: str, as_json: bool) -> None:
+    """Say what was written."""
+    name = display_name(output)
     if as_json:
-        print_json({"output": str(output), "rows": shape[0], "vector_size": shape[1]})
+        print_json({"output": name, **counts})
+    elif "written" in counts:
+        log.info(
+            f"Wrote {counts['written']:,} shard(s) to {name}, and {counts['skipped']:,} were finished already. "
+            f"They hold {counts['rows']:,} {rows_are}."
+        )
+    elif "rows" in counts:
+        log.info(f"Wrote {counts['rows']:,} {rows_are} to {name}")
     else:
-        log.info(f"Wrote {shape[0]:,} vectors to {output}")
+        log.info(f"Wrote {name}")
