@@ -1,29 +1,52 @@
 """What scikit-learn asks of an estimator on texts. It is imported only by programs that already use it."""
 
 import sys
-import traceback
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 
 from jaxca.config.settings import Configured
+from jaxca.data.read.columns import column_values, fold
+from jaxca.data.read.documents import is_missing
+from jaxca.data.read.limits import HEAD_ROWS
 from jaxca.data.read.tables import frame_columns, is_frame
-from jaxca.errors import JaxcaError
+from jaxca.errors import JaxcaError, NotFittedError
 
 OUTPUTS = ("default", "pandas", "polars")
 
 
-def selected_columns(texts: Any) -> list[str]:
-    """Return the columns of a frame that were picked to be its text: the only one, or those of a ColumnTransformer.
+NO_TARGET: Any = object()
+"""The default of `y` in `fit_transform`. scikit-learn's pipelines always pass it, if only as None."""
 
-    Any other frame is a table, whose text is its column `text`. The two look alike, so the caller has to tell.
-    """
-    if not is_frame(texts):
-        return []
-    names = [str(name) for name in frame_columns(texts)]
-    callers = (frame.f_locals for frame, _ in traceback.walk_stack(None) if "sklearn" in frame.f_code.co_filename)
-    picked = len(names) == 1 or any(own.get("message_clsname") == "ColumnTransformer" for own in callers)
-    return names if picked else []
+
+def selected_columns(texts: Any) -> list[str]:
+    """Return the column of a frame that has only one, which is its text whatever its name."""
+    names = frame_columns(texts) if is_frame(texts) else []
+    return [str(names[0])] if len(names) == 1 else []
+
+
+def feature_columns(texts: Any) -> list[str]:
+    """Return all columns of a frame of strings, which for a step of a pipeline are its features. Else return none."""
+    names = frame_columns(texts) if is_frame(texts) else []
+    starts = (column_values(getattr(texts[name], "iloc", texts[name])[:HEAD_ROWS]) for name in names)
+    cells = (cell for start in starts for cell in (start if isinstance(start, list) else start.to_pylist()))
+    return list(map(str, names)) if all(isinstance(cell, str) or is_missing(cell) for cell in cells) else []
+
+
+def transformed_columns(texts: Any, trained_with: Sequence[str]) -> list[str]:
+    """Return the columns to transform of a frame that has none of the model's own, as a frozen model's step may get."""
+    names = frame_columns(texts) if is_frame(texts) else []
+    return feature_columns(texts) if set(map(fold, names)).isdisjoint(map(fold, [*trained_with, "text"])) else []
+
+
+def not_fitted(message: str) -> NotFittedError:
+    """Return the error for an untrained estimator. In a program that uses scikit-learn, it is that library's too."""
+    if "sklearn" not in sys.modules:
+        return NotFittedError(message)
+    from jaxca.estimators.sklearn_error import SklearnNotFittedError
+
+    return SklearnNotFittedError(message)
 
 
 def text_tags(kind: str | None, **more: Any) -> Any:

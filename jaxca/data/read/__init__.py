@@ -1,7 +1,7 @@
 """Readers for corpora, pairs, queries, judgements and logs. A format's library is imported when it is first met."""
 
 from jaxca.data.read.copying import copy_rows
-from jaxca.data.read.corpus import input_shards, iter_documents, list_inputs, read_documents
+from jaxca.data.read.corpus import input_shards, iter_documents, list_inputs, read_documents, remembered
 from jaxca.data.read.documents import Documents, check_ids
 from jaxca.data.read.judgements import read_judgements
 from jaxca.data.read.logs import Log, read_log
@@ -25,4 +25,5 @@ __all__ = [
     "read_log",
     "read_pairs",
     "read_queries",
+    "remembered",
 ]

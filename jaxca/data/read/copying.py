@@ -7,7 +7,6 @@ import os
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,14 +18,14 @@ from jaxca.data.read.documents import as_string
 from jaxca.data.read.files import File, format_suffix
 from jaxca.data.read.folders import TextFolder
 from jaxca.data.read.grids import grid_columns, open_grid
-from jaxca.data.read.inputs import Input, find_inputs, is_table
+from jaxca.data.read.inputs import Input, InputFinder, RowFile
 from jaxca.data.read.layout import Layout, column_list
 from jaxca.data.read.limits import BATCH_ROWS
 from jaxca.data.read.locations import is_pipe
 from jaxca.data.read.parquet import PARQUET
 from jaxca.data.read.records import json_texts
 from jaxca.data.read.shards import shards_of_input
-from jaxca.data.read.tables import is_json, read_table_file
+from jaxca.data.read.tables import is_json
 from jaxca.data.read.tfds import Dataset
 from jaxca.data.read.writers import WRITERS, WholeRows
 from jaxca.data.urls import Location, check_url, display_name, uploading
@@ -54,7 +53,7 @@ def copy_rows(
     layout = Layout(column_list(text_columns), id_column, column_list(keep_columns), usual or {})
     marks, ending = np.asarray(keep, bool).tolist(), format_suffix(display_name(output))
     with _without_notices():
-        inputs = find_inputs(locations, layout, encoding)
+        inputs = InputFinder(layout, encoding).inputs(locations)
 
         def blocks() -> Iterator[WholeRows]:
             for item in inputs:
@@ -78,7 +77,7 @@ def copy_rows(
                 WRITERS[ending](path, shapes, kept())
         except OSError as error:
             raise JaxcaError(f"cannot write {display_name(output)}: {error}. Choose another place.") from error
-    if ending == ".txt" and any(not isinstance(item, File) or is_table(item, layout) for item in inputs):
+    if ending == ".txt" and any(not isinstance(item, RowFile) or item.is_table for item in inputs):
         log.warning(f"{display_name(output)} has only the texts, one on each line. A table would keep every column")
 
 
@@ -125,19 +124,19 @@ def _whole_rows(source: Input, layout: Layout) -> Iterator[WholeRows]:
     """Yield a row for each of an input's documents, with every column."""
     if isinstance(source, Dataset):
         yield from map(_from_records, limits.in_blocks(source.examples(), lambda example: len(str(example))))
-    elif isinstance(source, TextFolder) or not is_table(source, layout):
+    elif isinstance(source, TextFolder) or not source.is_table:
         yield from _text_rows(source, layout, with_ids=True)
-    elif source.suffix in PARQUET:
-        yield from _parquet_rows(source)
-    elif is_json(source):
-        for texts in limits.in_blocks(json_texts(source), len):
+    elif source.file.suffix in PARQUET:
+        yield from _parquet_rows(source.file)
+    elif is_json(source.file):
+        for texts in limits.in_blocks(json_texts(source.file), len):
             yield _from_records([json.loads(text, strict=False) for text in texts], texts)
     else:
-        grid = open_grid(source, layout.completed(partial(read_table_file, source)).wanted)
-        with source.binary() as stream:
+        grid = open_grid(source.file, source.layout.wanted)
+        with source.file.binary() as stream:
             marked = stream.read(3).startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE))
         yield WholeRows(grid.header, [[] for _ in grid.header], dialect=grid.dialect, marked=marked)
-        for rows in grid_columns(source, grid, range(len(grid.header)), keep_line_ends=True):
+        for rows in grid_columns(source.file, grid, range(len(grid.header)), keep_line_ends=True):
             yield WholeRows(grid.header, rows.columns, dialect=grid.dialect)
 
 

@@ -7,18 +7,31 @@ from functools import partial
 from itertools import accumulate, chain, islice
 from typing import Any
 
+import numpy as np
+
 from jaxca.data.read.cells import joined_cells
 from jaxca.data.read.columns import fold
 from jaxca.data.read.documents import Documents, check_ids
-from jaxca.data.read.inputs import Input, find_inputs
+from jaxca.data.read.folders import Chunker, Root
+from jaxca.data.read.inputs import InputFinder
 from jaxca.data.read.layout import Layout, column_list
 from jaxca.data.read.objects import read_objects
 from jaxca.data.read.shards import InputShard, ListedInput, is_piped, shards_of_blocks, shards_of_input
 from jaxca.data.read.tables import frame_columns, is_frame, read_table
-from jaxca.data.urls import as_url
+from jaxca.data.urls import Location, as_url
 from jaxca.errors import JaxcaError, check_keywords
 
-OPTIONS = ("text_columns", "id_column", "keep_columns", "all_columns", "encoding", "usual")
+OPTIONS = (
+    "text_columns",
+    "id_column",
+    "keep_columns",
+    "all_columns",
+    "encoding",
+    "include",
+    "exclude",
+    "chunker",
+    "usual",
+)
 
 
 def read_documents(source: Any, **options: Any) -> Documents:
@@ -74,60 +87,85 @@ def list_inputs(
     keep_columns: Sequence[str] = (),
     all_columns: bool = False,
     encoding: str | None = None,
+    include: Sequence[str] = (),
+    exclude: Sequence[str] = (),
+    chunker: Chunker | None = None,
     usual: Mapping[str, Any] | None = None,
 ) -> list[ListedInput]:
     """Return the files, folders of texts and datasets that `Path`s or a URL name, or else one input for Python data.
 
     With `all_columns` and no `text_columns`, the text of a frame in memory is all of its columns but the id and the
-    kept ones. `usual` holds the column options that a model was trained with; they fill in for a table that has those
-    columns.
+    kept ones. `include` and `exclude` are globs for the files of folders. `usual` is what a model has `remembered`:
+    its column options fill in for a table that has those columns, and its folders give their files their ids.
     """
-    layout = Layout(column_list(text_columns), id_column, column_list(keep_columns), usual or {})
-    if all_columns and not layout.texts:
-        source, layout = _with_all_columns(source, layout)
-    found = _read(source, layout, encoding)
-    if isinstance(found, list):
-        return [
-            ListedInput(item.name, item.size, partial(shards_of_input, item, layout), is_piped(item)) for item in found
-        ]
-    return [ListedInput("documents", 1, partial(shards_of_blocks, map(layout.filled, found)))]
+    columns = dict(usual or {})
+    roots = [Root(**recorded) for recorded in columns.pop("folders", ())]
+    layout = Layout(column_list(text_columns), id_column, column_list(keep_columns), columns)
+    locations, data = _sorted_out(source)
+    if locations is None:
+        if chunker:
+            raise JaxcaError("only files and folders can be cut into chunks. Give a pathlib.Path.")
+        blocks = map(layout.filled, _read_data(data, layout, all_columns))
+        return [ListedInput("documents", 1, partial(shards_of_blocks, blocks))]
+    finder = InputFinder(layout, encoding, column_list(include), column_list(exclude), chunker, roots)
+    inputs = finder.inputs(locations)
+    learnt = finder.implied | ({"folders": [root.recorded() for root in finder.roots]} if finder.roots else {})
+    return [
+        ListedInput(item.name, item.size, partial(shards_of_input, item, layout), is_piped(item), learnt)
+        for item in inputs
+    ]
 
 
-def _with_all_columns(source: Any, layout: Layout) -> tuple[Any, Layout]:
-    """Name the columns of a frame as its text. A 2-D array first becomes a frame."""
-    if not is_frame(source):
-        if len(getattr(source, "shape", ())) != 2 or source.shape[1] < 2:
-            return source, layout
-        source = {str(column): source[:, column] for column in range(source.shape[1])}
-    others = {fold(name) for name in (layout.id, *layout.kept) if name}
-    return source, replace(layout, texts=[str(name) for name in frame_columns(source) if fold(name) not in others])
+def remembered(inputs: Sequence[ListedInput], usual: Mapping[str, Any]) -> dict[str, Any]:
+    """Return what a model has to pass as `usual` after reading these inputs: its column options and its folders."""
+    learnt = dict(inputs[0].learnt or {}) if inputs else {}
+    return {**learnt, **usual} | ({"folders": learnt["folders"]} if "folders" in learnt else {})
 
 
-def _read(source: Any, layout: Layout, encoding: str | None) -> list[Input] | Iterator[Documents]:
+def _sorted_out(source: Any) -> tuple[list[Location] | None, Any]:
+    """Return the locations that a source names, or else None and its Python data, as a frame or an iterator."""
     if isinstance(source, os.PathLike) or (isinstance(source, str) and as_url(source)):
-        return find_inputs([source], layout, encoding)
+        return [source], None
     if isinstance(source, str | bytes):
         raise JaxcaError(
             f"expected documents, but got the single string {source[:40]!r}. "
             "For one document, wrap it in a list; for a file, pass a pathlib.Path."
         )
-    if is_frame(source):
-        return layout.read(partial(read_table, source))
+    if is_frame(source) or len(getattr(source, "shape", ())) == 2:
+        return None, source
+    if getattr(source, "shape", None) == ():
+        return _sorted_out(source.item())
     if isinstance(source, Set) or not (isinstance(source, Iterable) or hasattr(source, "__getitem__")):
         raise JaxcaError(f"cannot read documents, in order, from {type(source).__name__}. Give a list of texts.")
-    shape = getattr(source, "shape", None)
-    if shape == ():
-        return _read(source.item(), layout, encoding)
-    if shape and shape[1:] == (1,):  # scikit-learn's column of texts, not documents of one token
-        return _read(source.ravel(), layout, encoding)
-    rest = iter(source)
-    first = list(islice(rest, 1))
-    items = chain(first, rest)
+    first, items = _peeked(source)
     if first and isinstance(first[0], os.PathLike):  # strings in a list are documents, even if they look like URLs
-        return find_inputs(list(items), layout, encoding)
+        return list(items), None
+    return None, items
+
+
+def _read_data(data: Any, layout: Layout, all_columns: bool) -> Iterator[Documents]:
+    if is_frame(data):
+        names = [str(name) for name in frame_columns(data)]
+        if not layout.texts and (all_columns or len(names) == 1):
+            others = {fold(name) for name in (layout.id, *layout.kept) if name}
+            layout = replace(layout, texts=[name for name in names if fold(name) not in others])
+        return layout.read(partial(read_table, data))
+    if hasattr(data, "shape"):  # an array of texts, whose columns have no names
+        if not isinstance(data, np.ndarray):
+            raise JaxcaError(f"cannot read documents from {type(data).__name__}. Give a list of texts.")
+        columns = {str(column): np.asarray(data)[:, column] for column in range(data.shape[1])}
+        return Layout(list(columns), None, []).read(partial(read_table, columns))
+    first, items = _peeked(data)
     if first and isinstance(first[0], Mapping):
         return layout.read(partial(read_table, items), partial(read_table, first))
     return read_objects(items)
+
+
+def _peeked(items: Iterable[Any]) -> tuple[list[Any], Iterator[Any]]:
+    """Return a list of the first item, if there is one, and all the items."""
+    rest = iter(items)
+    first = list(islice(rest, 1))
+    return first, chain(first, rest)
 
 
 def _numbered(start: int, block: Documents) -> list[str]:

@@ -2,13 +2,16 @@
 
 import codecs
 import io
+import os
+import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
+from itertools import chain, takewhile
 from pathlib import Path, PurePath
 from typing import IO, Any
+from urllib.parse import unquote
 
 from jaxca.data.read import limits
 from jaxca.data.read.encodings import choose_encoding
@@ -116,12 +119,26 @@ class File(TextFile):
         return format_suffix(self.path.name)
 
     @property
+    def address(self) -> str:
+        """Its URL, or its absolute path."""
+        return self.name if self.store or self.copy else os.path.abspath(self.path)  # noqa: PTH100 (no system call)
+
+    @property
     def identity(self) -> tuple[Any, ...] | None:
         """What a reading of the file depends on, if that can be told without reading it."""
-        if self.stamp is None:
-            return None
-        place = self.name if self.store or self.copy else str(Path(self.path).absolute())
-        return place, self.size, self.stamp, self.given_encoding
+        return None if self.stamp is None else (self.address, self.size, self.stamp, self.given_encoding)
+
+    @property
+    def partitions(self) -> dict[str, Any]:
+        """The columns that Hive's layout leaves to the folders above a file, such as `lang=de`."""
+        values: dict[str, Any] = {}
+        for folder in takewhile(lambda part: "=" in part, reversed(PurePath(self.address).parts[:-1])):
+            name, _, value = map(unquote, folder.partition("="))
+            if value == "__HIVE_DEFAULT_PARTITION__":
+                values[name] = None
+            else:
+                values[name] = int(value) if re.fullmatch(r"0|-?[1-9][0-9]{0,17}", value) else value
+        return values
 
     @cached_property
     def is_compressed(self) -> bool:

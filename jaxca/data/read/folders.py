@@ -1,19 +1,25 @@
 """Folders: which of their files make the corpus, and reading a file as one document."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
+from typing import Any, NamedTuple, Protocol
 
 from jaxca.data.read import limits
 from jaxca.data.read.conllu import CONLLU
 from jaxca.data.read.documents import Documents
 from jaxca.data.read.encodings import BinaryFileError
 from jaxca.data.read.files import File, format_suffix
+from jaxca.data.read.ignoring import ignored_by_git, matching
 from jaxca.data.read.tables import TABLES
+from jaxca.data.urls import as_url
 from jaxca.errors import JaxcaError, log
 
-TEXTS = {".txt", ".text", ".md", ".rst"}
+TEXTS = frozenset({".txt", ".text", ".md", ".rst"})
+
+Listing = Mapping[PurePosixPath, File]
+"""Files under their paths in a folder."""
 
 # What file managers, Office, Spark and Hadoop leave behind. Other names with an underscore, such as _posts, are data.
 _BOOKKEEPING = re.compile(
@@ -30,70 +36,126 @@ _MODEL_MARK = b'"jaxca_format_version"'
 _PART = re.compile(r"part-(\w-)?\d{5}")
 
 
+class Chunker(Protocol):
+    """Cuts each file of a folder into several documents. Its `repr` tells apart chunkers that cut differently."""
+
+    @property
+    def suffixes(self) -> Set[str]:
+        """The kinds of file that it reads."""
+
+    def __call__(self, files: Iterator[tuple[str, str]]) -> Iterator[Documents]:
+        """Yield blocks of chunks for files given as their ids and their texts, with line ends as they are written."""
+
+
+class Root(NamedTuple):
+    """A folder of texts, from which its files have their ids wherever they are named."""
+
+    place: str
+    """An absolute path with no links in it, or a URL."""
+    prefix: str = ""
+    include: Sequence[str] = ()
+    exclude: Sequence[str] = ()
+
+    def recorded(self) -> dict[str, Any]:
+        """Return the root as JSON, from which `Root(**recorded)` makes it again."""
+        return {"place": self.place, "prefix": self.prefix, "include": [*self.include], "exclude": [*self.exclude]}
+
+
 @dataclass(frozen=True)
 class TextFolder:
-    """A folder in which each file is a document."""
+    """Files of which each is a document, or is cut into chunks."""
 
     name: str
     files: dict[str, File]
-    """Each file under its document's id."""
+    """Each file under its id."""
+    chunker: Chunker | None = None
 
     @property
     def size(self) -> int:
         return sum(file.size for file in self.files.values())
 
+    def read(self, ids: Sequence[str]) -> Iterator[Documents]:
+        """Yield the documents of these files in blocks."""
+        if self.chunker:
+            yield from self.chunker(self._texts(ids))
+            return
+        for block in limits.in_blocks(self._texts(ids), lambda item: len(item[1])):
+            yield Documents([text.removesuffix("\n") for _, text in block], [label for label, _ in block])
 
-def read_whole_files(files: Mapping[str, File], folder: TextFolder) -> Iterator[Documents]:
-    """Yield some of a folder's files as documents. Binary files are skipped, and counted in a notice."""
-    binary: list[str] = []
-
-    def texts() -> Iterator[tuple[str, str]]:
-        for label, file in files.items():
+    def _texts(self, ids: Sequence[str]) -> Iterator[tuple[str, str]]:
+        """Yield each file's id and text. Binary files are skipped, and counted in a notice."""
+        binary = []
+        for label in ids:
             try:
-                yield label, _whole_text(file)
+                yield label, _whole_text(self.files[label], keep_line_ends=bool(self.chunker))
             except BinaryFileError:
                 binary.append(label)
-
-    for block in limits.in_blocks(texts(), lambda item: len(item[1])):
-        yield Documents([text for _, text in block], [label for label, _ in block])
-    if len(binary) == len(folder.files):
-        raise JaxcaError(f"{folder.name} holds only binary files, such as {binary[0]}. Give a table its suffix.")
-    if binary:
-        log.warning(f"{folder.name}: skipped {len(binary):,} binary file(s), such as {binary[0]}")
+        if len(binary) == len(self.files):
+            raise JaxcaError(f"{self.name} holds only binary files, such as {binary[0]}. Give a table its suffix.")
+        if binary:
+            log.warning(f"{self.name}: skipped {len(binary):,} binary file(s), such as {binary[0]}")
 
 
-def folder_contents(
-    found: Mapping[PurePosixPath, File], name: str, *, prefer_tables: bool, id_prefix: str
-) -> list[File] | list[TextFolder]:
-    """Return a folder's text files as one corpus or, failing those, its tables as the shards of one."""
-    _refuse_stale_rows(found, name)
-    paths = _data_files(found)
-    texts = [path for path in paths if format_suffix(path.name) in {*TEXTS, ""}]
-    shards = [path for path in paths if format_suffix(path.name) in {*TABLES, CONLLU}]
-    shards = [path for path in shards if path.name not in _TABLE_METADATA]
-    if PurePosixPath("_SUCCESS") in found and (parts := [path for path in shards + texts if _PART.match(path.name)]):
-        shards, texts = parts, []  # a cluster job's output, which has a document on each line even as text
-    only_about = all(_ABOUT_TABLES.fullmatch(path.name) or not found[path].size for path in texts)
-    chosen = shards if shards and (prefer_tables or only_about) else texts
-    if not chosen:
-        raise JaxcaError(f"{name} holds no text files or tables. Put one .txt file in it for each document.")
-    if skipped := sorted(set(paths) - set(chosen)):
-        log.warning(f"{name}: skipped {len(skipped):,} file(s) of another kind, such as {skipped[0].name}")
-    if chosen is shards:
-        return [found[path] for path in chosen if found[path].size]  # an idle worker writes an empty part
-    return [TextFolder(name, {(id_prefix / path).as_posix(): found[path] for path in chosen})]
-
-
-def _data_files(found: Mapping[PurePosixPath, File]) -> list[PurePosixPath]:
-    """List a folder's files in order, without bookkeeping and without jaxca's own models."""
+def data_files(found: Listing, root: Root) -> list[PurePosixPath]:
+    """List in order the files that the globs choose, without bookkeeping and without jaxca's own models."""
     models = {path.parent for path in found if path.name == "model.json" and _holds(found[path], _MODEL_MARK)}
-    kept = (path for path in found if not any(map(_BOOKKEEPING.fullmatch, path.parts)))
-    return sorted((path for path in kept if not models or models.isdisjoint(path.parents)), key=lambda path: path.parts)
+    paths = {path for path in found if not any(map(_BOOKKEEPING.fullmatch, path.parts))}
+    if models:
+        paths = {path for path in paths if models.isdisjoint(path.parents)}
+    if root.include:
+        paths = matching(paths, root.include)
+    return sorted(paths - matching(paths, root.exclude), key=lambda path: path.parts)
 
 
-def _holds(file: File, mark: bytes) -> bool:
-    with file.binary() as stream:
-        return mark in stream.read()
+def is_text_file(name: str, root: Root, chunker: Chunker | None) -> bool:
+    """Tell whether a file of a folder is text: by its suffix, or because it is included and is no table."""
+    suffix = format_suffix(name)
+    if suffix in (chunker.suffixes if chunker else TEXTS) or not suffix:
+        return True
+    return bool(root.include) and (bool(chunker) or suffix not in {*TABLES, CONLLU})
+
+
+def text_files(found: Listing, paths: list[PurePosixPath], root: Root, name: str) -> list[PurePosixPath]:
+    """Return these text files without those that git ignores, and without links that lead out of the folder."""
+    folder = None if as_url(root.place) else Path(root.place)
+    ignored = ignored_by_git(paths, found, folder)
+    if ignored and len(ignored) < len(paths):  # where git ignores them all, they are data that is kept out of git
+        log.warning(f"{name}: skipped {len(ignored):,} file(s) that git ignores, such as {min(ignored)}")
+        paths = [path for path in paths if path not in ignored]
+    if folder is None:
+        return paths
+    links = (path for path in paths if (folder / path).is_symlink())
+    outside = {path for path in links if not (folder / path).resolve().is_relative_to(folder)}
+    if outside:
+        log.warning(f"{name}: skipped {len(outside):,} link(s) that lead out of the folder, such as {min(outside)}")
+    return [path for path in paths if path not in outside]
+
+
+def table_files(
+    found: Listing, paths: list[PurePosixPath], texts: list[PurePosixPath], name: str, columns_named: bool
+) -> list[PurePosixPath]:
+    """Return the files whose rows are the corpus, or none if it is the folder's `texts`."""
+    commits = (file for path, file in found.items() if path.parts[0] == "_delta_log" and path.suffix == ".json")
+    if any(_holds(commit, b'{"remove":') for commit in commits):
+        raise JaxcaError(f"{name} is a Delta table, whose files also hold deleted rows. Export it as Parquet first.")
+    tables = [path for path in paths if format_suffix(path.name) in {*TABLES, CONLLU}]
+    tables = [path for path in tables if path.name not in _TABLE_METADATA]
+    parts = [path for path in tables + texts if _PART.match(path.name)]
+    if parts and PurePosixPath("_SUCCESS") in found:
+        return parts  # a cluster job's output, which has a document on each line even as text
+    only_about = all(_ABOUT_TABLES.fullmatch(path.name) or not found[path].size for path in texts)
+    return tables if columns_named or only_about else []
+
+
+def beir_corpus(paths: list[PurePosixPath]) -> list[PurePosixPath]:
+    """Return the tables named `corpus`, or in a folder so named, that lie beside `queries`, as in BEIR's layout."""
+    tables = [path for path in paths if format_suffix(path.name) in TABLES]
+
+    def beside(path: PurePosixPath, stem: str) -> set[PurePosixPath]:
+        return {own.parent for own in (path, path.parent) if own.name.partition(".")[0].lower() == stem}
+
+    with_queries = {folder for path in tables for folder in beside(path, "queries")}
+    return [path for path in tables if beside(path, "corpus") & with_queries]
 
 
 def is_model_folder(folder: Path) -> bool:
@@ -102,20 +164,15 @@ def is_model_folder(folder: Path) -> bool:
     return manifest.is_file() and _MODEL_MARK in manifest.read_bytes()
 
 
-def _refuse_stale_rows(found: Mapping[PurePosixPath, File], name: str) -> None:
-    """Refuse a Delta table that has dropped files, since they stay in its folder."""
-    if any(
-        _holds(file, b'{"remove":')
-        for path, file in found.items()
-        if path.parts[0] == "_delta_log" and path.suffix == ".json"
-    ):
-        raise JaxcaError(f"{name} is a Delta table, whose files also hold deleted rows. Export it as Parquet first.")
+def _holds(file: File, mark: bytes) -> bool:
+    with file.binary() as stream:
+        return mark in stream.read()
 
 
-def _whole_text(file: File) -> str:
+def _whole_text(file: File, keep_line_ends: bool) -> str:
     text = ""
-    for chunk in file.chunks():
+    for chunk in file.chunks(keep_line_ends):
         text += chunk
         if len(text) > limits.MAX_DOCUMENT_CHARS:
             raise limits.too_long(file.name)
-    return text.removesuffix("\n")
+    return text

@@ -42,6 +42,8 @@ class Grid(NamedTuple):
     """Where the wanted columns are."""
     line: int
     """The line on which the header starts."""
+    skipped: int
+    """How many lines above it are not empty."""
     dialect: Dialect | None
     """None for a spreadsheet."""
     sheet: list[Row]
@@ -69,8 +71,17 @@ def read_grid(file: TextFile, wanted: Sequence[Column], grid: Grid) -> Iterator[
 
 
 def open_grid(file: File, wanted: Sequence[Column]) -> Grid:
-    """Find the header, which is the first row that names all the wanted columns."""
-    names = {fold(column.name) for column in wanted}
+    """Find the header, and refuse a table that lacks a wanted column."""
+    grid = find_header(file, [column.name for column in wanted])
+    positions = locate(grid.header, wanted, file.name)
+    if grid.skipped:
+        log.warning(f"{file.name}: the header is on line {grid.line}; skipped {grid.skipped} line(s) above it")
+    return grid._replace(positions=positions)
+
+
+def find_header(file: File, wanted: Sequence[str]) -> Grid:
+    """Find the header, which is the first row that names all the wanted columns, or else the likeliest one."""
+    names = set(map(fold, wanted))
 
     def likeness(row: Row) -> tuple[int, int]:
         return len(names.intersection(map(fold, row[1]))), sum(cell != "" for cell in row[1])
@@ -97,10 +108,7 @@ def open_grid(file: File, wanted: Sequence[Column]) -> Grid:
     # A full row right above is the real header: this one is data that happens to say "text".
     while (previous := dict(head).get(line - 1)) and sum(map(bool, previous)) >= len(header) > 1:
         line, header = line - 1, previous
-    positions = locate(header, wanted, file.name)
-    if above := sum(any(cells) for number, cells in head if number < line):
-        log.warning(f"{file.name}: the header is on line {line}; skipped {above} line(s) above it")
-    return Grid(header, positions, line, dialect, sheet)
+    return Grid(header, [], line, sum(any(cells) for number, cells in head if number < line), dialect, sheet)
 
 
 def grid_columns(

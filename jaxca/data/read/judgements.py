@@ -3,9 +3,8 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from jaxca.data.read.columns import first_named, fold
 from jaxca.data.read.files import File
@@ -39,12 +38,14 @@ class _Layout(NamedTuple):
 def read_judgements(path: Location, *, encoding: str | None = None) -> dict[str, dict[str, int]]:
     """Read the grade of each judged document for each query, as `{query id: {document id: grade}}`."""
     file = find_file(path, encoding)
-    table = _split(list(_nested_json(file) or all_rows(file, _count_graded)))
+    nested = _nested_json(file)
+    rows = [(1, [query, key, str(grade)]) for query, judged in nested.items() for key, grade in judged.items()]
+    table = _split(rows if nested else list(all_rows(file, _count_graded)))
     if (layout := _layout(table)) is None:
         raise JaxcaError(f"{file.name} holds no relevance judgements. {_SHAPE}")
     if layout.start > 1 or (layout.start and not layout.named):
         log.warning(f"{file.name}: the judgements start on line {table[layout.start][0]}; skipped what is above")
-    grades: dict[str, dict[str, int]] = {}
+    grades: dict[str, dict[str, int]] = {query.strip(): {} for query in nested}
     for line, cells in table[layout.start :]:
         if len(cells) <= max(layout.columns) or len(cells) > layout.width:
             raise JaxcaError(f"{file.name}, line {line} has {len(cells)} cell(s), not {layout.width}. {_SHAPE}")
@@ -128,11 +129,11 @@ def _grade(cell: str) -> int | None:
     return int(match[1]) if match else None
 
 
-def _nested_json(file: File) -> Iterator[Row] | None:
-    """Return the rows of one JSON object that maps queries to documents to grades, as pytrec_eval takes it."""
+def _nested_json(file: File) -> dict[str, dict[str, Any]]:
+    """Return the file's one JSON object if it maps queries to documents to grades, as pytrec_eval takes it."""
     if is_json(file) and file.starts_with("{"):
         with suppress(json.JSONDecodeError):
             whole = json.loads("".join(file.chunks()))
             if all(isinstance(judged, dict) for judged in whole.values()):
-                return ((1, [query, key, str(grade)]) for query in whole for key, grade in whole[query].items())
-    return None
+                return whole
+    return {}

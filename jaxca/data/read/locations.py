@@ -14,7 +14,7 @@ import xxhash
 
 from jaxca.data.read.files import File
 from jaxca.data.urls import Location, as_url, display_name, file_system, local_copy
-from jaxca.errors import JaxcaError
+from jaxca.errors import JaxcaError, log
 
 STDIN = Path("-")
 _STAMP_KEYS = ("etag", "generation", "md5hash", "lastmodified", "last_modified", "updated", "mtime", "created")
@@ -76,7 +76,10 @@ def _local_file(path: Path, name: str, encoding: str | None) -> File:
 
 
 def _walk(folder: Path) -> Iterator[PurePosixPath]:
-    for parent, folders, names in os.walk(folder):
+    def note(error: OSError) -> None:
+        log.warning(f"skipped the folder {error.filename}, which cannot be read: {error.strerror}")
+
+    for parent, folders, names in os.walk(folder, onerror=note):
         folders[:] = [name for name in folders if not name.startswith(".")]
         inner = PurePosixPath(Path(parent).relative_to(folder).as_posix())
         yield from (inner / name for name in names if Path(parent, name).is_file())

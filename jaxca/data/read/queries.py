@@ -2,26 +2,32 @@
 
 import html
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from itertools import islice
+from pathlib import Path
+from typing import Any
 
 from jaxca.data.read.columns import first_named, fold
-from jaxca.data.read.corpus import joined
+from jaxca.data.read.conllu import CONLLU
+from jaxca.data.read.corpus import joined, read_documents
 from jaxca.data.read.documents import Documents, Text
 from jaxca.data.read.files import File
+from jaxca.data.read.folders import TEXTS
 from jaxca.data.read.grids import Row
 from jaxca.data.read.judgements import QUERY_IDS
 from jaxca.data.read.layout import Layout, column_list
 from jaxca.data.read.limits import HEAD_ROWS
-from jaxca.data.read.locations import find_file
-from jaxca.data.read.tables import TABLES, all_rows, read_table_file
+from jaxca.data.read.locations import find
+from jaxca.data.read.tables import TABLES, all_rows, column_names, is_json, read_table_file
+from jaxca.data.read.tfds import is_tfds
 from jaxca.data.read.workbooks import refuse_error_cells
-from jaxca.data.urls import Location
+from jaxca.data.urls import Location, as_url, display_name
 from jaxca.errors import JaxcaError, check_keywords, log
 
 _IDS = (*QUERY_IDS, "id", "num", "number", "topic")  # "id" stands for BEIR's `_id` too
 _TEXTS = ("text", "query", "querytext", "question", "title")
+_ID_AND_TAB = re.compile(r" *\S+ *\t+\s*\S")
 _TOPIC = re.compile(r"<top(?:ic)?(?:\s[^>]*)?>", re.IGNORECASE)
 _NUMBER = re.compile(r"""<num>\s*(?:Number:)?\s*([^\s<]+)|^<topic\s[^>]*number=["']([^"']+)""", re.IGNORECASE)
 _TITLE = re.compile(r"<(?:title|query)>\s*(?:Topic:)?(.*?)(?:</?[a-z]+[^<>]*>|\Z)", re.IGNORECASE | re.DOTALL)
@@ -35,21 +41,47 @@ def read_queries(
     id_column: str | None = None,
     encoding: str | None = None,
     numbered: bool = False,
+    usual: Mapping[str, Any] | None = None,
 ) -> Documents:
     """Read queries with the ids by which judgements name them. Columns that are not named are found by their names.
 
-    With `numbered`, a table needs no ids, and then its queries count from 0.
+    With `numbered`, queries need no ids: they may be any corpus, and then count from 0. A table that has the `usual`
+    text columns, which are a model's own, is read by those.
     """
-    texts = column_list(text_columns)
-    file = find_file(path, encoding)
-    if file.suffix not in TABLES and _TOPIC.search(next(file.chunks(), "")):
+    columns = {name: value for name, value in (usual or {}).items() if name != "keep_columns"}
+    layout = Layout(column_list(text_columns), id_column, [], columns)
+    file = None if not as_url(path) and is_tfds(Path(path)) else find(path, encoding)
+    if not isinstance(file, File) or file.suffix == CONLLU:
+        options = {"text_columns": text_columns, "id_column": id_column, "encoding": encoding, "usual": layout.usual}
+        queries = read_documents(path if as_url(path) else Path(path), **options)
+    elif file.suffix not in TABLES and _TOPIC.search(next(file.chunks(), "")):
         queries = _read_topics(file)
+    elif numbered and not layout.named and _has_plain_lines(file):
+        queries = Documents(list(file.lines()))
     else:
-        queries = _read_table(file, texts, id_column, numbered)
+        if layout.usual and _has_columns(file, layout.texts or layout.usual_texts or ["text"]):
+            layout = layout.completed(partial(read_table_file, file))
+        queries = _read_table(file, layout.texts, layout.id, numbered)
     if not queries.texts:
-        raise JaxcaError(f"{file.name} holds no queries. Each needs an id and a text.")
-    ids = queries.ids or map(str, range(len(queries.texts)))
-    return joined([Documents(queries.texts, [label.strip() for label in ids])])
+        raise JaxcaError(f"{display_name(path)} holds no queries. Each needs an id and a text.")
+    ids = queries.ids or list(map(str, range(len(queries.texts))))
+    stripped = [label.strip() for label in ids]
+    return joined([Documents(queries.texts, ids if stripped == ids else stripped)])
+
+
+def _has_plain_lines(file: File) -> bool:
+    """Tell whether a file that is named as no table is none: most of its lines do not start with an id and a tab."""
+    if file.suffix in TABLES or (file.suffix not in TEXTS and is_json(file)):
+        return False
+    head = list(islice(filter(str.strip, file.lines()), HEAD_ROWS))
+    return 2 * sum(bool(_ID_AND_TAB.match(line)) for line in head) <= len(head)
+
+
+def _has_columns(file: File, texts: list[str]) -> bool:
+    try:
+        return bool(column_names(file, texts))
+    except JaxcaError:
+        return False
 
 
 def _read_table(file: File, texts: list[str], id_column: str | None, numbered: bool) -> Documents:

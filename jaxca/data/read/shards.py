@@ -1,6 +1,6 @@
 """Input shards: runs of documents that can be read on their own, and whose bounds follow from the data alone."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any, NamedTuple
@@ -10,10 +10,10 @@ import xxhash
 from jaxca.data.read import limits
 from jaxca.data.read.conllu import CONLLU, read_conllu
 from jaxca.data.read.documents import Documents, text_size
-from jaxca.data.read.files import File, TextFile
-from jaxca.data.read.folders import TextFolder, read_whole_files
+from jaxca.data.read.files import TextFile
+from jaxca.data.read.folders import TextFolder
 from jaxca.data.read.grids import open_grid, read_grid
-from jaxca.data.read.inputs import Input, is_table
+from jaxca.data.read.inputs import Input, RowFile
 from jaxca.data.read.layout import Layout
 from jaxca.data.read.parquet import PARQUET, parquet_runs
 from jaxca.data.read.pieces import can_be_cut, cut
@@ -57,11 +57,13 @@ class ListedInput(NamedTuple):
     shards: Callable[[], Iterator[InputShard]]
     """For Python data, it works only once."""
     is_pipe: bool = False
+    learnt: Mapping[str, Any] | None = None
+    """What listing all the inputs showed of how they are read. See `remembered`."""
 
 
 def is_piped(source: Input) -> bool:
     """Tell whether an input came from a pipe, which no other process can read."""
-    return isinstance(source, File) and source.stamp is None
+    return isinstance(source, RowFile) and source.file.stamp is None
 
 
 def shards_of_blocks(blocks: Iterable[Documents]) -> Iterator[InputShard]:
@@ -86,7 +88,8 @@ def shards_of_input(source: Input, layout: Layout) -> Iterator[InputShard]:
 
     try:
         identity = source.identity
-        readers = _dataset_readers(source, layout) if isinstance(source, Dataset) else _readers(source, layout)
+        layout = source.asked if isinstance(source, RowFile) else layout
+        readers = _dataset_readers(source, layout) if isinstance(source, Dataset) else _readers(source)
         for size, reader in readers:
             yield shard(size, reader)
             number += 1
@@ -97,8 +100,10 @@ def shards_of_input(source: Input, layout: Layout) -> Iterator[InputShard]:
 def _folder_shards(folder: TextFolder, layout: Layout) -> Iterator[InputShard]:
     runs = limits.in_shards(folder.files.items(), lambda item: (item[1].size, 1))
     for number, files in enumerate(runs):
-        version = _version([(label, file.identity) for label, file in files], number, layout)
-        reader = partial(read_whole_files, dict(files), folder)
+        identities = [(label, file.identity) for label, file in files]
+        from_pipe = any(file.stamp is None for _, file in files)
+        version = None if from_pipe else _version((identities, folder.chunker), number, layout)
+        reader = partial(folder.read, [label for label, _ in files])
         size = sum(file.size for _, file in files)
         yield InputShard(folder.name, number, version, size, partial(_with_kept_columns, reader, layout))
 
@@ -109,12 +114,15 @@ def _dataset_readers(dataset: Dataset, layout: Layout) -> Iterator[SizedReader]:
         yield size, partial(_read_table_part, completed, partial(dataset.read, rows=rows))
 
 
-def _readers(file: File, layout: Layout) -> Iterator[SizedReader]:
+def _readers(source: RowFile) -> Iterator[SizedReader]:
     """Yield a reader for each shard of a file."""
-    table = is_table(file, layout)
-    if layout.named and not table and file.suffix != CONLLU:
+    file = source.file
+    table = source.is_table
+    if source.asked.named and not table and file.suffix != CONLLU:
         log.warning(f"{file.name} has no columns: each line is a document. A table is named .csv or .tsv")
-    completed = cache(lambda: layout.completed(partial(read_table_file, file)))
+
+    def completed() -> Layout:
+        return source.layout
 
     def whole() -> Iterator[Documents]:
         if table:

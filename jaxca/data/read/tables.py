@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from itertools import islice
+from typing import Any, NamedTuple
 
-from jaxca.data.read.columns import Column, TableRows, column_values, locate
+from jaxca.data.read.columns import Column, TableRows, column_values, fold, locate, no_column
 from jaxca.data.read.files import File
-from jaxca.data.read.grids import Row, grid_rows, open_grid, read_grid
-from jaxca.data.read.limits import BATCH_ROWS
+from jaxca.data.read.grids import Row, find_header, grid_rows, open_grid, read_grid
+from jaxca.data.read.limits import BATCH_ROWS, HEAD_ROWS
 from jaxca.data.read.locations import find_file
 from jaxca.data.read.parquet import PARQUET, parquet_names, read_parquet
 from jaxca.data.read.records import json_records, read_json, read_records
@@ -17,6 +18,28 @@ from jaxca.errors import JaxcaError
 JSON = {".jsonl", ".ndjson", ".json"}
 GRIDS = {".csv", ".tsv", ".tab"} | SPREADSHEETS
 TABLES = JSON | PARQUET | GRIDS
+
+
+class ColumnNames(NamedTuple):
+    """A table's folded column names. The two sets differ in JSON, where a record may leave out keys."""
+
+    always: set[str]
+    ever: set[str]
+
+
+def column_names(file: File, texts: Sequence[str]) -> ColumnNames:
+    """Return the columns of a table's first rows, and refuse one that has none of these text columns."""
+    if file.suffix in PARQUET:
+        rows = [parquet_names(file)]
+    elif is_json(file):
+        rows = [list(record) for _, record in islice(json_records(file)[0], HEAD_ROWS) if isinstance(record, dict)]
+    else:
+        rows = [find_header(file, texts).header]
+    sets = [set(map(fold, names)) - {""} for names in rows] or [set()]
+    names = ColumnNames(set.intersection(*sets), set.union(*sets))
+    if names.ever.isdisjoint(map(fold, texts)):
+        raise no_column(names.ever, Column(texts[0], "text_columns"), file.name)
+    return names
 
 
 def is_frame(source: Any) -> bool:

@@ -98,7 +98,7 @@ def test_several_inputs_are_joined_by_column_name(save, tmp_path):
     save("c/1.csv", "id,body\n1,a\n2,b\n")
     save("c/2.csv", "Export\nbody;team;id\nc;x;3\n")
     for options in ({"text_columns": ["body"]}, {"usual": {"text_columns": ["body"]}}):
-        copy_rows(tmp_path / "c", KEEP, tmp_path / "out.csv", **options)
+        copy_rows(sorted(tmp_path.glob("c/*")), KEEP, tmp_path / "out.csv", **options)
         assert cells(tmp_path / "out.csv") == [["id", "body", "team"], ["1", "a", ""], ["3", "c", "x"]]
 
 

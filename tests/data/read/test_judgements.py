@@ -85,3 +85,7 @@ def test_judgements_are_not_scored_as_pairs_of_texts(save, name):
 )
 def test_pairs_with_whole_scores_are_still_pairs(save, content):
     assert len(read_pairs(save("a.tsv", content)).scores) == 2
+
+
+def test_a_query_with_no_entries_is_kept_so_that_it_can_be_counted(save):
+    assert read_judgements(save("a.json", '{"q1": {"d1": 1}, "q2": {}}')) == {"q1": {"d1": 1}, "q2": {}}

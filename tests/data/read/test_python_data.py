@@ -117,3 +117,8 @@ def test_all_columns_leaves_named_columns_files_and_token_lists_alone(save):
 def test_an_unknown_keyword_suggests_the_right_one(reader, keyword, right):
     with pytest.raises(JaxcaError, match=f"unknown keyword '{keyword}'. Did you mean '{right}'"):
         reader(["a"], **{keyword: "x"})
+
+
+@pytest.mark.parametrize("dtype", [str, object])
+def test_the_columns_of_an_array_are_its_text(dtype):
+    assert read_documents(np.array([["lost card", "it is gone"]], dtype)).texts == ["lost card it is gone"]

@@ -46,3 +46,16 @@ def test_columns_can_be_named(save):
 def test_queries_without_clear_ids_are_refused(save, name, content, message):
     with pytest.raises(JaxcaError, match=message):
         read_queries(save(name, content))
+
+
+@pytest.mark.parametrize("name", SAVED_AS)
+def test_queries_that_need_no_ids_keep_those_that_they_have(save, name):
+    assert read_queries(save(name, SAVED_AS[name]), numbered=True, usual={"text_columns": ["body"]}) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("name", "content"), [("a.txt", "hello, card\n2 fees\n"), ("a.csv", 'subject,body\n"hello,",card\n2,fees\n')]
+)
+def test_any_corpus_can_be_numbered_queries(save, name, content):
+    queries = read_queries(save(name, content), numbered=True, usual={"text_columns": ["subject", "body"]})
+    assert queries == Documents(["hello, card", "2 fees"], ["0", "1"])
