@@ -89,7 +89,7 @@ class DocumentModel:
     def searcher(self) -> "Searcher":
         from jaxca.search.searcher import Searcher
 
-        return Searcher(self.collection, self.encoder.reader)
+        return Searcher(self.collection, self.encoder.reader, self.encoder.vocabulary.packed_words)
 
     @cached_property
     def filters(self) -> "Filters":

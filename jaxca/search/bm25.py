@@ -5,13 +5,13 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float32, Int, Int32, UInt8, UInt64
+from jaxtyping import Float32, Int, Int32, UInt8
 
 from jaxca.data.corpus import offsets_of, split
+from jaxca.data.text.compounds import Compounds
 from jaxca.data.text.hashing import keys_of
 from jaxca.search.cache import Cache
-from jaxca.search.copies import Copies
-from jaxca.search.found import NOTHING, Rows
+from jaxca.search.found import Rows
 from jaxca.search.postings import Postings
 
 K1 = 0.9
@@ -37,6 +37,14 @@ class Term(NamedTuple):
     impacts: UInt8[np.ndarray, " n"]
     """`tf / (tf + k)` in each of them, where `k` grows with the document's length."""
     table: UInt8[np.ndarray, " documents"] | None = None
+    """The impacts of all rows, for a common term."""
+    compounds: "Compounded | None" = None
+
+    @property
+    def nbytes(self) -> int:
+        """About the memory that it takes."""
+        own = 500 + self.rows.nbytes + self.impacts.nbytes + (0 if self.table is None else self.table.nbytes)
+        return own + (self.compounds.term.nbytes if self.compounds else 0)
 
     def impacts_at(self, rows: Rows) -> UInt8[np.ndarray, " rows"]:
         """Return the impact of a known term in each of these rows, and 0 where it is absent."""
@@ -46,13 +54,20 @@ class Term(NamedTuple):
         return self.impacts.take(places, mode="clip") * (self.rows.take(places, mode="clip") == rows)
 
 
+class Compounded(NamedTuple):
+    """The longer words that hold a term. In a document that lacks the term itself, they count as its variant."""
+
+    names: list[str]
+    term: Term
+
+
 class Bm25:
     """The terms of a collection, with BM25's weight for each term and its impact in each document."""
 
-    def __init__(self, parts: Sequence[Postings], offsets: Int[np.ndarray, " parts+1"]) -> None:
+    def __init__(self, parts: Sequence[Postings], offsets: Int[np.ndarray, " parts+1"], compounds: Compounds) -> None:
         self.size = int(offsets[-1])
-        self.documents, self.copies = self.size, Copies(self.size, NOTHING.rows, NOTHING.rows)
         self._parts = parts
+        self._compounds = compounds
         self._starts = offsets[:-1].astype(np.int32)
         self._terms = Cache[str, Term](CACHE_BYTES)
         self._mean_length = max(sum(int(part.lengths.sum()) for part in parts), 1) / self.size
@@ -76,17 +91,15 @@ class Bm25:
                 new.append(name)
             else:
                 found[name] = term
-        if new:
-            for name, term in zip(new, self._gather(keys_of(new)), strict=True):
-                size = 500 + 5 * len(term.rows) + (0 if term.table is None else self.size)
-                found[name] = self._terms.put(name, term, size)
+        for name, term in zip(new, self._gather(new), strict=True):
+            longer = self._compounds.of(name, len(term.rows))
+            whole = term._replace(compounds=self._compounded(term, longer)) if longer else term
+            found[name] = self._terms.put(name, whole, whole.nbytes)
         return found
 
     def holding_all(self, names: Iterable[str]) -> Rows:
         """Return the rows that hold every one of these terms, in ascending order."""
-        names = list(names)
-        terms = names if isinstance(names[0], Term) else self.terms(names).values()
-        rarest, *others = sorted(terms, key=lambda term: len(term.rows))
+        rarest, *others = sorted(self.terms(names).values(), key=lambda term: len(term.rows))
         rows = rarest.rows.astype(np.int64)
         for term in others:
             if len(rows):
@@ -102,8 +115,11 @@ class Bm25:
         step_of_length = self._step_lengths.searchsorted(np.arange(int(self._step_lengths[-1]) + 1))
         return step_of_length.astype(np.uint8).take(lengths, mode="clip")
 
-    def _gather(self, keys: UInt64[np.ndarray, " n"]) -> list[Term]:
+    def _gather(self, names: list[str]) -> list[Term]:
         """Read the entries of these terms from every part."""
+        if not names:
+            return []
+        keys = keys_of(names)
         starts = np.empty((len(self._parts), len(keys)), np.int64)
         stops = np.empty_like(starts)
         for number, part in enumerate(self._parts):
@@ -125,26 +141,41 @@ class Bm25:
         rows = np.concatenate(documents, dtype=np.int32, casting="unsafe")
         rows += self._starts[held[1]].repeat(sizes[held])
         counts = np.concatenate(halves)
-        impacts = self._impact_table.take((counts.astype(np.uint16) << 8) | self._length_steps.take(rows))
+        impacts = self._impacts_in(rows, counts)
 
         edges = offsets_of(sizes.sum(1)).tolist()
         spans = map(slice, edges, edges[1:])
         return [self._term(rows[span], counts[span], impacts[span]) for span in spans]
 
+    def _impacts_in(self, rows: Int32[np.ndarray, " n"], halves: UInt8[np.ndarray, " n"]) -> UInt8[np.ndarray, " n"]:
+        return self._impact_table.take((halves.astype(np.uint16) << 8) | self._length_steps.take(rows))
+
     def _term(
         self, rows: Int32[np.ndarray, " n"], halves: UInt8[np.ndarray, " n"], impacts: UInt8[np.ndarray, " n"]
     ) -> Term:
-        counted = halves > 0  # a document's further forms of the term are not
+        counted = halves.astype(bool)  # a document's further forms of the term are not
         rows = rows[counted]
-        impacts = impacts[counted]
-        holders = max(len(rows), 1)
-        idf = math.log(1 + (self.size - holders + 0.5) / (holders + 0.5))
-        weight = idf * ((int(halves.sum()) / 2 + 1) / (len(rows) + 1)) ** BURSTINESS
-        if len(rows) <= COMMON * self.size:
-            return Term(weight, rows, impacts)
+        burstiness = (int(np.add.reduce(halves, dtype=np.int64)) / 2 + 1) / (len(rows) + 1)
+        return self._with_table(Term(self._idf(len(rows)) * burstiness**BURSTINESS, rows, impacts[counted]))
+
+    def _compounded(self, term: Term, names: list[str]) -> Compounded | None:
+        rows = np.setdiff1d(np.concatenate([longer.rows for longer in self._gather(names)]), term.rows)
+        if not len(rows):
+            return None
+        impacts = self._impacts_in(rows, np.ones(len(rows), np.uint8))
+        return Compounded(names, self._with_table(Term(self._idf(len(term.rows) + len(rows)), rows, impacts)))
+
+    def _with_table(self, term: Term) -> Term:
+        if len(term.rows) <= COMMON * self.size:
+            return term
         table = np.zeros(self.size, np.uint8)
-        table[rows] = impacts
-        return Term(weight, rows, impacts, table)
+        table[term.rows] = term.impacts
+        return term._replace(table=table)
+
+    def _idf(self, holders: int) -> float:
+        """Return BM25's IDF. A term that no document holds counts as one of the rarest."""
+        holders = max(holders, 1)
+        return math.log(1 + (self.size - holders + 0.5) / (holders + 0.5))
 
 
 def _bytes_of(impacts: Float32[np.ndarray, "*n"]) -> UInt8[np.ndarray, "*n"]:

@@ -40,14 +40,17 @@ _WORDS = {
         был была были было в во где для зачем и из или к как какая какие каким каких какое какой какого какую кем
         когда кто ли мне можно мой моя мы на о от по почему с сколько у чего чем что это я
     """,
-    "tr": "ben benim bir bu da de hangi hangisi için ile kaç kim kimdir mi mı mu mü nasıl ne neden nedir nerede ve veya",
+    "tr": "ben benim bir bu da de hangi hangisi için ile kaç kim kimdir mi mı mu mü nasıl ne neden nedir nerede ve",
     "ar": "أن أي أين إلى التي الذي على عن في كان كانت كم كيف لماذا ما ماذا متى من هل هو هي",
-    "hi": "और कब कहाँ का कितना कितने कितनी किस किसने किसे की के कैसे को कौन क्या क्यों था थी थे ने पर में मैं से है हैं",
+    "hi": """
+        और कब कहाँ का कितना कितने कितनी किस किसने किसे की के कैसे को कौन क्या
+        क्यों था थी थे ने पर में मैं से है हैं
+    """,
 }
 _SETS = {language: frozenset(words.split()) for language, words in _WORDS.items()}
-_UNSPACED = re.compile(
-    "为什么|為什麼|什么|什麼|怎么|怎麼|多少|请问|請問|[哪谁誰吗嗎]|อะไร|อย่างไร|เท่าไร|เท่าใด|ที่ไหน|เมื่อใด|ใคร"
-)
+_CHINESE = "为什么|為什麼|什么|什麼|怎么|怎麼|多少|请问|請問|[哪谁誰吗嗎]"
+_THAI = "อะไร|อย่างไร|เท่าไร|เท่าใด|ที่ไหน|เมื่อใด|ใคร"
+_UNSPACED = re.compile(f"{_CHINESE}|{_THAI}")
 """The question words of Chinese and Thai, which no space sets apart."""
 _PUNCTUATION = "?!.,:;¿¡؟،"
 

@@ -159,12 +159,13 @@ class Postings(NamedTuple):
         is_first = _opens_run(entries >> _DOCUMENT_SHIFT)
         firsts = np.flatnonzero(is_first)
 
+        repeats = np.diff(starts, append=len(packed))
         counts = np.zeros(len(entries), np.uint8)
-        counts[firsts] = _run_totals(np.diff(starts, append=len(packed)) * is_word, firsts)
+        counts[firsts] = _run_totals(repeats * is_word, firsts)
+        kept = is_first | is_word  # variants sort last, so this drops those of a term that is also there as a word
         halves = np.zeros(len(entries), np.uint8)
-        halves[firsts] = _run_totals(packed & ((1 << _FORM_SHIFT) - 1), starts[firsts])
+        halves[firsts] = _run_totals(_run_totals(packed & ((1 << _FORM_SHIFT) - 1), starts) * kept, firsts)
 
-        kept = is_first | is_word
         entries = entries[kept]
         term_shift = _term_shift(len(lengths))
         sizes = np.bincount(entries >> term_shift, minlength=len(terms))

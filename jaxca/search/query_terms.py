@@ -1,7 +1,7 @@
 """The terms of a query, and what each of them weighs."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from jaxca.data.read.documents import Text
@@ -14,11 +14,11 @@ _LEAST_ABSENT = 0.1
 """A term's impacts vary even where every document holds it, about as much as if this share lacked it."""
 
 
-class TermWeights(NamedTuple):
-    known: dict[str, float]
-    """The weights of the terms that some document holds."""
-    total: float
-    """The sum of all weights, with those of the unknown terms."""
+class WeightedTerm(NamedTuple):
+    names: Sequence[str]
+    """The term, or the compounds that hold one."""
+    term: Term
+    weight: float
 
 
 def count_terms(reader: TextReader, text: Text) -> dict[str, float]:
@@ -42,18 +42,25 @@ def count_terms(reader: TextReader, text: Text) -> dict[str, float]:
     return counts or reader.query_terms(text)
 
 
-def weigh_terms(counts: Mapping[str, float], terms: Mapping[str, Term], documents: int, spread: float) -> TermWeights:
-    """Scale a query's BM25 weights, so that the scores of any query have about this `spread` over the documents."""
-    known = {}
+def weigh_terms(
+    counts: Mapping[str, float], terms: Mapping[str, Term], documents: int, spread: float
+) -> tuple[list[WeightedTerm], float]:
+    """Return the query's terms that some document holds, and the sum of the weights of all its terms.
+
+    The weights are scaled so that the scores of any query have about this `spread` over the documents.
+    """
+    held: list[tuple[Sequence[str], Term, float]] = []
     total = 0.0
-    variance = 0.0
     for name, count in counts.items():
         term = terms[name]
-        weight = count * term.weight
-        total += weight
+        total += count * term.weight
+        if len(term.rows):
+            held.append(((name,), term, count * term.weight))
+        if term.compounds:
+            held.append((*term.compounds, count * term.compounds.term.weight))
+    variance = 0.0
+    for _, term, weight in held:
         share = len(term.rows) / documents
-        if share:
-            known[name] = weight
-            variance += weight * weight * share * max(1 - share, _LEAST_ABSENT)
-    factor = spread / math.sqrt(variance) if known else 0
-    return TermWeights({name: factor * weight for name, weight in known.items()}, factor * total)
+        variance += weight * weight * share * max(1 - share, _LEAST_ABSENT)
+    factor = spread / math.sqrt(variance) if held else 0
+    return [WeightedTerm(names, term, factor * weight) for names, term, weight in held], factor * total

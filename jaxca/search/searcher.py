@@ -6,21 +6,22 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Float32
+from jaxtyping import Float32, UInt8
 
 from jaxca.data.read.documents import Text, as_string
+from jaxca.data.text.compounds import Compounds
 from jaxca.data.text.reader import TextReader
 from jaxca.data.vectors import unit
 from jaxca.errors import JaxcaError, log
 from jaxca.search import syntax
-from jaxca.search.bm25 import Bm25, Term
+from jaxca.search.bm25 import Bm25
 from jaxca.search.collection import Collection
 from jaxca.search.dense import Vectors
 from jaxca.search.found import Found, Mask
 from jaxca.search.matches import Matches
 from jaxca.search.passages import Passages, marked
 from jaxca.search.phrases import Phrases
-from jaxca.search.query_terms import count_terms, weigh_terms
+from jaxca.search.query_terms import WeightedTerm, count_terms, weigh_terms
 from jaxca.search.ranking import Query, Ranker
 
 SHOWN_PASSAGE = 300
@@ -40,10 +41,12 @@ class Ranked(NamedTuple):
 
 
 class Searcher:
-    def __init__(self, collection: Collection, reader: TextReader) -> None:
+    def __init__(self, collection: Collection, reader: TextReader, packed_words: UInt8[np.ndarray, " bytes"]) -> None:
+        """`packed_words` are those of the model's vocabulary, among which compounds are sought."""
         self._collection = collection
         self._reader = dataclasses.replace(reader, tags=False)
-        self._passages = Passages(self._reader, collection.labels)
+        self._passages = Passages(self._reader)
+        self._compounds = Compounds(self._reader, packed_words)
 
     @cached_property
     def index(self) -> Bm25 | None:
@@ -51,7 +54,7 @@ class Searcher:
         parts = [part.postings for part in self._collection.parts if part.postings]
         if len(parts) < len(self._collection.parts):
             return None
-        return Bm25(parts, self._collection.offsets)
+        return Bm25(parts, self._collection.offsets, self._compounds)
 
     def search(
         self,
@@ -105,25 +108,23 @@ class Searcher:
         queries = []
         marked_terms = []
         for text, own, operators, direction in zip(texts, counts, parsed, directions, strict=True):
-            weights, total = weigh_terms(own, terms, index.size, lexical)
-            matches = Matches([(terms[name], weight) for name, weight in weights.items()])
+            weighted, total = weigh_terms(own, terms, index.size, lexical)
+            matches = Matches([(term, weight) for _, term, weight in weighted])
             allowed = phrases.allowed(operators) if operators else None
             has_codes = syntax.codes(as_string(text))
             code_holders = phrases.code_holders(as_string(text), self._reader.words(text)) if has_codes else None
             queries.append(Query(direction, matches, 1 + total, allowed, code_holders))
-            marked_terms.append(self._marked_terms(weights, terms, operators))
+            marked_terms.append(self._marked_terms(weighted, operators))
         return queries, marked_terms
 
-    def _marked_terms(
-        self, weights: dict[str, float], terms: Mapping[str, Term], operators: syntax.Parsed | None
-    ) -> dict[str, float]:
+    def _marked_terms(self, weighted: list[WeightedTerm], operators: syntax.Parsed | None) -> dict[str, float]:
         """Return the weights without the terms that say next to nothing, but with every word that is in quotes."""
-        best = max([terms[name].weight for name in weights], default=0)
+        best = max([term.weight for _, term, _ in weighted], default=0)
         least = min(LEAST_MARKED, LEAST_MARKED_SHARE * best)
-        shown = {name: weight for name, weight in weights.items() if terms[name].weight >= least}
+        shown = {name: weight for names, term, weight in weighted if term.weight >= least for name in names}
         if operators and operators.required and shown:
             quoted = self._reader.search_terms(self._reader.words(" ".join(operators.required)))
-            shown = dict.fromkeys(quoted, min(weights.values())) | shown
+            shown = dict.fromkeys(quoted, min(shown.values())) | shown
         return shown
 
 
