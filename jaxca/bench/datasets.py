@@ -2,6 +2,7 @@
 
 import fnmatch
 import json
+import re
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,6 +14,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import xxhash
 from filelock import FileLock
+from xopen import xopen
 
 from jaxca.bench.scores import FOLDS
 from jaxca.data.read import iter_documents, read_documents, read_judgements, read_log, read_pairs, read_queries
@@ -143,8 +145,12 @@ def _has_column(file: Path, column: str, options: Options) -> bool:
     except MissingColumnError:
         return False
     except JaxcaError:
-        # The column may hold numbers, which are no text. Any other fault comes up again when the file is read.
-        return column in ("label", "user", "time", "text")
+        # Rated pairs may hold bare quotes that no other table can, so a table that fails is judged by its first line.
+        if file.is_file() and {".csv", ".tsv"} & set(file.suffixes):
+            with xopen(file, "rb") as stream:
+                first_line = stream.readline(1 << 16).decode("utf-8-sig", "ignore").replace("\0", "")
+            return column in [cell.strip(' "\r\n').lower() for cell in re.split("[,;|\t]", first_line)]
+        return column in ("label", "text")  # reading it will name the fault
     return True
 
 

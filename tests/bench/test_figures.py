@@ -139,7 +139,8 @@ def test_the_summary_keeps_settings_versions_and_hardware(results):
 
 
 def test_jaxcas_own_clusters_classes_and_copies_are_scored(run_here, corpus, tmp_path):
-    texts = [" ".join(corpus.texts[row + 4 * step] for step in (0, 7, 19, 30, 41, 50)) for row in range(40)]
+    letters = np.random.default_rng(0).choice(list("bcdfghklmnprstaeiou"), (40, 60, 5))
+    texts = [" ".join(map("".join, words)) for words in letters]
     pd.DataFrame({"text": texts, "label": corpus.topics[:40]}).to_csv(tmp_path / "long.csv", index=False)
     datasets = {
         "short": {"path": "labelled.jsonl", "tasks": ["clusterer", "classifier"]},

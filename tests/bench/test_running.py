@@ -149,6 +149,24 @@ def test_all_missing_libraries_are_named_before_the_first_cell(ran, data, tmp_pa
     assert ran == []
 
 
+@pytest.mark.parametrize(
+    ("name", "content", "task"),
+    [
+        ("bare.tsv", '1\t"An open quote\tone\n4\ttwo\tthree\n', "similarity"),
+        ("named.csv", "sentence1,sentence2,label\na,b,1\nc,d,4\n", "similarity"),
+        ("numbers.csv", "id,text,label\n" + "".join(f"r{n},some words,{n % 2}\n" for n in range(6)), "neighbours"),
+        ("numbers.jsonl", "".join(f'{{"text": "words", "label": {n % 2}}}\n' for n in range(6)), "neighbours"),
+        ("broken.csv", 'id,text,label\nr1,"open,1\nr2,fine,2\n', None),
+        ("unnamed.csv", "id,body,label\nr1,one,1\nr2,two,2\n", None),
+    ],
+)
+def test_the_layout_tells_the_task_and_a_faulty_table_is_not_taken_for_pairs(name, content, task, ran, data, tmp_path):
+    (tmp_path / name).write_text(content)
+    with contextlib.nullcontext() if task else pytest.raises(JaxcaError, match="the dataset 'x'"):
+        bench.run({"datasets": {"x": name}}, tmp_path / "out", data=tmp_path)
+    assert [cell.tasks[0] for cell, _ in ran] == ([task] if task else [])
+
+
 def test_other_files_are_not_overwritten(ran, data, tmp_path):
     (tmp_path / "report.html").write_text("mine")
     with pytest.raises(JaxcaError, match="Choose another folder"):
