@@ -1,5 +1,6 @@
 import io
 import re
+import runpy
 import shlex
 import shutil
 import subprocess
@@ -48,9 +49,10 @@ def test_links_lead_to_files_and_headings(page):
         assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings], name
 
 
-def test_every_setting_is_documented():
+def test_the_page_of_settings_is_what_the_code_gives():
     page = (ROOT / "docs/settings.md").read_text(encoding="utf-8")
-    assert [name for name in DocumentSettings.defaults() if f"`{name}`" not in page] == []
+    assert page == runpy.run_path(str(ROOT / "scripts/settings_page.py"))["page"](), "run scripts/settings_page.py"
+    assert [name for name in DocumentSettings.defaults() if f"| `{name}` |" not in page] == []
 
 
 @pytest.mark.parametrize("recipe", sorted((ROOT / "configs").glob("paper-*.toml")), ids=lambda path: path.name)

@@ -1,4 +1,4 @@
-"""The settings of a document model, in one dataclass for each stage. `docs/settings.md` explains them.
+"""The settings of a document model, in one dataclass for each stage. `docs/settings.md` is made from this file.
 
 Users give them as flat keywords. A stage's dataclass is also its cache key.
 """
@@ -19,14 +19,23 @@ class WordSettings(Settings):
     """How text becomes numbered words."""
 
     lowercase: bool = True
+    """Fold letter case."""
     punctuation: bool = False
+    """Keep punctuation marks as words."""
     stems: bool = setting(True, automatic=True)
+    """Let a word's forms share one vector. It is off for w-DBOW and skip-gram."""
     language: str | None = None
+    """An ISO code such as `de`, for stems and for stanza. Unset, it is told from the corpus, or is `en` for stanza."""
     min_count: int = setting(1, low=0)
+    """A rarer word gets no vector of its own, and counts by its stem or its spelling."""
     max_vocab_size: int = setting(1_000_000, low=1, high=2**30)
+    """The most words that get a vector. The most frequent are kept."""
     tokenizer: Literal["unicode", "stanza"] = "unicode"
+    """`unicode` for jaxca's own rules, or `stanza`."""
     stanza_dir: str | None = None
+    """The folder of stanza's models. Unset, it is stanza's own."""
     stanza_download: bool = False
+    """Let stanza download a model that is missing."""
 
 
 @dataclass(frozen=True)
@@ -34,10 +43,15 @@ class StartSettings(Settings):
     """Where the word vectors start."""
 
     vector_size: int = setting(300, low=2, high=8192)
+    """The number of dimensions, from 2 to 8,192."""
     seed: int = setting(0, low=0, high=2**32 - 1)
+    """Decides all that is random."""
     spelling: bool = True
+    """Start each word from its spelling. Otherwise words start from noise, and unseen ones are ignored."""
     init_vectors: str | None = None
+    """Pretrained word vectors to start from."""
     init_share: float = setting(0.85, low=0, high=1)
+    """The pretrained vectors' share of the start's variance. Spelling has the rest."""
 
 
 @dataclass(frozen=True)
@@ -45,13 +59,19 @@ class TrainingSettings(Settings):
     """What every objective has."""
 
     objective: Literal["passages", "dbow", "skipgram"] = setting("passages", automatic=True)
+    """`passages`; `dbow` for the paper's w-DBOW; or `skipgram` for word vectors alone."""
     epochs: int = setting(1, low=1, high=100_000, automatic=True)
+    """Passes over the corpus. A small corpus gets more."""
     batch_size: int = setting(1 << 17, low=64, high=2**24, automatic=True)
+    """The most word occurrences in a step. It is larger on an accelerator, and shrinks on a small corpus."""
     passage: int = setting(128, low=8, high=2048, automatic=True)
+    """The most words that are trained on together, or that a network reads at once. It is 256 for w-DBOW."""
     levelled: int = setting(128, low=1, high=8192, automatic=True)
+    """How many dominant directions to damp after training, so that broad topics do not drown finer differences."""
     resident_tokens: int = setting(1 << 29, low=1 << 12, high=2**30, automatic=True)
+    """The most word occurrences that one lane puts on a device at once."""
     lanes: int = setting(0, low=0, high=4096, automatic=True)
-    """Copies of a model that train side by side and merge now and then. 0 lets each stage choose by its size."""
+    """Copies of the model that train side by side, and merge now and then. With 0, each stage chooses by its size."""
 
 
 @dataclass(frozen=True)
@@ -59,39 +79,67 @@ class PassageSettings(Settings):
     """The default objective, in which a run of words has to find the rest of its passage."""
 
     passage_rate: float = setting(5.0, low=0, automatic=True)
+    """Adagrad's learning rate. With 0, the word vectors stay as they start."""
     passage_damping: float = setting(36.0, low=0, automatic=True)
+    """Where Adagrad's accumulators start. A higher value makes rare words move less."""
     passage_temperature: float = setting(0.2, low=0.03, high=100, automatic=True)
+    """Of the softmax over passages. A lower one favours exact matches, and a higher one topics."""
     full_length: float = setting(100.0, low=1, automatic=True)
+    """Passages of fewer words than this count for less."""
     saturation: float = setting(15.0, low=0, high=1e6, automatic=True)
+    """How slowly a word's repeats stop adding weight. With 0, a word counts once in a text."""
 
 
 @dataclass(frozen=True)
 class DbowSettings(Settings):
-    """The paper's w-DBOW, and skip-gram. The defaults here are those for short texts: see `_FOR_LONG_TEXTS`."""
+    """The paper's w-DBOW, and skip-gram. Several defaults follow the median length of the documents."""
 
     dm: int = setting(0, automatic=True)
+    """gensim's switch. 0 selects w-DBOW; PV-DM is not supported."""
     dbow_words: bool = setting(False, automatic=True)
+    """Train skip-gram word vectors together with w-DBOW."""
     start_norm: float = setting(4.0, low=1e-6, automatic=True)
+    """The length of the word vectors at the start."""
     window: int = setting(5, low=1, high=10_000, automatic=True)
+    """How many words on each side skip-gram predicts. It reaches no further than 255."""
     sample: float = setting(0.0, low=0, high=1, automatic=True)
+    """word2vec's threshold for subsampling frequent words, applied in expectation. 0 keeps all."""
     negative: float = setting(3.5, low=1e-6, automatic=True)
+    """Negative samples for each occurrence."""
     noise: Literal["weights", "counts"] = setting("weights", automatic=True)
+    """Draw negatives by the words' summed `weights`, or by their `counts`."""
     noise_power: float = setting(1.0, low=0.01, high=4, automatic=True)
+    """The power to which those weights or counts are raised."""
     bias: float = setting(-4.7, automatic=True)
+    """Is added to the product of a word and a document."""
     document_rate: float = setting(2.2, low=1e-9, automatic=True)
+    """Adagrad's learning rate for document vectors."""
     context_rate: float = setting(1.6, low=0, automatic=True)
+    """Adagrad's learning rate for context vectors."""
     word_rate: float = setting(0.5, low=0, automatic=True)
+    """Adagrad's learning rate for skip-gram's word vectors."""
     word_sample: float = setting(1e-4, low=0, high=1, automatic=True)
+    """The same as `sample`, for skip-gram."""
     damping: float = setting(250.0, low=0, automatic=True)
+    """Where the context vectors' accumulators start. A higher value makes rare words move less."""
     shared_negatives: int = setting(128, low=1, high=16384, automatic=True)
+    """Negatives that 4,096 occurrences share. A larger batch has up to 16 times as many."""
     infer_steps: int = setting(3, low=1, high=10_000, automatic=True)
+    """Steps of the solver that embeds a text."""
     infer_rate: float = setting(1.85, low=1e-9, automatic=True)
+    """That solver's learning rate."""
     infer_negative: float = setting(1.6, low=0, automatic=True)
+    """That solver's negative samples for each occurrence."""
     stored_negatives: int = setting(64, low=1, high=16384, automatic=True)
+    """The size of the fixed sample of negatives that every text is solved against."""
     idf_knee: float = setting(2.5, low=1e-6, automatic=True)
+    """The document frequency below which rarity stops adding weight, as a multiple of the mean one."""
     idf_fade: float = setting(1.0, low=0, high=10, automatic=True)
+    """How fast a word loses its weight as it comes to be in every document."""
     target_steps: int = setting(8, low=1, high=10_000, automatic=True)
+    """The same as `infer_steps`, for the vectors that a network learns."""
     target_negative: float = setting(40.0, low=0, automatic=True)
+    """The same as `infer_negative`, for the vectors that a network learns."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -104,10 +152,13 @@ class WeightSettings(Settings):
     """How an occurrence is weighed."""
 
     weights: Literal["none", "idf", "context", "cnn", "gru"] = setting("context", automatic=True)
+    """`context`, `idf`, `none`, `cnn` or `gru`. It is `idf` for w-DBOW."""
     prior: Literal["context", "idf", "none"] = setting("context", automatic=True)
-    """For `cnn` and `gru` only: the weights that the network's factor multiplies."""
+    """What a network's factor multiplies: `context`, `idf` (as for w-DBOW), or `none` for its shifts alone."""
     temperature: float | None = setting(None, low=1e-30)
+    """Of the softmax over raw weights. Giving one for `idf`, `cnn` or `gru` chooses the paper's form."""
     spread: float = setting(0.1, low=1e-6, automatic=True)
+    """Without a temperature, the standard deviation of the log of a network's factor. It is 1 with no prior."""
 
     @property
     def by_network(self) -> bool:
@@ -119,15 +170,25 @@ class RegressorSettings(Settings):
     """The network that learns a document's vector from its words."""
 
     regressor_epochs: int = setting(128, low=1, high=100_000)
+    """The most passes over the network's sample. It stops sooner when it converges."""
     regressor_rate: float = setting(3e-3, low=1e-9)
+    """Adam's learning rate."""
     regressor_tokens: int = setting(500_000, low=1)
+    """The network learns from a sample of about this many words."""
     regressor_tolerance: float = setting(0.12, low=0, high=1)
+    """Training stops once the held-out loss falls by less than this share."""
     regressor_batch: int = setting(1024, low=32, high=2**20, automatic=True)
+    """Word occurrences in a step. It is larger on an accelerator."""
     precision: Literal["bfloat16", "float32"] = "bfloat16"
+    """Of the operands of the network's matrix products: `bfloat16` or `float32`."""
     widths: tuple[int, ...] = setting((3, 4, 5, 6, 7, 8), low=1, high=16)
+    """The widths of the CNN's kernels."""
     kernels: int = setting(128, low=1, high=4096)
+    """The CNN's kernels of each width."""
     units: int = setting(512, low=1, high=8192)
+    """The size of the GRU's state."""
     dropout: float = setting(0.1, low=0, high=0.95)
+    """Of the GRU's last state."""
 
 
 @dataclass(frozen=True)
@@ -135,8 +196,11 @@ class ShiftSettings(Settings):
     """What replaces a word when the network measures its shift."""
 
     substitutes: Literal["global", "pos"] = "global"
+    """Draw substitutes from the whole vocabulary (`global`), or from the word's part of speech (`pos`)."""
     samples: int = setting(4, low=1, high=1000)
+    """Substitutes for each occurrence."""
     horizon: int = setting(3, low=0, high=2048)
+    """For how many further words the GRU follows a substitution exactly."""
 
 
 @dataclass(frozen=True)
@@ -144,8 +208,11 @@ class ModelSettings(Settings):
     """What a model keeps, and where it runs."""
 
     keep_texts: bool = True
+    """Store the texts, to show them and to retrain from them."""
     storage: Literal["int16", "int8", "float32"] = "int16"
+    """The type of stored vectors: `int16`; `int8`, which halves them; or `float32`, which does not round."""
     device: Device = "auto"
+    """`cpu`, `gpu` or `tpu`. `auto` takes the best kind that is present."""
 
 
 _SHORT, _LONG = 25, 150
