@@ -17,7 +17,9 @@ from jaxca.cli.options import (
     Device,
     Distributed,
     Encoding,
+    Exclude,
     IdColumn,
+    Include,
     Json,
     KeepColumns,
     Metrics,
@@ -53,6 +55,8 @@ def train(
     encoding: Encoding = None,
     id_column: IdColumn = None,
     keep_columns: KeepColumns = None,
+    include: Include = None,
+    exclude: Exclude = None,
     substitutes: Annotated[str | None, Option(help="global, or pos for the same part of speech.")] = None,
     temperature: Annotated[float | None, Option(help="Of the softmax over raw weights.")] = None,
     dev: Annotated[Path | None, Option(metavar="PAIRS", help="Rated pairs that choose the temperature.")] = None,
@@ -84,7 +88,8 @@ def train(
 
     with jobs.training(output, checkpoint_dir, checkpoint_every, settings.get("device"), metrics, distributed) as leads:
         model = Doc2Vec(**settings)
-        model.fit(corpus, dev=dev, cache_dir=cache_dir, **reading(text_columns, id_column, keep_columns, encoding))
+        options = reading(text_columns, id_column, keep_columns, encoding)
+        model.fit(corpus, dev=dev, cache_dir=cache_dir, include=include or (), exclude=exclude or (), **options)
         if leads:
             if not force and locations.manifest_if_any(output).get("checksum") != revision:
                 _check_replaceable(output)
@@ -99,6 +104,8 @@ def add(
     encoding: Encoding = None,
     id_column: IdColumn = None,
     keep_columns: KeepColumns = None,
+    include: Include = None,
+    exclude: Exclude = None,
     replace: Annotated[bool, Option("--replace", help="Replace the stored documents that have the same ids.")] = False,
     device: Device = None,
     as_json: Json = False,
@@ -108,7 +115,9 @@ def add(
 
     with locations.locked(model):
         loaded = opened(model, device)
-        loaded.add(corpus, replace=replace, **reading(text_columns, id_column, keep_columns, encoding)).save(model)
+        options = reading(text_columns, id_column, keep_columns, encoding)
+        loaded.add(corpus, replace=replace, include=include or (), exclude=exclude or (), **options)
+        loaded.save(model)
         _report(model, as_json, unknown_share=loaded.unknown_share_)
 
 

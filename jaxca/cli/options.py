@@ -17,6 +17,10 @@ IdColumn = Annotated[str | None, Option(metavar="NAME", help="Of a table. [defau
 KeepColumns = Annotated[
     list[str] | None, Option("--keep-column", metavar="NAME", help="Store this column too. May repeat.")
 ]
+Include = Annotated[
+    list[str] | None, Option(metavar="GLOB", help="Of a folder, read only the files that match. May repeat.")
+]
+Exclude = Annotated[list[str] | None, Option(metavar="GLOB", help="Of a folder, leave these files out. May repeat.")]
 Encoding = Annotated[str | None, Option(metavar="NAME", help="Of the input files, such as gbk. [default: detected]")]
 Seed = Annotated[int | None, Option(help="[default: 0]")]
 Device = Annotated[str | None, Option(help="cpu, gpu or tpu. [default: the best present]")]

@@ -2,7 +2,7 @@
 
 import dataclasses
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 from weakref import WeakKeyDictionary
@@ -12,15 +12,31 @@ from jaxtyping import Float32
 
 from jaxca.config.documents import DocumentSettings
 from jaxca.data.correlations import correlations
-from jaxca.data.read import Documents, Pairs, input_shards, iter_documents, read_pairs
+from jaxca.data.read import (
+    Documents,
+    InputShard,
+    ListedInput,
+    Pairs,
+    iter_documents,
+    list_inputs,
+    read_pairs,
+    remembered,
+)
 from jaxca.data.urls import Location
 from jaxca.embed.encoder import Measure
-from jaxca.errors import JaxcaError, NotFittedError, check_keywords
+from jaxca.errors import JaxcaError, check_keywords
 from jaxca.estimators import searching
 from jaxca.estimators.document_model import KIND, DocumentModel
 from jaxca.estimators.searching import Hits, Selection
 from jaxca.estimators.sentence_encoder import SentenceEncoder
-from jaxca.estimators.transformer import Transformer, selected_columns
+from jaxca.estimators.transformer import (
+    NO_TARGET,
+    Transformer,
+    feature_columns,
+    not_fitted,
+    selected_columns,
+    transformed_columns,
+)
 from jaxca.runtime.devices import Devices
 from jaxca.runtime.progress import Listener, Progress
 from jaxca.search.dense import at_unit_length
@@ -32,7 +48,7 @@ from jaxca.storage.folder import Origins, Stored
 Vectors = Float32[np.ndarray, "texts dim"]
 
 COLUMNS = ("text_columns", "id_column", "keep_columns")
-READING = (*COLUMNS, "encoding")
+READING = (*COLUMNS, "encoding", "include", "exclude")
 """The keywords that say how to read files and tables, wherever a method takes texts."""
 
 
@@ -97,12 +113,13 @@ class Doc2Vec(Transformer, SentenceEncoder):
 
         reading["text_columns"] = reading.get("text_columns") or selected_columns(texts)
         columns = {n: v if isinstance(v, str) else list(v) for n, v in reading.items() if v and n in COLUMNS}
+        inputs = list_inputs(texts, **reading)
         run = Run(Devices(self.device, mesh), Progress.current(callback))
         with run.devices.as_default():
             self._model = fit_model(
                 run,
                 DocumentSettings.of(self.get_params()),
-                Source(input_shards(texts, **reading), ids, columns),
+                Source(_shards_of(inputs), ids, remembered(inputs, columns)),
                 occurrence_weights=occurrence_weights,
                 dev=dev if dev is None or isinstance(dev, Pairs) else read_pairs(dev),
                 regressor=regressor,
@@ -111,18 +128,42 @@ class Doc2Vec(Transformer, SentenceEncoder):
         self._origins = {}
         return self
 
-    def fit_transform(self, texts: Any, y: Any = None, **options: Any) -> Vectors:
+    def fit_transform(self, texts: Any, y: Any = NO_TARGET, **options: Any) -> Vectors:
+        """Train on `texts`, and return their vectors."""
+        if y is not NO_TARGET and not any(map(options.get, COLUMNS)):  # a pipeline's step reads all that it is given
+            options["text_columns"] = feature_columns(texts)
         return self._output(self.fit(texts, **options).model.collection[:], texts)
 
     @check_keywords(*READING)
     def transform(self, texts: Any, **reading: Any) -> Vectors:
         """Return text `i`'s vector as row `i`, whatever else is in the batch. A text with no words gets zeros."""
+        if not reading and type(texts) is not list:
+            reading = {"text_columns": transformed_columns(texts, self.columns.get("text_columns", ()))}
         return self._output(self._embed(texts, **reading), texts)
 
-    def transform_blocks(self, blocks: Iterable[Documents]) -> Vectors:
-        """Do `transform` over the blocks of `jaxca.data.read.iter_documents`. A large result is backed by a file."""
-        with (devices := self._devices).as_default():
-            return self.model.embed(blocks, devices, Progress.current())
+    @check_keywords(*READING)
+    def write_vectors(
+        self, texts: Any, output: Location, *, unit: bool = False, task: tuple[int, int] | None = None, **reading: Any
+    ) -> dict[str, int]:
+        """Write the texts' vectors to a file or, if `output` ends in a slash, to a Parquet file for each shard."""
+        from jaxca.estimators.jobs import outputs
+
+        return outputs.write_vectors(self.model, self._devices, texts, output, unit=unit, task=task, **reading)
+
+    @check_keywords("text_columns", "id_column", "encoding")
+    def write_weights(
+        self,
+        texts: Any,
+        output: Location,
+        *,
+        measure: Measure = "weights",
+        task: tuple[int, int] | None = None,
+        **reading: Any,
+    ) -> dict[str, int]:
+        """Write each occurrence's id, offsets, term and weight, to a file or to a Parquet file for each shard."""
+        from jaxca.estimators.jobs import outputs
+
+        return outputs.write_weights(self.model, self._devices, texts, output, measure=measure, task=task, **reading)
 
     def infer_vector(self, doc_words: str | Sequence[str], *_: Any, **__: Any) -> Float32[np.ndarray, " dim"]:
         """Return one text's vector, under gensim's name. It is repeatable, so `epochs` and `alpha` are not needed."""
@@ -229,8 +270,10 @@ class Doc2Vec(Transformer, SentenceEncoder):
         have no trained vector.
         """
         with self._changing, (devices := self._devices).as_default():
-            source = input_shards(texts, **reading, usual=self.columns)
+            inputs = list_inputs(texts, **reading, usual=self.columns)
+            source = _shards_of(inputs)
             self._model, self.unknown_share_ = self.model.adding(source, ids, devices, Progress.current(), replace)
+            self._model = self.model.with_folders(remembered(inputs, self.columns).get("folders"))
         return self
 
     def retrain(
@@ -311,7 +354,7 @@ class Doc2Vec(Transformer, SentenceEncoder):
     def model(self) -> DocumentModel:
         """The encoder and the collection."""
         if self._model is None:
-            raise NotFittedError("this Doc2Vec is not trained yet. Call fit(texts), or use jaxca.load(folder).")
+            raise not_fitted("this Doc2Vec is not trained yet. Call fit(texts), or use jaxca.load(folder).")
         return self._model
 
     @property
@@ -382,7 +425,8 @@ class Doc2Vec(Transformer, SentenceEncoder):
     def _blocks(self, texts: Any, reading: dict[str, Any]) -> Iterable[Documents]:
         if isinstance(texts, Documents):
             return [texts]
-        return iter_documents(texts, **reading, usual={"text_columns": self.columns.get("text_columns", ())})
+        usual = {name: self.columns.get(name, ()) for name in ("text_columns", "folders")}
+        return iter_documents(texts, **reading, usual=usual)
 
     def _word_vectors(self) -> tuple[list[str], Vectors, np.ndarray]:
         """Return the words, from the most frequent on, with their vectors and counts."""
@@ -390,3 +434,7 @@ class Doc2Vec(Transformer, SentenceEncoder):
         order = np.argsort(-vocabulary.word_counts, kind="stable")
         words = [vocabulary.words[i] for i in order.tolist()]
         return words, table.take(vocabulary.word_rows[order]), vocabulary.word_counts[order]
+
+
+def _shards_of(inputs: Sequence[ListedInput]) -> Iterator[InputShard]:
+    return (shard for listed in inputs for shard in listed.shards())

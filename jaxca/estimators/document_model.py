@@ -137,6 +137,13 @@ class DocumentModel:
             model = model.without(np.array(list(held.values())))
         return model, _note_unknown(sum(unknown_counts), occurrences)
 
+    def with_folders(self, folders: list[dict[str, Any]] | None) -> "DocumentModel":
+        """Return the model that remembers these folders of texts, so that their files keep their ids."""
+        if not folders:
+            return self
+        record = dataclasses.replace(self.record, columns=self.record.columns | {"folders": folders})
+        return dataclasses.replace(self, record=record)
+
     def without(self, rows: Int[np.ndarray, " n"]) -> "DocumentModel":
         """Return the model without these documents, and without the words that no other document holds."""
         (collection, gone), vocabulary = self.collection.without(rows), self.encoder.vocabulary
@@ -173,6 +180,8 @@ class DocumentModel:
             "The words of the documents, rare ones such as names included, and which document holds which.",
             "The full text of each document (keep_texts=false leaves it out)." if labels.has_texts else "No texts.",
         ]
+        if self.record.columns.get("folders"):
+            held.append("The paths of the folders that the documents came from.")
         return held + [f"The column '{name}' of each document." for name in labels.column_names]
 
 

@@ -52,6 +52,6 @@ def strike_after(owner, name):
 if mishap.get("at") == "checkpoint":  # the save has been started, and is being written in the background
     strike_after(snapshots.Snapshots, "save")
 if mishap.get("at") == "folder":  # a model or a finished stage is written, and not yet in its place
-    strike_after(folder, "_write")
+    strike_after(folder, "write_changes")
 with progress.listening(lambda stage: stage.name == mishap.get("at") and stage.done and strike()):
     main()
