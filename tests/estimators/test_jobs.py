@@ -244,3 +244,18 @@ for command, output in ("embed", "v/"), ("embed", "v.npy"), ("weights", "w/"), (
 """
     result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
+
+
+def test_json_ids_that_turn_from_numbers_to_text_are_all_kept(command, monkeypatch):
+    monkeypatch.setattr(limits, "BLOCK_CHARS", 1)
+    Path("in.jsonl").write_text("".join(json.dumps({"id": key, "text": "my card"}) + "\n" for key in [1, "b", "c", 4]))
+    command("weights model in.jsonl --id-column id -o out/")
+    assert pq.read_table("out")["id"].to_pylist() == list("11bbcc44")
+
+
+@pytest.mark.parametrize("kind", [pa.large_string(), pa.uint64(), pa.timestamp("ms", "Asia/Tokyo")], ids=str)
+def test_ids_come_back_in_their_own_type(command, kind):
+    ids = pa.array([5, 6]).cast(kind)
+    pq.write_table(pa.table({"id": ids, "text": ["card", "fee"]}), "typed.parquet")
+    command("weights model typed.parquet --id-column id -o out/")
+    assert pq.read_table("out")["id"].chunk(0).equals(ids)

@@ -8,10 +8,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pyarrow as pa
-from jaxtyping import Float32
+from jaxtyping import Float32, Int
 
 from jaxca.data.read import Documents
-from jaxca.data.read.cells import Array, number_array, to_arrow
+from jaxca.data.read.cells import Array, is_text, number_array, to_arrow
 from jaxca.data.read.documents import text_size
 from jaxca.data.vectors import unit
 from jaxca.embed.encoder import LEAST_ACCELERATED, Encoder, Measure, Read
@@ -98,7 +98,12 @@ class WeightJob(Job):
     kind = "weights"
     stage = "weighing"
     needs_offsets = True
-    parquet_options: ClassVar = {"use_dictionary": ["id", "term"], "write_statistics": ["id"]}
+    parquet_options: ClassVar = {
+        "use_dictionary": ["id", "term"],
+        "column_encoding": {"start": "DELTA_BINARY_PACKED", "end": "DELTA_BINARY_PACKED"},
+        "compression": {"id": "snappy", "term": "snappy"},
+        "write_statistics": ["id"],
+    }
 
     def __post_init__(self) -> None:
         if self.measure != "weights":  # a measure that the model lacks is refused now, and not shard by shard
@@ -115,10 +120,10 @@ class WeightJob(Job):
             rows = slice(start, start + MOST_ROWS)
             yield pa.table(
                 {
-                    "id": ids.take(number_array(owners[rows])),
+                    "id": _repeated(ids, owners[rows]),
                     "start": number_array(cut.starts[rows].astype(np.int32, copy=False)),
                     "end": number_array(cut.ends[rows].astype(np.int32, copy=False)),
-                    "term": terms.take(number_array(cut.tokens[rows])),
+                    "term": _repeated(terms, cut.tokens[rows]),
                     "weight": number_array(weights[rows]),
                 }
             )
@@ -154,3 +159,12 @@ class WeightListJob(WeightJob):
 def _ids_of(block: Documents) -> Array:
     assert block.ids is not None
     return to_arrow(block.ids)
+
+
+def _repeated(values: Array, rows: Int[np.ndarray, " n"]) -> Array:
+    """Return `values[rows]`. Strings come as a dictionary, so that they are neither copied nor hashed for each row."""
+    if not is_text(values.type):
+        return values.take(number_array(rows))
+    whole = values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
+    distinct = whole.dictionary_encode()
+    return pa.DictionaryArray.from_arrays(distinct.indices.take(number_array(rows)), distinct.dictionary, safe=False)
