@@ -34,16 +34,12 @@ def model_among(source: list[Path], device: str | None) -> "Doc2Vec | None":
 
 def document_columns(ids: list[str], texts: list[Any] | None, kept: dict[str, list[str]]) -> dict[str, list[Any]]:
     """Return the ids, any texts and the kept columns as one table. A kept `id` or `text` gets a prefix."""
-    named = {"column_" * (name in ("id", "text")) + name: values for name, values in kept.items()}
-    return {"id": ids} | ({} if texts is None else {"text": texts}) | named
+    own: dict[str, list[Any]] = {"id": ids} if texts is None else {"id": ids, "text": texts}
+    return own | {f"column_{name}" if name in ("id", "text") else name: values for name, values in kept.items()}
 
 
 def write_table(file: Path, columns: dict[str, list[Any]]) -> None:
     """Write columns in the format that the file's ending tells. In CSV and TSV, no text can run as a formula."""
-    from jaxca.data.read.files import format_suffix
-    from jaxca.data.read.writers import WRITERS, WholeRows
+    from jaxca.data.read import writers
 
-    rows, ending = WholeRows(list(columns), list(columns.values())), format_suffix(file.name)
-    if ending == ".txt" and "text" not in columns:
-        raise JaxcaError("the model keeps no texts to write as lines. Name a table, such as .csv, for the ids.")
-    WRITERS[ending](file, [rows.where([False] * len(rows))], [rows])
+    writers.write_table(file, columns)

@@ -4,7 +4,7 @@ import json
 import re
 import unicodedata
 from collections.abc import Sequence
-from datetime import UTC, date, datetime, tzinfo
+from datetime import UTC, date, datetime, time, tzinfo
 from itertools import chain
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -246,19 +246,13 @@ def _typed_array(values: list[Any]) -> Array:
     if kinds <= {int, float}:
         numbers = np.array([value or 0 for value in values], np.float64 if float in kinds else np.int64)
         return number_array(numbers, np.array([value is not None for value in values]))
-    if dict in kinds:
-        raise TypeError("objects need not have the same keys")
     if kinds == {date, datetime}:
-        values = [datetime(v.year, v.month, v.day) if type(v) is date else v for v in values]
-    elif datetime in kinds and len({value.tzinfo for value in values if isinstance(value, datetime)}) > 1:
-        raise TypeError("an Arrow column has one time zone")
-    elif list in kinds:
-        values = [list(map(_parsed, value)) if type(value) is list else value for value in values]
-        if len(kinds) > 1 or any(type(item) is dict for value in values for item in value or ()):
-            raise TypeError("not all values are lists of plain values")
-    elif len(kinds) > 1 and kinds & {str, bool}:
-        raise TypeError("Arrow would convert one kind of value into the other")
-    return pa.array(values)
+        values = [datetime.combine(value, time()) if type(value) is date else value for value in values]
+    values = list(map(_parsed, values))
+    array = pa.array(values)
+    if "struct<>" in str(array.type) or cells_of(array) != cells_of(values):
+        raise TypeError("Parquet would refuse or change some of these values, such as times in different zones")
+    return array
 
 
 def _untyped_array(cells: list[Any]) -> Array:

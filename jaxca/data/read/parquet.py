@@ -53,12 +53,20 @@ def parquet_runs(file: File, wanted: Sequence[Column]) -> Iterator[tuple[int, Ru
         number += 1
 
 
-def parquet_names(file: File) -> list[str]:
-    """Return the names of a file's columns."""
+def parquet_schema(file: File) -> Any:
+    """Return a file's Arrow schema."""
     import pyarrow.parquet as pq
 
     with file.binary() as stream:
-        return pq.read_schema(stream).names
+        return pq.read_schema(stream)
+
+
+def whole_batches(file: File) -> Iterator[Any]:
+    """Yield Arrow record batches of all columns."""
+    import pyarrow.parquet as pq
+
+    with file.binary() as stream:
+        yield from pq.ParquetFile(stream).iter_batches(limits.BATCH_ROWS)
 
 
 def _batches(file: File, wanted: Sequence[Column], groups: list[int] | None) -> Iterator[Any]:

@@ -10,7 +10,7 @@ from jaxca.data.read.files import File
 from jaxca.data.read.grids import Row, find_header, grid_rows, open_grid, read_grid
 from jaxca.data.read.limits import BATCH_ROWS, HEAD_ROWS
 from jaxca.data.read.locations import find_file
-from jaxca.data.read.parquet import PARQUET, parquet_names, read_parquet
+from jaxca.data.read.parquet import PARQUET, parquet_schema, read_parquet
 from jaxca.data.read.records import json_records, read_json, read_records
 from jaxca.data.read.workbooks import SPREADSHEETS
 from jaxca.errors import JaxcaError
@@ -30,7 +30,7 @@ class ColumnNames(NamedTuple):
 def column_names(file: File, texts: Sequence[str]) -> ColumnNames:
     """Return the columns of a table's first rows, and refuse one that has none of these text columns."""
     if file.suffix in PARQUET:
-        rows = [parquet_names(file)]
+        rows = [parquet_schema(file).names]
     elif is_json(file):
         rows = [list(record) for _, record in islice(json_records(file)[0], HEAD_ROWS) if isinstance(record, dict)]
     else:
@@ -108,4 +108,4 @@ def _column_names(file: File) -> list[str]:
     if file.suffix not in PARQUET:
         _, record = next(json_records(file)[0], (0, None))
         return list(record) if isinstance(record, dict) else []
-    return parquet_names(file)
+    return parquet_schema(file).names

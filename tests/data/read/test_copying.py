@@ -126,3 +126,9 @@ def test_a_copy_that_cannot_be_right_writes_nothing(save, tmp_path):
         with pytest.raises(JaxcaError, match=message):
             copy_rows(path, KEEP, output)
     assert [(path, path.read_text()) for path in tmp_path.iterdir()] == [(source, "a\nb\n")]
+
+
+def test_a_copy_of_partitioned_files_gains_their_partitions(tmp_path):
+    pq.write_to_dataset(pa.table({"text": ["a", "b", "c"], "year": [1, 2, 3]}), tmp_path / "c", partition_cols=["year"])
+    copy_rows(tmp_path / "c", KEEP, tmp_path / "out.parquet")
+    assert pq.read_table(tmp_path / "out.parquet").to_pydict() == {"text": ["a", "c"], "year": [1, 3]}
