@@ -10,6 +10,8 @@ import pytest
 from numpy.testing import assert_array_equal
 from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
+from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -40,6 +42,36 @@ def test_a_column_transformer_gets_named_features(trained, corpus, tiny):
     columns = ColumnTransformer([("body", Doc2Vec(weights="idf", **tiny), "body")])
     assert_array_equal(columns.fit_transform(pd.DataFrame({"body": corpus.texts})), trained("idf").vectors)
     assert len(set(columns.get_feature_names_out())) == 32
+
+
+def test_a_column_transformer_joins_its_columns_but_a_table_gives_its_text(trained, corpus, tiny):
+    titles, _, bodies = zip(*(text.partition(" ") for text in corpus.texts), strict=True)
+    frame = pd.DataFrame({"title": titles, "text": bodies})
+    columns = ColumnTransformer([("both", Doc2Vec(weights="idf", **tiny), ["title", "text"])])
+    assert_array_equal(columns.fit_transform(frame), trained("idf").vectors)
+    assert_array_equal(columns.transform(frame), trained("idf").vectors)
+    table = pd.DataFrame({"team": "cards", "text": corpus.texts})
+    assert_array_equal(Doc2Vec(weights="idf", **tiny).fit_transform(table), trained("idf").vectors)
+
+
+@pytest.mark.parametrize("chosen", ["whole", ["whole"], ["title", "body"]])
+def test_a_frozen_model_is_a_step_of_a_column_transformer(trained, corpus, chosen):
+    titles, _, bodies = zip(*(text.partition(" ") for text in corpus.texts), strict=True)
+    frame = pd.DataFrame({"whole": corpus.texts, "title": titles, "body": bodies}, corpus.ids)
+    columns = clone(ColumnTransformer([("vector", FrozenEstimator(trained()), chosen)]))
+    assert_array_equal(columns.fit_transform(frame), trained().transform(corpus.texts))
+    assert len(columns.get_feature_names_out()) == 32
+    assert list(columns.set_output(transform="pandas").fit_transform(frame).index) == corpus.ids
+
+
+def test_an_array_of_two_columns_is_read_as_their_words(trained):
+    assert_array_equal(trained().transform(np.array([["a b", "c d"]])), trained().transform(["a b c d"]))
+
+
+def test_an_untrained_model_raises_scikit_learns_error():
+    with pytest.raises(NotFittedError) as refusal:
+        Doc2Vec().transform(["a"])
+    assert isinstance(pickle.loads(pickle.dumps(refusal.value)), JaxcaError)
 
 
 def read_back(gensim, path):

@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, takewhile
 from pathlib import Path, PurePath
@@ -14,7 +14,7 @@ from typing import IO, Any
 from urllib.parse import unquote
 
 from jaxca.data.read import limits
-from jaxca.data.read.encodings import choose_encoding
+from jaxca.data.read.encodings import choose_encoding, is_wide_or_binary
 from jaxca.errors import JaxcaError
 
 COMPRESSED = {".gz", ".bz2", ".xz", ".zst"}
@@ -144,6 +144,18 @@ class File(TextFile):
     def is_compressed(self) -> bool:
         with self._stored_bytes() as stream:
             return self.path.suffix.lower() in COMPRESSED or stream.read(10).startswith(_COMPRESSED_STARTS)
+
+    @cached_property
+    def head(self) -> "File":
+        """The file for a look at its first rows. If they are ASCII, its encoding is not searched for further on."""
+        if self.given_encoding or self.size <= limits.BLOCK_CHARS:
+            return self
+        with self.binary() as stream:
+            start = stream.read(limits.BLOCK_CHARS)
+        return replace(self, given_encoding="latin-1") if start.isascii() and not is_wide_or_binary(start) else self
+
+    def starts_with(self, prefix: str) -> bool:
+        return TextFile.starts_with(self.head, prefix)
 
     @contextmanager
     def binary(self) -> Iterator[IO[bytes]]:

@@ -82,6 +82,7 @@ def open_grid(file: File, wanted: Sequence[Column]) -> Grid:
 def find_header(file: File, wanted: Sequence[str]) -> Grid:
     """Find the header, which is the first row that names all the wanted columns, or else the likeliest one."""
     names = set(map(fold, wanted))
+    file = file.head
 
     def likeness(row: Row) -> tuple[int, int]:
         return len(names.intersection(map(fold, row[1]))), sum(cell != "" for cell in row[1])

@@ -72,7 +72,7 @@ class RowFile:
         partitions = self.file.partitions
         own = self._names.ever if partitions and self._names else set()
         partitions = {name: value for name, value in partitions.items() if fold(name) not in own}
-        return replace(self.asked, partitions=partitions).completed(partial(read_table_file, self.file))
+        return replace(self.asked, partitions=partitions).completed(partial(read_table_file, self.file.head))
 
     @cached_property
     def _names(self) -> ColumnNames | None:

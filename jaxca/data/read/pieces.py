@@ -4,12 +4,13 @@ import io
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import count
 from typing import IO
 
 from jaxca.data.read import limits
+from jaxca.data.read.encodings import is_wide_or_binary
 from jaxca.data.read.files import File, TextFile
 
 
@@ -26,6 +27,9 @@ class Piece(TextFile):
     @property
     def name(self) -> str:  # type: ignore[override]
         return self.file.name
+
+    def chunks(self, keep_line_ends: bool = False) -> Iterator[str]:
+        return TextFile.chunks(replace(self, data=self._content()), keep_line_ends)  # fetched once, and not kept
 
     @contextmanager
     def binary(self) -> Iterator[IO[bytes]]:
@@ -58,7 +62,7 @@ def can_be_cut(file: File) -> bool:
         start = stream.read(8192)
     if file.given_encoding and not "a\n".encode(file.encoding).endswith(b"a\n"):
         return False
-    return not re.search(rb"^\xff\xfe|^\xfe\xff|[\0-\6]", start) and (b"\n" in start or b"\r" not in start)
+    return not is_wide_or_binary(start) and (b"\n" in start or b"\r" not in start)
 
 
 def quoted_rows(delimiter: str, spaced: bool) -> re.Pattern[bytes]:

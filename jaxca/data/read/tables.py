@@ -32,7 +32,7 @@ def column_names(file: File, texts: Sequence[str]) -> ColumnNames:
     if file.suffix in PARQUET:
         rows = [parquet_schema(file).names]
     elif is_json(file):
-        rows = [list(record) for _, record in islice(json_records(file)[0], HEAD_ROWS) if isinstance(record, dict)]
+        rows = [list(record) for _, record in islice(json_records(file.head)[0], HEAD_ROWS) if isinstance(record, dict)]
     else:
         rows = [find_header(file, texts).header]
     sets = [set(map(fold, names)) - {""} for names in rows] or [set()]
