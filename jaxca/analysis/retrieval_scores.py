@@ -3,7 +3,8 @@
 import math
 from collections.abc import Iterable, Mapping
 
-NDCG_DEPTH, DEPTH = 10, 100
+NDCG_DEPTH = 10
+DEPTH = 100
 MEASURES = (f"ndcg@{NDCG_DEPTH}", f"recall@{DEPTH}", "mrr")
 
 

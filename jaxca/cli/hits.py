@@ -1,16 +1,21 @@
 """Documents that were found, on screen and in files."""
 
-import json
 import re
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rich.table import Table
 from rich.text import Text
 
-from jaxca.cli.console import out, plain, write_lines
+from jaxca.cli.console import out, plain
 from jaxca.cli.sources import write_table
 from jaxca.errors import JaxcaError
+
+if TYPE_CHECKING:
+    from jaxca.data.read import Documents
+    from jaxca.search.labels import Labels
 
 HIT_FILES = (".jsonl", ".json", ".csv", ".tsv", ".parquet", ".trec")
 SHOWN_CHARACTERS = 200
@@ -18,6 +23,81 @@ STYLE_MARKS = ("\x02", "\x03")
 """Marks that become a style on screen."""
 _STYLED = re.compile("\x02([^\x02\x03]*)\x03")
 _KEPT_WIDTH = 14
+
+
+@dataclass(frozen=True)
+class Answers:
+    """The hits of one typed query, or of each query of a file."""
+
+    hits: list[list[dict[str, Any]]]
+    queries: "Documents | None"
+    labels: "Labels"
+
+    def records(self) -> list[dict[str, Any]]:
+        """Return what `--json` prints."""
+        if self.queries is None:
+            return self.hits[0]
+        rows = zip(self._query_ids, self.queries.texts, self.hits, strict=True)
+        return [{"id": label, "text": text, "matches": hits} for label, text, hits in rows]
+
+    def print(self) -> None:
+        if self.queries is None:
+            print_documents(self.hits[0])
+            return
+        for record in self.records():
+            print_documents(record["matches"], f"{record['id']}: {shortened(record['text'])}")
+
+    def write(self, path: Path) -> None:
+        """Write a TREC run, or the `records` as JSON, or else a table with a row for each hit."""
+        ending = path.suffix.lower()
+        if ending == ".trec":
+            path.write_text("".join(self._trec_lines()), encoding="utf-8", errors="backslashreplace")
+        elif ending in (".json", ".jsonl"):
+            write_table(path, _as_columns(self.records()))
+        else:
+            write_table(path, self._table(with_stored_types=ending == ".parquet"))
+
+    @property
+    def _query_ids(self) -> list[str]:
+        return ["0"] if self.queries is None or self.queries.ids is None else self.queries.ids
+
+    def _trec_lines(self) -> Iterator[str]:
+        for query, hits in zip(self._query_ids, self.hits, strict=True):
+            for rank, hit in enumerate(hits, 1):
+                for label in (query, hit["id"]):
+                    if label.split() != [label]:
+                        raise JaxcaError(f"a TREC run cannot hold the id {label!r}, which has white space. Write .csv.")
+                yield f"{query} Q0 {hit['id']} {rank} {hit['score']!r} jaxca\n"
+
+    def _table(self, with_stored_types: bool) -> dict[str, list[Any]]:
+        from jaxca.data.read.cells import taken
+
+        columns = _as_columns([hit for hits in self.hits for hit in hits])
+        if with_stored_types and columns["id"]:
+            columns |= self._stored_cells(columns["id"])
+        owners = [number for number, hits in enumerate(self.hits) for _ in hits]
+        ranks = [rank for hits in self.hits for rank in range(1, len(hits) + 1)]
+        table: dict[str, list[Any]] = {"query_id": taken(self._query_ids, owners), "rank": ranks}
+        return table | {f"column_{name}" if name in table else name: cells for name, cells in columns.items()}
+
+    def _stored_cells(self, ids: list[str]) -> dict[str, list[Any]]:
+        """Return these documents' ids and kept columns in the types that the corpus gave them."""
+        import numpy as np
+
+        from jaxca.data.read.cells import cells_of, joined_array, number_array
+        from jaxca.search.labels import HIT_FIELDS, KEPT
+
+        row_of = self.labels.find(ids)
+        rows = number_array(np.array([row_of[label] for label in ids]))
+        stored = {"id": self.labels.stored_ids}
+        for name in self.labels.column_names:
+            stored[KEPT + name if name in HIT_FIELDS else name] = self.labels.stored_column(name)
+        return {name: cells_of(joined_array(list(column.arrays())).take(rows)) for name, column in stored.items()}
+
+
+def _as_columns(records: list[dict[str, Any]]) -> dict[str, list[Any]]:
+    names = list(records[0]) if records else ["id", "score"]
+    return {name: [record[name] for record in records] for name in names}
 
 
 def print_documents(records: list[dict[str, Any]], title: str | None = None) -> None:
@@ -34,7 +114,7 @@ def print_documents(records: list[dict[str, Any]], title: str | None = None) -> 
     table = Table(box=None, pad_edge=False)
     for name in shown:
         header = "passage" if name == "text" and "marked" in records[0] else name
-        widest = None if name == "text" else max(out.width // 4, 2 * _KEPT_WIDTH) if name == "id" else 2 * _KEPT_WIDTH
+        widest = {"text": None, "id": max(out.width // 4, 2 * _KEPT_WIDTH)}.get(name, 2 * _KEPT_WIDTH)
         table.add_column(Text(plain(header)), overflow="fold", no_wrap=name == "score", max_width=widest)
     for record in records:
         table.add_row(
@@ -47,33 +127,17 @@ def print_documents(records: list[dict[str, Any]], title: str | None = None) -> 
 
 def shortened(text: Any) -> str:
     text = text if isinstance(text, str) else " ".join(text)
-    return text[:SHOWN_CHARACTERS] + "…" * (len(text) > SHOWN_CHARACTERS)
-
-
-def write_hits(path: Path, results: list[dict[str, Any]], from_file: bool) -> None:
-    """Write each query's `matches`: as `--json` prints them, as one row for each, or as a TREC run."""
-    ending, listed = path.suffix.lower(), results if from_file else results[0]["matches"]
-    ranked = [(result["id"], *pair) for result in results for pair in enumerate(result["matches"], 1)]
-    if ending == ".jsonl":
-        write_lines(path, listed)
-    elif ending == ".json":
-        path.write_text(json.dumps(listed) + "\n", encoding="utf-8")
-    elif ending == ".trec":
-        for label in (label for query, _, hit in ranked for label in (query, hit["id"]) if label.split() != [label]):
-            raise JaxcaError(f"a TREC run cannot hold the id {label!r}: it has white space. Write .jsonl or .csv.")
-        lines = (f"{query} Q0 {hit['id']} {rank} {hit['score']!r} jaxca\n" for query, rank, hit in ranked)
-        path.write_text("".join(lines), encoding="utf-8", errors="backslashreplace")
-    else:
-        fields = list(ranked[0][2]) if ranked else ["id", "score"]
-        names = ["query_id", "rank", *(f"column_{name}" if name in ("query_id", "rank") else name for name in fields)]
-        cells = [(query, rank, *hit.values()) for query, rank, hit in ranked]
-        write_table(path, {name: [row[column] for row in cells] for column, name in enumerate(names)})
+    return text if len(text) <= SHOWN_CHARACTERS else text[:SHOWN_CHARACTERS] + "…"
 
 
 def _cell(value: Any) -> Text:
+    if value is None:
+        return Text("-")
     if isinstance(value, float):
         return Text(f"{value:.3f}")
-    return Text("-" if value is None else plain(shortened(value) if isinstance(value, str) else value))
+    if isinstance(value, list):
+        value = ", ".join(map(str, value))
+    return Text(plain(shortened(value) if isinstance(value, str) else value))
 
 
 def _passage(hit: dict[str, Any]) -> Text:

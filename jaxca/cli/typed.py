@@ -11,12 +11,13 @@ class TextCommand(TyperCommand):
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         options = {name: option for option in self.get_params(ctx) for name in option.opts if name.startswith("-")}
-        kept, is_value = [], False
+        kept: list[str] = []
+        is_value = False
         for place, argument in enumerate(args):
             if argument == "--" and not is_value:
                 kept += args[place:]
                 break
-            kept.append(" " * (not is_value and _is_text(argument, options)) + argument)
+            kept.append(f" {argument}" if not is_value and _is_text(argument, options) else argument)
             is_value = not is_value and argument in options and not getattr(options[argument], "is_flag", False)
         return super().parse_args(ctx, kept)
 

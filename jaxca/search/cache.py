@@ -11,7 +11,8 @@ class Cache(dict[K, V]):
 
     def __init__(self, capacity: int) -> None:
         super().__init__()
-        self._capacity, self._size = capacity, 0
+        self._capacity = capacity
+        self._size = 0
 
     def put(self, key: K, value: V, size: int = 1) -> V:
         if self._size + size > self._capacity:

@@ -10,6 +10,8 @@ from jaxca.search.bm25 import Term
 from jaxca.search.function_words import without_function_words
 from jaxca.search.postings import OPENING_WORDS
 
+PRIOR_DOCUMENTS = 100
+"""Documents that are assumed beyond those there are. Among very few, no match would stand out from chance cosines."""
 _LEAST_ABSENT = 0.1
 """A term's impacts vary even where every document holds it, about as much as if this share lacked it."""
 
@@ -60,7 +62,7 @@ def weigh_terms(
             held.append((*term.compounds, count * term.compounds.term.weight))
     variance = 0.0
     for _, term, weight in held:
-        share = len(term.rows) / documents
+        share = len(term.rows) / (documents + PRIOR_DOCUMENTS)
         variance += weight * weight * share * max(1 - share, _LEAST_ABSENT)
     factor = spread / math.sqrt(variance) if held else 0
     return [WeightedTerm(names, term, factor * weight) for names, term, weight in held], factor * total

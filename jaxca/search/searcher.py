@@ -12,7 +12,7 @@ from jaxca.data.read.documents import Text, as_string
 from jaxca.data.text.compounds import Compounds
 from jaxca.data.text.reader import TextReader
 from jaxca.data.vectors import unit
-from jaxca.errors import JaxcaError, log
+from jaxca.errors import JaxcaError
 from jaxca.search import syntax
 from jaxca.search.bm25 import Bm25
 from jaxca.search.collection import Collection
@@ -38,6 +38,8 @@ class Ranked(NamedTuple):
     found: Found
     marked_terms: Mapping[str, float]
     """The terms to mark in the texts, with their weights."""
+    is_unknown: bool = False
+    """Whether no document holds any word of the query."""
 
 
 class Searcher:
@@ -67,7 +69,6 @@ class Searcher:
     ) -> list[Ranked]:
         """Return each query's `k` best rows."""
         results: list[Ranked] = []
-        unknown: list[Text] = []
         together = _TOGETHER_WITH_SYNTAX if with_syntax else _TOGETHER
         for start in range(0, len(texts), together):
             batch = texts[start : start + together]
@@ -79,9 +80,8 @@ class Searcher:
                 results += [Ranked(found, {}) for found in nearest]
                 continue
             queries, marked_terms = self._queries(self.index, plain, parsed, unit(embed(plain)), ranker.weights.lexical)
-            results += map(Ranked, ranker.rank(queries, k, where), marked_terms)
-            unknown += [text for text, terms in zip(batch, marked_terms, strict=True) if not terms]
-        _note_unknown(unknown, len(texts))
+            for found, terms in zip(ranker.rank(queries, k, where), marked_terms, strict=True):
+                results.append(Ranked(found, terms, is_unknown=not terms))
         return results
 
     def add_passages(
@@ -134,9 +134,3 @@ def _refuse_syntax(parsed: list[syntax.Parsed | None]) -> None:
             "cannot look for a phrase or leave out a word: this model is of format 1 and was trained with "
             "keep_texts=false, so it has no index of words. Search for plain words, or train it again."
         )
-
-
-def _note_unknown(unknown: list[Text], count: int) -> None:
-    if unknown:
-        which = "the query" if count == 1 else f"{len(unknown):,} of the {count:,} queries, such as {unknown[0]!r:.60}"
-        log.warning(f"No document holds any word of {which}.")

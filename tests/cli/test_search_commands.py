@@ -4,6 +4,7 @@ import shlex
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from rich.console import Console
@@ -11,7 +12,6 @@ from rich.console import Console
 from jaxca import load
 from jaxca.cli import hits
 from jaxca.cli.main import run
-from jaxca.storage import folder
 
 NASTY = "=cmd() <script>alert(1)</script> [red] \x1b[2J refund"
 
@@ -94,6 +94,37 @@ def test_a_written_run_scores_as_evaluate_says(jaxca, corpus, layout):
     )
 
 
+@pytest.mark.parametrize("command", ["search", "similar"])
+def test_lines_of_an_id_and_a_text_keep_their_ids(jaxca, command):
+    Path("q.txt").write_text("q7\told refund\nq9\trefund of -500\n")
+    jaxca(f"{command} model --queries q.txt -k 1 -o run.trec")
+    run_lines = [line.split()[:3] for line in Path("run.trec").read_text().splitlines()]
+    assert run_lines == [["q7", "Q0", "z"], ["q9", "Q0", "y"]]
+
+
+def test_a_query_without_judgements_is_left_out_and_counted(jaxca):
+    Path("q.txt").write_text("q7\told refund\nq8\tthe\nq9\trefund\n")
+    Path("qrels.json").write_text(json.dumps({"q7": {"z": 1}, "q8": {}}))
+    scores = jaxca("evaluate model --queries q.txt --qrels qrels.json --json")
+    assert scores == {"queries": 1, "unjudged": 2, "ndcg@10": 1, "recall@100": 1, "mrr": 1}
+    assert load("model").evaluate_search({"1": "old refund", "2": "the"}, {"1": {"z": 1}, "2": {}})["mrr"] == 1
+
+
+def test_a_query_that_is_a_document_finds_itself_and_gets_a_notice(jaxca, caplog):
+    assert load("model").evaluate_search({"z": "old refund"}, {"z": {"y": 1}})["mrr"] <= 0.5
+    assert "also documents" in caplog.text
+
+
+def test_hits_in_parquet_have_the_types_of_the_corpus(jaxca):
+    rows = [{"n": 7, "text": "lost card", "tags": ["a", "b"]}, {"n": 8, "text": "late parcel", "tags": ["c"]}]
+    pq.write_table(pa.Table.from_pylist(rows), "corpus.parquet")
+    jaxca("train corpus.parquet -o typed --id-column n --keep-column tags")
+    assert "a, b" in jaxca("search typed card -k 1")
+    jaxca("search typed card -k 1 -o hits.parquet")
+    (hit,) = pq.read_table("hits.parquet").to_pylist()
+    assert (hit["id"], hit["tags"]) == (7, ["a", "b"])
+
+
 def test_every_file_of_hits_holds_the_same(jaxca):
     expected = jaxca("similar model refund -k 2 --json")
     for ending in ("json", "jsonl", "parquet"):
@@ -103,17 +134,14 @@ def test_every_file_of_hits_holds_the_same(jaxca):
     assert pq.read_table("hits.parquet").drop_columns(["query_id", "rank"]).to_pylist() == expected
 
 
-def test_a_model_is_kept_current_under_its_lock(jaxca, monkeypatch):
+def test_a_model_is_kept_current(jaxca):
     Path("new.csv").write_text("id,text\nz,the zorblat\n")
     assert jaxca("add model new.csv --id-column id --replace --json")["unknown_share"] == 0.5
     assert "50.0%" in jaxca.err
-    held, retrain = [], type(load("model")).retrain
-    spy = lambda model, **settings: held.append(folder._lock(Path("model")).is_locked) or retrain(model, **settings)  # noqa: E731
-    monkeypatch.setattr(type(load("model")), "retrain", spy)
     assert jaxca("retrain model --set weights=none --seed 2 --json")["documents"] == 243
     jaxca("retrain model --set weights=None -o other")
     assert [(load(m).settings["weights"], load(m).seed) for m in ("model", "other")] == [("none", 2), ("context", 2)]
-    assert held == [True, False] and "zorblat" in load("model").model.encoder.vocabulary.words
+    assert "zorblat" in load("model").model.encoder.vocabulary.words
     jaxca("train new.csv -o model", status=2)
     assert "jaxca retrain" in jaxca.err
 

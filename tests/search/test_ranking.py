@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 import jaxca
 from jaxca import JaxcaError
-from jaxca.search import bm25, matches, postings, ranking
+from jaxca.search import bm25, matches, postings, query_terms, ranking
 
 FORMAT_1 = Path(__file__).parents[1] / "fixtures/format-1"
 
@@ -34,7 +34,8 @@ def slow_ranking(model, query):
         holders = sum(term in bag for bag in bags)
         idf = math.log(1 + (len(bags) - holders + 0.5) / (holders + 0.5))
         weights[term] = count * idf * ((sum(bag[term] for bag in bags) + 1) / (holders + 1)) ** bm25.BURSTINESS
-        variance += weights[term] ** 2 * holders / len(bags) * max(1 - holders / len(bags), 0.1)
+        share = holders / (len(bags) + query_terms.PRIOR_DOCUMENTS)
+        variance += weights[term] ** 2 * share * max(1 - share, 0.1)
 
     mean_length = np.mean([len(terms) for terms in texts])
     lexical = []
