@@ -13,7 +13,7 @@ from jaxca.data import corpus
 from jaxca.data.read import limits
 from jaxca.embed import encoder
 from jaxca.runtime import progress
-from jaxca.storage import folder
+from jaxca.storage import files, folder
 from jaxca.train import snapshots
 
 corpus.BLOCK_TOKENS = 125
@@ -51,7 +51,9 @@ def strike_after(owner, name):
 
 if mishap.get("at") == "checkpoint":  # the save has been started, and is being written in the background
     strike_after(snapshots.Snapshots, "save")
-if mishap.get("at") == "folder":  # a model or a finished stage is written, and not yet in its place
+if mishap.get("at") == "shard":  # a shard or a stage's result is written, and not yet in its place
+    strike_after(files.File, "write")
+if mishap.get("at") == "folder":  # a model is written, and not yet in its place
     strike_after(folder, "write_changes")
 with progress.listening(lambda stage: stage.name == mishap.get("at") and stage.done and strike()):
     main()

@@ -8,9 +8,10 @@ ALWAYS = ["--checkpoint-every", "0"]
 def test_documents_survive_a_kill_in_every_stage_and_during_saves(run, commands, uninterrupted, assert_same, tmp_path):
     kills = [
         ("reading", 1, ""),
-        ("checkpoint", 2, ""),
+        ("shard", 2, ""),
+        ("checkpoint", 2, "Resuming 'reading'"),
         ("passages", 3, "Resuming 'passages'"),
-        ("folder", 1, "Resuming 'passages'"),
+        ("shard", 1, "Resuming 'passages'"),
         ("cnn", 5, "Resuming 'passages'"),
         ("shifts", 2, "Resuming 'cnn'"),
         ("weighted passages", 4, "Resuming 'shifts'"),
