@@ -3,6 +3,7 @@
 import copy
 import functools
 import os
+import sys
 from types import SimpleNamespace
 
 import hypothesis
@@ -45,6 +46,23 @@ def _compilation_cache(tmp_path_factory):
 @pytest.fixture(scope="session", autouse=True)
 def _own_state_folder(tmp_path_factory):
     os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _append_as_in_newer_numpy():
+    """From 2.6 on, NumPy warns where a Python number changes the dtype of what it is appended to."""
+    append = np.append
+
+    def checked(array, values, axis=None):
+        result = append(array, values, axis)
+        if "jaxca" in sys._getframe(1).f_globals["__name__"]:
+            parts = [part if type(part) in (int, float) else np.asarray(part) for part in (array, values)]
+            assert result.dtype == np.result_type(*parts), "give np.append a NumPy scalar of the array's dtype"
+        return result
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(np, "append", checked)
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -19,6 +19,7 @@ from jaxca.cli import classes, clusters, demo, duplicates, inspect, maps, models
 from jaxca.cli.bench import bench
 from jaxca.cli.console import print_error
 from jaxca.cli.explain import explain
+from jaxca.cli.sync import sync
 from jaxca.cli.typed import TextCommand
 from jaxca.errors import JaxcaError
 
@@ -33,6 +34,7 @@ TAKING_TEXTS: list[Callable[..., None]] = [search.search, search.similar, explai
 COMMANDS: list[Callable[..., None]] = [
     demo.demo,
     *models.COMMANDS,
+    sync,
     vectors.embed,
     *TAKING_TEXTS,
     search.evaluate,

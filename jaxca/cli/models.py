@@ -55,6 +55,7 @@ def train(
     encoding: Encoding = None,
     id_column: IdColumn = None,
     keep_columns: KeepColumns = None,
+    chunk: Annotated[bool, Option("--chunk", help="Cut a folder's files at their headings and paragraphs.")] = False,
     include: Include = None,
     exclude: Exclude = None,
     substitutes: Annotated[str | None, Option(help="global, or pos for the same part of speech.")] = None,
@@ -89,7 +90,9 @@ def train(
     with jobs.training(output, checkpoint_dir, checkpoint_every, settings.get("device"), metrics, distributed) as leads:
         model = Doc2Vec(**settings)
         options = reading(text_columns, id_column, keep_columns, encoding)
-        model.fit(corpus, dev=dev, cache_dir=cache_dir, include=include or (), exclude=exclude or (), **options)
+        model.fit(
+            corpus, dev=dev, cache_dir=cache_dir, chunk=chunk, include=include or (), exclude=exclude or (), **options
+        )
         if leads:
             if not force and locations.manifest_if_any(output).get("checksum") != revision:
                 _check_replaceable(output)

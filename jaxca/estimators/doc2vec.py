@@ -2,7 +2,7 @@
 
 import dataclasses
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 from weakref import WeakKeyDictionary
@@ -14,13 +14,9 @@ from jaxca.config.documents import DocumentSettings
 from jaxca.data.correlations import correlations
 from jaxca.data.read import (
     Documents,
-    InputShard,
-    ListedInput,
     Pairs,
     iter_documents,
-    list_inputs,
     read_pairs,
-    remembered,
 )
 from jaxca.data.urls import Location
 from jaxca.embed.encoder import Measure
@@ -67,7 +63,7 @@ class Doc2Vec(Transformer, SentenceEncoder):
     schema = DocumentSettings
     _model: DocumentModel | None = None
     _origins: Origins = {}  # noqa: RUF012 (replaced, never changed)
-    _removed_when_opened = 0
+    _has_removed = False
 
     def __init__(self, *texts: Any, **settings: Any) -> None:
         if texts:
@@ -93,6 +89,7 @@ class Doc2Vec(Transformer, SentenceEncoder):
         y: Any = None,
         *,
         ids: Iterable[Any] | None = None,
+        chunk: bool = False,
         occurrence_weights: Iterable[Sequence[float]] | None = None,
         dev: Location | Pairs | None = None,
         cache_dir: Location | None = None,
@@ -101,30 +98,32 @@ class Doc2Vec(Transformer, SentenceEncoder):
         callback: Listener | None = None,
         **reading: Any,
     ) -> Self:
-        """Train on `texts`; `y` is ignored.
+        """Train on `texts`; `y` is ignored. `chunk` cuts a folder's files at their headings and paragraphs.
 
         `occurrence_weights` give each text a weight for each of its tokens, in place of the model's own. `dev` holds
         rated pairs that choose the temperature. `cache_dir` keeps finished stages for other runs. `mesh` names the
         devices, `regressor` is your own Flax network, and `callback` receives each stage's progress.
         """
         # Imported here, because using a trained model needs no JAX.
+        from jaxca.estimators import syncing
         from jaxca.estimators.fitting import Source, fit_model
         from jaxca.train.run import Run
 
         reading["text_columns"] = reading.get("text_columns") or selected_columns(texts)
         columns = {n: v if isinstance(v, str) else list(v) for n, v in reading.items() if v and n in COLUMNS}
-        inputs = list_inputs(texts, **reading)
+        corpus = syncing.list_for_training(texts, chunk, columns, reading)
         run = Run(Devices(self.device, mesh), Progress.current(callback))
         with run.devices.as_default():
-            self._model = fit_model(
+            model = fit_model(
                 run,
                 DocumentSettings.of(self.get_params()),
-                Source(_shards_of(inputs), ids, remembered(inputs, columns)),
+                Source(corpus.shards, ids, corpus.columns),
                 occurrence_weights=occurrence_weights,
                 dev=dev if dev is None or isinstance(dev, Pairs) else read_pairs(dev),
                 regressor=regressor,
                 cache=None if cache_dir is None else Path(cache_dir),
             )
+        self._model = dataclasses.replace(model, folder_file=corpus.folder_file if ids is None else None)
         self._origins = {}
         return self
 
@@ -269,12 +268,27 @@ class Doc2Vec(Transformer, SentenceEncoder):
         Nothing is retrained, so the others stay as they are. `unknown_share_` then tells how many of the new words
         have no trained vector.
         """
+        from jaxca.estimators import syncing
+
         with self._changing, (devices := self._devices).as_default():
-            inputs = list_inputs(texts, **reading, usual=self.columns)
-            source = _shards_of(inputs)
-            self._model, self.unknown_share_ = self.model.adding(source, ids, devices, Progress.current(), replace)
-            self._model = self.model.with_folders(remembered(inputs, self.columns).get("folders"))
+            self._model, self.unknown_share_ = syncing.added(
+                self.model, texts, ids, replace, reading, devices, Progress.current()
+            )
+            self._has_removed |= replace
         return self
+
+    @check_keywords()
+    def sync(self, folder: Location, *, force: bool = False) -> dict[str, Any]:
+        """Add, replace and remove documents, so that the model holds its folder's files as they are now.
+
+        Returns the files that were `added`, `replaced` and `removed`, and the number of those `unchanged`.
+        """
+        from jaxca.estimators import syncing
+
+        with self._changing, (devices := self._devices).as_default():
+            self._model, report = syncing.synced(self.model, folder, force, devices, Progress.current())
+            self._has_removed |= bool(report["replaced"] or report["removed"])
+        return report
 
     def retrain(
         self, *, regressor: Any = None, mesh: Any = None, callback: Listener | None = None, **settings: Any
@@ -299,6 +313,7 @@ class Doc2Vec(Transformer, SentenceEncoder):
             locations.clear_leftovers(origin)
         with self._changing:
             self._model = self.model.without(self.model.collection.rows_of(ids))
+            self._has_removed = True
         return self
 
     @check_keywords()
@@ -321,7 +336,7 @@ class Doc2Vec(Transformer, SentenceEncoder):
     def save(self, path: Location) -> None:
         """Write the model. Where it was loaded from or saved to before, only what has changed since is written."""
         with self._changing:
-            if self.model.record.removed != self._removed_when_opened:
+            if self._has_removed:
                 leftovers.clear_checkpoints(path)  # those of a stopped `retrain` would still hold the documents
             self._origins = locations.save(path, dataclasses.replace(self.model.stored(), origins=self._origins))
 
@@ -347,7 +362,6 @@ class Doc2Vec(Transformer, SentenceEncoder):
         estimator = cls(**requested | {"device": "auto"})
         estimator._model = model
         estimator._origins = stored.origins
-        estimator._removed_when_opened = model.record.removed
         return estimator
 
     @property
@@ -434,7 +448,3 @@ class Doc2Vec(Transformer, SentenceEncoder):
         order = np.argsort(-vocabulary.word_counts, kind="stable")
         words = [vocabulary.words[i] for i in order.tolist()]
         return words, table.take(vocabulary.word_rows[order]), vocabulary.word_counts[order]
-
-
-def _shards_of(inputs: Sequence[ListedInput]) -> Iterator[InputShard]:
-    return (shard for listed in inputs for shard in listed.shards())

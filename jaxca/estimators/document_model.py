@@ -60,6 +60,8 @@ class DocumentModel:
     encoder_file: ArrayFile
     collection: Collection
     record: Record
+    folder_file: ArrayFile | None = None
+    """What the files of the model's folders were when they were read, for `sync`."""
 
     @classmethod
     def of(cls, encoder: Encoder, collection: Collection, record: Record) -> "DocumentModel":
@@ -104,10 +106,12 @@ class DocumentModel:
         devices: Devices,
         progress: Progress,
         replace: bool = False,
+        stale: Int[np.ndarray, " rows"] | None = None,
     ) -> tuple["DocumentModel", float]:
         """Return the model with more documents, and the share of their words that have no row.
 
-        The others, and their files, stay as they are. With `replace`, those whose ids come again are then removed.
+        The others, and their files, stay as they are. With `replace`, those whose ids come again are then removed,
+        and so are any `stale` rows.
         """
         encoder, old, work = self.encoder, self.collection, Workspace()
         with progress.stage("reading", 0) as stage:
@@ -133,16 +137,10 @@ class DocumentModel:
             new = parts.embed_and_index(work, encoder.reader, shards, labelled, embed, stage).parts
         record = dataclasses.replace(self.record, added=self.record.added + sum(map(len, shards)))
         model = dataclasses.replace(self, collection=old.appended(new, labelled.next_number), record=record)
-        if held:
-            model = model.without(np.array(list(held.values())))
+        outdated = np.union1d(list(held.values()), [] if stale is None else stale).astype(np.int64)
+        if len(outdated):
+            model = model.without(outdated)
         return model, _note_unknown(sum(unknown_counts), occurrences)
-
-    def with_folders(self, folders: list[dict[str, Any]] | None) -> "DocumentModel":
-        """Return the model that remembers these folders of texts, so that their files keep their ids."""
-        if not folders:
-            return self
-        record = dataclasses.replace(self.record, columns=self.record.columns | {"folders": folders})
-        return dataclasses.replace(self, record=record)
 
     def without(self, rows: Int[np.ndarray, " n"]) -> "DocumentModel":
         """Return the model without these documents, and without the words that no other document holds."""
@@ -153,7 +151,9 @@ class DocumentModel:
         kept[suspects] = ~np.isin(word_keys(self.encoder.reader, words).joined(), gone.joined())
         if kept.all():
             return dataclasses.replace(self, collection=collection, record=record)
-        return self.of(self.encoder.keeping(kept), collection, record)
+        return dataclasses.replace(
+            self.of(self.encoder.keeping(kept), collection, record), folder_file=self.folder_file
+        )
 
     def stored(self) -> Stored:
         counts = self.encoder.vocabulary.word_counts
@@ -164,14 +164,23 @@ class DocumentModel:
             "encoder": self.encoder.stored()[0],
             "next_number": self.collection.next_number,
         }
-        return Stored(KIND, about, {"encoder": self.encoder_file, **self.collection.files()})
+        files = {"encoder": self.encoder_file, **self.collection.files()}
+        if self.folder_file is not None:
+            files["folder"] = self.folder_file
+        return Stored(KIND, about, files)
 
     @classmethod
     def restore(cls, stored: Any) -> "DocumentModel":
         about, file = stored.about, stored.files["encoder"]
         record = Record(**{field.name: about[field.name] for field in dataclasses.fields(Record)})
         collection = Collection.of_files(stored.files, about["next_number"])
-        return cls(Encoder.restore(about["encoder"], file.lazy_arrays("codes")), file, collection, record)
+        return cls(
+            Encoder.restore(about["encoder"], file.lazy_arrays("codes")),
+            file,
+            collection,
+            record,
+            stored.files.get("folder"),
+        )
 
     def _user_data(self) -> list[str]:
         labels = self.collection.labels
@@ -181,7 +190,7 @@ class DocumentModel:
             "The full text of each document (keep_texts=false leaves it out)." if labels.has_texts else "No texts.",
         ]
         if self.record.columns.get("folders"):
-            held.append("The paths of the folders that the documents came from.")
+            held.append("The path of each folder of texts, and hashes of its files' names and contents.")
         return held + [f"The column '{name}' of each document." for name in labels.column_names]
 
 
@@ -200,6 +209,6 @@ def _note_unknown(unknown: int, occurrences: int) -> float:
     message = f"{share:.1%} of the added words are unknown to the model ({unknown:,} of {occurrences:,})."
     if share >= MANY_UNKNOWN and unknown >= 100:
         log.warning(f"{message} Search finds them, but only retrain can learn what they mean.")
-    else:
+    elif occurrences:
         log.info(message)
     return share

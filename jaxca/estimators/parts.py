@@ -12,8 +12,9 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import UInt64
 
-from jaxca.data.corpus import Corpus, offsets_of
+from jaxca.data.corpus import Corpus, offsets_of, split
 from jaxca.data.read import Documents, InputShard, limits
+from jaxca.data.read.documents import text_size
 from jaxca.data.text.packing import pack_strings, unpack_strings
 from jaxca.data.text.reader import TextReader
 from jaxca.data.text.tokens import Cut, Tokenizer
@@ -27,6 +28,9 @@ from jaxca.search.postings import Postings
 from jaxca.shards.tokenised import TokenShard
 from jaxca.shards.workspace import Workspace, key
 from jaxca.storage.files import ArrayFile, TableFile
+
+LONGEST_BLOCK = 10_000_000
+"""Characters that are tokenised at once, which takes about 25 bytes for each."""
 
 Embed = Callable[[int, TokenShard], Iterable[Pooled]]
 """Gives the vectors of a shard, which comes with its number, in blocks."""
@@ -156,10 +160,21 @@ def _refusing_pipes(shard: InputShard) -> InputShard:
     return shard
 
 
+def _in_long_blocks(blocks: list[Documents]) -> Iterator[Documents]:
+    """Join blocks, since the tokeniser cuts each distinct word only once in a block. Those with tags stay apart."""
+    if any(block.tags is not None for block in blocks):
+        yield from blocks
+        return
+    texts = [text for block in blocks for text in block.texts]
+    sizes = np.fromiter(map(text_size, texts), np.int64, len(texts))
+    for rows in split(offsets_of(sizes), LONGEST_BLOCK):
+        yield Documents(texts[rows])
+
+
 def _tokenised(reader: TextReader, blocks: list[Documents], keep_texts: bool, name: str) -> TokenShard:
     tokenizer = Tokenizer(reader.rules, variants=True)
     cuts, tags = [], []
-    for cut, own_tags in reader.read(blocks, tokenizer):
+    for cut, own_tags in reader.read(_in_long_blocks(blocks), tokenizer):
         cuts.append(cut)
         tags.append(own_tags)
     variants = Corpus.concatenated([cut.variants for cut in cuts if cut.variants is not None])

@@ -62,7 +62,7 @@ def retrained(run: Run, model: DocumentModel, settings: DocumentSettings, regres
     new = fit_model(run, settings, source, regressor=regressor)
     collection = dataclasses.replace(new.collection, next_number=model.collection.next_number)
     record = dataclasses.replace(new.record, added=model.record.added, removed=model.record.removed)
-    return dataclasses.replace(new, collection=collection, record=record)
+    return dataclasses.replace(new, collection=collection, record=record, folder_file=model.folder_file)
 
 
 def _stored_shards(model: DocumentModel) -> Iterator[InputShard]:
