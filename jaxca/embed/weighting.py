@@ -103,7 +103,7 @@ class Weighting:
 
     def keeping(self, rows: Int[np.ndarray, " kept"]) -> "Weighting":
         """Return the weighting of these rows, in this order. Row -1 is weighed as an unseen word."""
-        arrays = {name: array[np.append(rows, -1)] for name, array in self.stored()[1].items()}
+        arrays = {name: array[np.append(rows, np.int32(-1))] for name, array in self.stored()[1].items()}
         return dataclasses.replace(self, **arrays)
 
     def stored(self) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -12,7 +12,7 @@ import numpy as np
 from jaxca.data.read.cells import joined_cells
 from jaxca.data.read.columns import fold
 from jaxca.data.read.documents import Documents, check_ids
-from jaxca.data.read.folders import Chunker, Root
+from jaxca.data.read.folders import Chunker, Root, TextFolder
 from jaxca.data.read.inputs import InputFinder
 from jaxca.data.read.layout import Layout, column_list
 from jaxca.data.read.objects import read_objects
@@ -111,7 +111,14 @@ def list_inputs(
     inputs = finder.inputs(locations)
     learnt = finder.implied | ({"folders": [root.recorded() for root in finder.roots]} if finder.roots else {})
     return [
-        ListedInput(item.name, item.size, partial(shards_of_input, item, layout), is_piped(item), learnt)
+        ListedInput(
+            item.name,
+            item.size,
+            partial(shards_of_input, item, layout),
+            is_piped(item),
+            learnt,
+            item if isinstance(item, TextFolder) else None,
+        )
         for item in inputs
     ]
 

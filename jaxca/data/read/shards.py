@@ -59,6 +59,8 @@ class ListedInput(NamedTuple):
     is_pipe: bool = False
     learnt: Mapping[str, Any] | None = None
     """What listing all the inputs showed of how they are read. See `remembered`."""
+    folder: TextFolder | None = None
+    """The files, where the input is a folder of texts."""
 
 
 def is_piped(source: Input) -> bool:

@@ -117,7 +117,7 @@ class ShiftModel:
         return result[ranges(encoded.offsets[originals], encoded.lengths)]
 
     def keeping(self, words: Bool[np.ndarray, " words"], rows: Int[np.ndarray, " kept"]) -> "ShiftModel":
-        samples = self.samples._replace(usual_groups=self.samples.usual_groups[np.append(rows, -1)])
+        samples = self.samples._replace(usual_groups=self.samples.usual_groups[np.append(rows, np.int32(-1))])
         return dataclasses.replace(self, first_round=self.first_round.keeping(words), samples=samples)
 
     def stored(self) -> tuple[dict[str, Any], dict[str, Any]]:
