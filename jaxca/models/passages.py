@@ -10,25 +10,19 @@ def passage_loss(
     rests: Float[Array, "passages dim"],
     weights: Float[Array, " passages"],
     temperature: Float[Array, ""] | float = 0.15,
-    axis_name: str | None = None,
 ) -> Float[Array, " passages"]:
     """Return each passage's weighted cross-entropy of a softmax over cosines, from run to rest plus from rest to run.
 
-    `runs` and `rests` are the pooled vectors of the two views. A passage of weight 0 is padding, and nobody's rival.
-    With an `axis_name`, each device along it gives some of the passages, and all of them compete.
+    `runs` and `rests` are the pooled vectors of the two views. The other passages are a passage's negatives.
+    One of weight 0 is padding, and takes no part.
     """
     present = (weights > 0).astype(runs.dtype)
     views = jnp.stack([runs, rests])
     squares = (views * views).sum(-1, keepdims=True)
     # A view whose words all weigh 0 stays zero, and gets no gradient.
     runs, rests = views * jnp.where(squares > 1e-20, jax.lax.rsqrt(squares + 1e-20), 0)
-    rivals, rivals_present = (
-        jax.lax.all_gather((rests, present), axis_name, tiled=True) if axis_name else (rests, present)
-    )
     # A cosine is at most 1, so one exponential serves both softmaxes and cannot overflow.
-    odds = jnp.exp((runs @ rivals.T - 1) / temperature)
-    from_run, from_rest = odds @ rivals_present, present @ odds
-    if axis_name:
-        from_rest = jax.lax.psum_scatter(from_rest, axis_name, tiled=True)
+    odds = jnp.exp((runs @ rests.T - 1) / temperature)
+    from_run, from_rest = odds @ present, present @ odds
     own = ((runs * rests).sum(1) - 1) / temperature
     return weights * (jnp.log(from_run + (1 - present)) + jnp.log(from_rest + (1 - present)) - 2 * own)

@@ -5,22 +5,23 @@ import importlib.util
 import itertools
 import os
 import sys
+import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-import numpy as np
-
 from jaxca.config.settings import Device
 from jaxca.errors import JaxcaError, log
 
 T = TypeVar("T")
+R = TypeVar("R")
 
-AXIS = "devices"
-"""The one axis of the mesh."""
+THREADS_PER_ACCELERATOR = 3
+"""While one thread's lane is on the device, another prepares the next and a third waits to hand its result over."""
 GPU_FILES = ("/dev/nvidia0", "/dev/nvidiactl")
 
 
@@ -52,11 +53,11 @@ class Devices:
     @functools.cached_property
     def local(self) -> list[Any]:
         """Those of this process."""
-        return [device for device in self.all if device.process_index == _jax().process_index()]
-
-    @functools.cached_property
-    def mesh(self) -> Any:
-        return _jax().sharding.Mesh(np.array(self.all), (AXIS,))
+        index = _jax().process_index()
+        local = [device for device in self.all if device.process_index == index]
+        if not local:
+            raise JaxcaError(f"the mesh has no device of process {index}. Give it devices of every process.")
+        return local
 
     @property
     def platform(self) -> str:
@@ -103,6 +104,28 @@ class Devices:
                 yield running.popleft()
         yield from running
 
+    def side_by_side(self, work: Callable[[Any, T], R], items: Sequence[T]) -> Generator[R, None, None]:
+        """Yield `work(device, item)` for each item in order, from enough threads to keep all cores or devices busy.
+
+        XLA's scatter uses only one core of a CPU, but the calls of several threads run at the same time.
+        """
+        threads = cores() if self.platform == "cpu" else THREADS_PER_ACCELERATOR * len(self.local)
+        devices = itertools.cycle(self.local[:threads])
+        if min(threads, len(items)) <= 1:
+            yield from map(work, devices, items)
+            return
+        running = deque[Future[R]]()
+        pool = ThreadPoolExecutor(threads)
+        try:
+            for device, item in zip(devices, items, strict=False):
+                running.append(pool.submit(work, device, item))
+                if len(running) > threads:
+                    yield running.popleft().result()
+            while running:
+                yield running.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)
+
     def warn_of_unused_gpu(self) -> None:
         hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1") or os.environ.get("JAX_PLATFORMS") == "cpu"
         if self.kind == "auto" and not hidden and any(Path(f).exists() for f in GPU_FILES) and self.platform == "cpu":
@@ -123,12 +146,15 @@ class Resident:
     """Arrays that go to each device once. A call gives that device's copy."""
 
     def __init__(self, arrays: Any) -> None:
-        self._arrays, self._copies = arrays, dict[Any, Any]()
+        self._arrays = arrays
+        self._copies = dict[Any, Any]()
+        self._lock = threading.Lock()
 
     def __call__(self, device: Any) -> Any:
-        if device not in self._copies:
-            self._copies[device] = _jax().device_put(self._arrays, device)
-        return self._copies[device]
+        with self._lock:
+            if device not in self._copies:
+                self._copies[device] = _jax().device_put(self._arrays, device)
+            return self._copies[device]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Resident, (self._arrays,)
@@ -138,6 +164,11 @@ class Resident:
 def compiled(function: Callable[..., T], *static: str) -> Callable[..., T]:
     """Return the `jax.jit` of a function that is written to the array API, and whose module imports no JAX."""
     return _jax().jit(function, static_argnames=static)
+
+
+def cores() -> int:
+    """Return the number of cores that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def require_jax() -> None:

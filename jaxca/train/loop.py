@@ -10,22 +10,24 @@ from typing import Any, Literal, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.sharding import Mesh
 from jaxtyping import Array, Float, PyTree
 
 from jaxca.data.corpus import padded
 from jaxca.errors import JaxcaError, log
-from jaxca.runtime import mesh as meshes
 from jaxca.runtime import processes
+from jaxca.runtime.devices import Resident
+from jaxca.runtime.exchange import all_gather, own_rows
 from jaxca.runtime.progress import Stage
 from jaxca.train.run import Run
 from jaxca.train.snapshots import Snapshots
-from jaxca.train.sparse import Table
 
 Step = Callable[[Any, Any, dict[str, Any]], tuple[Any, Float[Array, ""], Float[Array, ""]]]
 """`step(params, batch, fixed) -> (params, summed loss, its total weight)`.
 
 Pure and hashable (a function or a frozen dataclass): equal steps with equal shapes share one compiled program."""
+
+ROUND_STEPS = 16
+"""The steps that each of a network's lanes takes before they are averaged."""
 
 
 class Epoch(NamedTuple):
@@ -34,9 +36,6 @@ class Epoch(NamedTuple):
     steps: int
     take: Callable[[int, int], PyTree[np.ndarray]]
     """Gives the batches of steps `start` to `stop`, stacked along a first axis."""
-    page: Callable[[int], PyTree[np.ndarray]] | None = None
-    """For a corpus that streams through the devices: gives the nth page, which the step finds as `fixed["page"]`."""
-    page_steps: int = 1 << 62
 
 
 @dataclass(frozen=True)
@@ -59,6 +58,10 @@ class Task:
     """The share by which the held-out loss must fall for an epoch to count as progress."""
     effort: Literal["least", "some", "full"] = "full"
     """How hard a CPU's compiler works. On a short run, optimising the program takes longer than it saves."""
+    lanes: int = 1
+    """Copies of a network that share out the batches, and are averaged with their optimiser's state after each round.
+
+    Tables have lanes of their own: see `lanes.py`."""
 
 
 class State(NamedTuple):
@@ -73,90 +76,130 @@ class State(NamedTuple):
     """Per epoch: the summed loss, its weight, and the held-out loss."""
 
 
+class Call(NamedTuple):
+    """The outcome of some steps."""
+
+    params: PyTree[Any]
+    stop: int
+    """The step of the epoch that comes next."""
+    loss: Float[np.ndarray, "2"]
+    """The summed loss, and its weight."""
+
+
 def stack(batches: list[PyTree[np.ndarray]]) -> PyTree[np.ndarray]:
+    """Join batches along a new first axis."""
     return jax.tree.map(lambda *leaves: np.stack(leaves), *batches)
 
 
-def train(run: Run, task: Task, params: PyTree[Any]) -> PyTree[Any]:
-    """Run the task from `params`, whose buffers it takes over, and add a record for each epoch to the history.
+def train(run: Run, task: Task, params: PyTree[Any]) -> PyTree[np.ndarray]:
+    """Run the task from `params`, whose device buffers it takes over, and add a record for each epoch to the history.
 
-    A `Table` comes back sharded and padded: read it with `mesh.fetch`.
+    A single lane runs on one device, and every process repeats it.
     """
-    mesh = run.devices.mesh
-    params, fixed = place(mesh, params), meshes.place(mesh, task.fixed)
     state = State(params, _copy(params) if task.validate else None, 0, 0, np.zeros((task.epochs, 3)))
-    with run.inner(task.name, stepping=True) as run, closing(Snapshots(run.slot, run.devices.platform)) as snapshots:
-        if position := snapshots.position():
+    with run.inner(task.name, stepping=True) as run, closing(Snapshots(run.slot)) as snapshots:
+        position = snapshots.position()
+        if position:
             epoch, step, losses = position
             params, best = snapshots.restore((state.params, state.best))
             state = State(params, best, epoch, step, np.array(losses))
             log.info(f"Resuming '{task.name}' after {epoch} epochs and {step:,} steps")
 
         def write() -> None:
-            snapshots.save((state.params, state.best), [state.epoch, state.step, state.losses.tolist()])
+            snapshots.save(_copy((state.params, state.best)), [state.epoch, state.step, state.losses.tolist()])
 
         with run.reporting(task.name, (task.epochs - state.epoch) * task.size, task.unit) as stage:
-            for state in _states(task, state, fixed, mesh, stage):  # noqa: B020
-                # A finished loop is kept by the stage around it, which knows what is still needed.
-                if run.slot and run.slot.outermost and _finished(task, state) and run.slot.worth_keeping:
-                    run.slot.save(write)
-                elif run.slot:
-                    run.slot.offer(write)
+            for state in _states(run, task, state, stage):  # noqa: B020
+                offer_checkpoint(run, write, _finished(task, state))
     run.history.extend(_record(task, state, epoch) for epoch in range(state.epoch))
-    return state.best if task.validate else meshes.local(state.params)
+    return state.best if task.validate else jax.device_get(state.params)
 
 
-def place(mesh: Mesh, params: PyTree[Any]) -> PyTree[Array]:
-    """Shard tables by rows, and replicate everything else."""
+def offer_checkpoint(run: Run, write: Callable[[], None], finished: bool) -> None:
+    """Save if it is time to. A finished loop inside another stage is kept by that one, which knows what is needed."""
+    if run.slot is None:
+        return
+    if finished and run.slot.outermost and run.slot.worth_keeping:
+        run.slot.save(write)
+    else:
+        run.slot.offer(write)
 
-    def one(node: Any) -> Any:
-        return meshes.place(mesh, node, meshes.ROWS if _is_table(node) else meshes.WHOLE)
 
-    return jax.tree.map(one, params, is_leaf=_is_table)
+def calls(
+    task: Task, epoch: Epoch, steps: range, params: PyTree[Any], fixed: dict[str, Any], device: Any
+) -> Iterator[Call]:
+    """Take these steps on the device that holds `fixed`, and yield after each call of the compiled program."""
+    program = PROGRAMS[task.effort if device.platform == "cpu" else "full"]
+
+    def prepare(start: int) -> tuple[int, PyTree[Array], Array]:
+        stop = min(start + task.steps_per_call, steps.stop)
+        batches = jax.tree.map(partial(padded, rows=task.steps_per_call), epoch.take(start, stop))
+        return stop, *jax.device_put((batches, np.int32(stop - start)), device)
+
+    prepared = map(prepare, steps[:: task.steps_per_call])
+    following, params = next(prepared, None), jax.device_put(params, device)
+    while following:
+        stop, batches, count = following
+        params, loss = program(task.step, params, batches, count, fixed)
+        following = next(prepared, None)  # built and sent while the device works
+        yield Call(params, stop, jax.device_get(loss))
 
 
-def _states(task: Task, state: State, fixed: dict[str, Any], mesh: Mesh, stage: Stage) -> Iterator[State]:
+def _states(run: Run, task: Task, state: State, stage: Stage) -> Iterator[State]:
     """Train, and yield each state from which a run could go on."""
-    # A step on tables divides its work by the rows that each device holds. A network's batch is split here.
-    split = not any(map(_is_table, jax.tree.leaves(state.params, _is_table)))
-    program = PROGRAMS[task.effort if mesh.devices.flat[0].platform == "cpu" else "full"]
+    device, fixed = run.devices.local[0], Resident(task.fixed)
     while not _finished(task, state):
         epoch, losses = task.epoch(state.epoch), state.losses[state.epoch]
-        calls = _calls(task, epoch, state.step, mesh, split)
-        call = next(calls, None)
-        while call:
-            start, (stop, batches, count, page) = state.step, call
-            params, loss = program(task.step, state.params, batches, count, fixed | page)
-            state = state._replace(params=params, step=stop)
-            call = next(calls, None)  # built and sent while the devices work
-            losses[:2] += jax.device_get(loss)
-            _require_finite(task, state, losses[0])
-            stage.loss = _mean(losses)
-            stage.advance(task.size * stop // epoch.steps - task.size * start // epoch.steps)
-            if call:
+        steps = range(state.step, epoch.steps)
+        if task.lanes == 1:
+            progress = calls(task, epoch, steps, state.params, fixed(device), device)
+        else:
+            progress = _rounds(run, task, epoch, steps, state.params, fixed)
+        for call in progress:
+            done_before = task.size * state.step // epoch.steps
+            state = state._replace(params=call.params, step=call.stop)
+            losses[:2] += call.loss
+            require_finite(task.name, state.epoch, losses[0])
+            stage.loss = mean_loss(losses)
+            stage.advance(task.size * call.stop // epoch.steps - done_before)
+            if call.stop < epoch.steps:
                 yield state
         if task.validate:
             # The leader's figure counts, because an accelerator's rounding could make the processes disagree.
-            losses[2] = processes.gathered(task.validate(meshes.local(state.params)))[0]
-            _require_finite(task, state, losses[2])
+            losses[2] = processes.exchange(np.array(task.validate(state.params)))[0][0]
+            require_finite(task.name, state.epoch, losses[2])
             if losses[2] <= state.losses[: state.epoch + 1, 2].min():
                 state = state._replace(best=_copy(state.params))
-        stage.end_epoch(state.epoch + 1, _mean(losses))
+        stage.end_epoch(state.epoch + 1, mean_loss(losses))
         state = state._replace(epoch=state.epoch + 1, step=0)
         yield state
 
 
-def _calls(task: Task, epoch: Epoch, start: int, mesh: Mesh, split: bool) -> Iterator[tuple[int, Any, Array, Any]]:
-    """Yield, for each call of an epoch from step `start` on: its last step, its batches, their count and its page."""
-    loaded, page = None, {}
-    while start < epoch.steps:
-        number = start // epoch.page_steps
-        stop = min(start + task.steps_per_call, (number + 1) * epoch.page_steps, epoch.steps)
-        if epoch.page and number != loaded:
-            loaded, page = number, {"page": meshes.place(mesh, epoch.page(number))}
-        batches = jax.tree.map(partial(padded, rows=task.steps_per_call), epoch.take(start, stop))
-        yield stop, meshes.place_batches(mesh, batches, split), meshes.place(mesh, np.int32(stop - start)), page
-        start = stop
+def _rounds(run: Run, task: Task, epoch: Epoch, steps: range, params: PyTree[Any], fixed: Resident) -> Iterator[Call]:
+    """Take these steps in lanes, and yield after each round."""
+    leaves, structure = jax.tree.flatten(_copy(params))
+    ends = np.cumsum([leaf.size for leaf in leaves])
+
+    def train_lane(device: Any, own_steps: range) -> Float[np.ndarray, " numbers"]:
+        """Return the lane's parameters and then its loss, as one row."""
+        start = jax.tree.unflatten(structure, [leaf.copy() for leaf in leaves])
+        done = list(calls(task, epoch, own_steps, start, fixed(device), device))
+        arrays = [*jax.tree.leaves(done[-1].params), sum(call.loss for call in done)]
+        return np.concatenate([np.ravel(array) for array in jax.device_get(arrays)], dtype=np.float32)
+
+    for first in steps[:: task.lanes * ROUND_STEPS]:
+        together = range(first, min(first + task.lanes * ROUND_STEPS, steps.stop))
+        each = math.ceil(len(together) / task.lanes)
+        lanes = [together[start : start + each] for start in range(0, len(together), each)]
+        own = lanes[own_rows(len(lanes))]
+        rows = np.array(list(run.devices.side_by_side(train_lane, own)), np.float32).reshape(-1, ends[-1] + 2)
+        # Every process adds the same rows in the same order, so the number of processes does not change the rounding.
+        *totals, loss = np.split(all_gather(rows).sum(0), ends)
+        leaves = [
+            (total / len(lanes)).astype(leaf.dtype).reshape(leaf.shape)
+            for total, leaf in zip(totals, leaves, strict=True)
+        ]
+        yield Call(jax.tree.unflatten(structure, leaves), together.stop, loss)
 
 
 def _steps(
@@ -184,16 +227,27 @@ PROGRAMS = {
 }
 
 
-def _copy(params: PyTree[Array]) -> PyTree[np.ndarray]:
-    return jax.tree.map(np.array, jax.device_get(params))
+def summed_over_processes(values: np.ndarray) -> np.ndarray:
+    """Add up every process's values."""
+    return np.sum([theirs for (theirs,) in processes.exchange(values)], axis=0)
 
 
-def _mean(losses: Float[np.ndarray, "3"]) -> float:
+def mean_loss(losses: Float[np.ndarray, " figures"]) -> float:
+    """Divide a summed loss by its weight."""
     return float(losses[0] / losses[1]) if losses[1] else 0.0
 
 
-def _is_table(node: Any) -> bool:
-    return isinstance(node, Table)
+def require_finite(name: str, epoch: int, loss: float) -> None:
+    """End a run that has diverged."""
+    if not math.isfinite(loss):
+        raise JaxcaError(
+            f"training diverged in epoch {epoch + 1} of '{name}': the loss is {loss}. "
+            "Nothing was saved. Lower the learning rates."
+        )
+
+
+def _copy(params: PyTree[Array]) -> PyTree[np.ndarray]:
+    return jax.tree.map(np.array, jax.device_get(params))
 
 
 def _finished(task: Task, state: State) -> bool:
@@ -209,13 +263,5 @@ def _converged(task: Task, state: State) -> bool:
 
 
 def _record(task: Task, state: State, epoch: int) -> dict[str, Any]:
-    record = {"stage": task.name, "epoch": epoch + 1, "loss": _mean(state.losses[epoch])}
+    record = {"stage": task.name, "epoch": epoch + 1, "loss": mean_loss(state.losses[epoch])}
     return record | ({"held_out": float(state.losses[epoch, 2])} if task.validate else {})
-
-
-def _require_finite(task: Task, state: State, loss: float) -> None:
-    if not math.isfinite(loss):
-        raise JaxcaError(
-            f"training diverged in epoch {state.epoch + 1} of '{task.name}': the loss is {loss}. "
-            "Nothing was saved. Lower the learning rates."
-        )

@@ -1,29 +1,35 @@
 """Skip-gram on the DBOW loss. A run of centre words shares one gathered run of contexts, as a matrix product."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.sharding import Mesh
 from jaxtyping import Array, Float, Float32, Int32
 
-from jaxca.data.corpus import Corpus, padded, ranges
+from jaxca.data.corpus import Corpus, offsets_of, padded, ranges, rounded_up
 from jaxca.data.sampling import Sampler, keep_probability
+from jaxca.data.spool import release
 from jaxca.models.dbow import dbow_loss
-from jaxca.runtime.devices import AXIS
-from jaxca.runtime.mesh import ROWS, WHOLE, fetch
+from jaxca.runtime.exchange import own_rows
 from jaxca.runtime.random import random
-from jaxca.train import loop
+from jaxca.train import lanes, loop
+from jaxca.train.merging import SharedTable
+from jaxca.train.plans import Page, Plan, rounds_for
 from jaxca.train.run import Run
-from jaxca.train.sparse import Table, accumulate, gather_rows, move, own_rows
+from jaxca.train.sparse import Tables, accumulate, move, take
 
 RUN = 32
 """Centre words that share their contexts."""
 SPAN = 256
 """Shuffling moves stretches of this many tokens. The cuts shift every epoch, so no pair is always lost."""
+BATCH_WORDS = 2048
+SHARED_NEGATIVES = 64
+NEGATIVE, BIAS = 5.0, -1.6
+"""The negative samples for each pair, and the bias of a logit, where skip-gram trains alone."""
 
 
 class Stream(NamedTuple):
@@ -36,40 +42,32 @@ class Stream(NamedTuple):
 
 def rates_of(words: float, contexts: float, negative: float, bias: float) -> dict[str, np.float32]:
     """Return what a `SkipGramStep` expects as `fixed["skipgram"]`."""
-    return dict(
-        zip(("words", "contexts", "negative", "bias"), np.array([words, contexts, negative, bias], "f4"), strict=True)
-    )
+    rates = {"words": words, "contexts": contexts, "negative": negative, "bias": bias}
+    return {name: np.float32(value) for name, value in rates.items()}
 
 
 @dataclass(frozen=True)
 class SkipGramStep:
-    """Every device scans the whole batch, and takes the pairs whose context word it holds."""
+    """A step on the tables `words` and `contexts`."""
 
-    mesh: Mesh
     window: int
 
     def __call__(
-        self, tables: tuple[Table, Table], stream: Stream, fixed: dict[str, Any]
-    ) -> tuple[tuple[Table, Table], Float[Array, ""], Float[Array, ""]]:
-        specs: Any = {"in_specs": (ROWS, WHOLE, WHOLE), "out_specs": (ROWS, WHOLE, WHOLE)}
-        step = jax.shard_map(self._on_device, mesh=self.mesh, check_vma=False, **specs)
-        return step(tables, stream, fixed["skipgram"])
-
-    def _on_device(self, tables: tuple[Table, Table], stream: Stream, rates: dict[str, Array]) -> tuple[Any, ...]:
-        (words, contexts), negatives = tables, jnp.asarray(stream.negatives)
+        self, tables: Tables, stream: Stream, fixed: dict[str, Any]
+    ) -> tuple[Tables, Float[Array, ""], Float[Array, ""]]:
+        words, contexts, rates = tables["words"], tables["contexts"], fixed["skipgram"]
+        negatives = jnp.asarray(stream.negatives)
         centres, around, weights = self._pairs(stream)
-        own_weights = weights * own_rows(contexts, around)[1][:, None]
 
         def total(d: Array, c: Array, noise: Array) -> Array:
-            return dbow_loss(d, c, own_weights, noise, rates["negative"], rates["bias"]).sum()
+            return dbow_loss(d, c, weights, noise, rates["negative"], rates["bias"]).sum()
 
-        d, noise = jax.lax.psum((gather_rows(words, centres), gather_rows(contexts, negatives)), AXIS)
-        loss, (for_d, for_c, for_noise) = jax.value_and_grad(total, (0, 1, 2))(d, gather_rows(contexts, around), noise)
-        loss, for_d, for_noise = jax.lax.psum((loss, for_d, for_noise), AXIS)
+        rows = take(words.vectors, centres), take(contexts.vectors, around), take(contexts.vectors, negatives)
+        loss, (for_d, for_c, for_noise) = jax.value_and_grad(total, (0, 1, 2))(*rows)
         words = move(accumulate(words, centres, for_d), centres, for_d, rates["words"])
         contexts = accumulate(accumulate(contexts, around, for_c), negatives, for_noise)
         contexts = move(move(contexts, around, for_c, rates["contexts"]), negatives, for_noise, rates["contexts"])
-        return (words, contexts), loss, weights.sum()
+        return tables | {"words": words, "contexts": contexts}, loss, weights.sum()
 
     def _pairs(self, stream: Stream) -> tuple[Array, Array, Array]:
         """Return the runs of centre words, the words around each run, and the weight of each pair of the two."""
@@ -99,13 +97,29 @@ class Streams:
         # The margin is for batches that keep more than their share; the rare excess counts as subsampled.
         self._room = min(SPAN, 1.1 * SPAN * float(counts @ self._keep) / max(len(corpus.tokens), 1))
 
+    @classmethod
+    def of_page(cls, shards: Sequence[Corpus], page: Page, vocabulary: int, sample: float, negatives: int) -> "Streams":
+        """Return the streams of a page's text, numbered by the page's rows."""
+        numbers = page.numbering(vocabulary)
+        tokens, lengths = [np.zeros(0, np.int32)], [np.zeros(0, np.int64)]
+        for block in page.blocks:
+            text = block.of(shards[block.shard])
+            tokens.append(numbers.take(text.tokens, mode="clip"))
+            lengths.append(text.lengths)
+            release(text.tokens)
+        corpus = Corpus(np.concatenate(tokens), offsets_of(np.concatenate(lengths)))
+        return cls(corpus, max(len(page.rows), 1), seed=page.seed, sample=sample, negatives=negatives)
+
     def steps_for(self, slots: int) -> int:
+        """Return the steps in an epoch with batches of this size."""
         return math.ceil(self._spans / max(slots // max(self._room, 1), 1))
 
     def slots_for(self, steps: int) -> int:
-        return RUN * math.ceil(math.ceil(self._spans / steps) * self._room / RUN)
+        """Return the size of batch that makes an epoch of this many steps, as one of a few sizes."""
+        return RUN * rounded_up(max(math.ceil(math.ceil(self._spans / steps) * self._room / RUN), 1))
 
     def epoch(self, number: int, steps: int, slots: int) -> loop.Epoch:
+        """Return an epoch's batches, which follow from the seed and its number."""
         rng = random(self._seed, 1, number)
         starts = rng.permutation(self._spans) * SPAN - rng.integers(SPAN)
 
@@ -124,6 +138,32 @@ class Streams:
         return loop.Epoch(steps, lambda start, stop: loop.stack([batch(step) for step in range(start, stop)]))
 
 
+def skipgram_objective(
+    name: str,
+    shards: Sequence[Corpus],
+    plan: Plan,
+    vocabulary: int,
+    *,
+    epochs: int,
+    window: int,
+    sample: float = 0.0,
+    rate: float = 0.5,
+) -> lanes.Objective:
+    """Return skip-gram on these shards, for the tables `words` and `contexts`."""
+    tokens = sum(len(shard.tokens) for shard in shards)
+    fixed = {"skipgram": rates_of(rate, rate, NEGATIVE, BIAS)}
+
+    def task(page: Page) -> loop.Task:
+        streams = Streams.of_page(shards, page, vocabulary, sample, SHARED_NEGATIVES)
+
+        def epoch(number: int) -> loop.Epoch:
+            return streams.epoch(number, streams.steps_for(BATCH_WORDS), BATCH_WORDS)
+
+        return loop.Task(name, SkipGramStep(window), epoch, epochs, tokens, fixed=fixed)
+
+    return lanes.Objective(name, plan, epochs, tokens, task)
+
+
 def train_skipgram(
     run: Run,
     corpus: Corpus,
@@ -134,23 +174,13 @@ def train_skipgram(
     seed: int = 0,
     epochs: int = 2,
     window: int = 5,
-    sample: float = 0.0,
-    rate: float = 0.5,
-    negative: float = 5.0,
-    bias: float = -1.6,
-    batch_size: int = 2048,
-    shared_negatives: int = 64,
 ) -> tuple[Float32[np.ndarray, "vocabulary dim"], Float32[np.ndarray, "vocabulary dim"]]:
-    """Train word and context vectors from the given start. One program serves every corpus with these table shapes."""
-    streams = Streams(corpus, len(words), seed=seed, sample=sample, negatives=shared_negatives)
-    slots = max(SPAN, batch_size // RUN * RUN)
-    task = loop.Task(
-        name,
-        SkipGramStep(run.devices.mesh, window),
-        lambda number: streams.epoch(number, streams.steps_for(slots), slots),
-        epochs,
-        len(corpus.tokens),
-        fixed={"skipgram": rates_of(rate, rate, negative, bias)},
-    )
-    tables = loop.train(run, task, (Table.of(words), Table.of(contexts)))
-    return fetch(tables[0].vectors, len(words)), fetch(tables[1].vectors, len(contexts))
+    """Train word and context vectors from a start that every process holds, and return them in every process."""
+    rows = len(words)
+    plan = Plan.of([corpus], rows, seed, rounds_for(len(corpus.tokens)))
+    tables = {
+        "words": SharedTable(rows, words[own_rows(rows)]),
+        "contexts": SharedTable(rows, contexts[own_rows(rows)]),
+    }
+    lanes.train(run, skipgram_objective(name, [corpus], plan, rows, epochs=epochs, window=window), tables)
+    return np.asarray(tables["words"].whole().vectors), np.asarray(tables["contexts"].whole().vectors)

@@ -1,21 +1,17 @@
-"""Tables that are sharded by rows, and updates that touch only a batch's rows. All of it runs inside `shard_map`.
-
-A device works on the occurrences of the words whose rows it holds. Word rows, which are nearly all of a step's data,
-then never leave their device: only one vector for each text does.
-"""
+"""Tables of vectors, and row-wise Adagrad steps that touch only a batch's rows."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from jaxca.runtime.devices import AXIS
-
-T = TypeVar("T")
 EPSILON = 1e-6
+CPU_PIECE_SLOTS = 256
+"""XLA writes out a piece's rows before it scatters them, and this many stay in a core's cache."""
+ACCELERATOR_PIECES = 4
 
 
 class Table(NamedTuple):
@@ -30,6 +26,9 @@ class Table(NamedTuple):
         return cls(vectors, np.full(len(vectors), damping + EPSILON, np.float32))
 
 
+Tables = dict[str, Table]
+
+
 class Slots(NamedTuple):
     """Weighted uses of a table's rows, in chunks. A chunk belongs to one of the batch's texts; weight 0 is padding."""
 
@@ -38,67 +37,50 @@ class Slots(NamedTuple):
     texts: Int[Array, " chunks"]
 
 
-class Share(NamedTuple):
-    """One device's slots of a batch, with rows counted from the start of its shard.
-
-    How many it gets varies, so it works through them in pieces of one size, and stops after the last one in use.
-    """
+class Pieces(NamedTuple):
+    """A batch's slots, worked through in pieces of `size` chunks until the `used` chunks are done."""
 
     slots: Slots
-    used: Int[Array, ""]
-    piece: int
-
-    @classmethod
-    def of(cls, batch: Slots, used: Int[Array, ""] | int, shard_rows: int, pieces: int) -> "Share":
-        """Pick this device's slots from the batch's first `used` chunks. An even share takes `pieces` pieces."""
-        devices = jax.lax.axis_size(AXIS)
-        if devices > 1:
-            rows, weights = batch.rows.ravel() - jax.lax.axis_index(AXIS) * shard_rows, batch.weights.ravel()
-            own = (rows >= 0) & (rows < shard_rows) & (weights != 0)
-            used = own.sum(dtype=jnp.int32)
-            chosen = jnp.zeros_like(rows).at[jnp.where(own, jnp.cumsum(own) - 1, len(rows))]
-            places = chosen.set(jnp.arange(len(rows), dtype=rows.dtype), mode="drop")
-            weights = jnp.where(jnp.arange(len(rows)) < used, weights[places], 0)
-            texts = batch.texts[places // batch.rows.shape[1]]
-            batch = Slots(rows[places].clip(0, shard_rows - 1)[:, None], weights[:, None], texts)
-        piece = -(-len(batch.texts) // (devices * pieces))
-        spare = -len(batch.texts) % piece
-        slots = jax.tree.map(lambda x: jnp.pad(x, [(0, spare)] + [(0, 0)] * (x.ndim - 1)), batch)
-        return cls(slots, jnp.asarray(used, jnp.int32), piece)
-
-    def fold(self, step: Callable[[T, Slots, Array], T], state: T) -> T:
-        """Apply `step(state, piece, start)` to each piece in use."""
-
-        def body(number: Array, state: T) -> T:
-            start = number * self.piece
-            piece = jax.tree.map(lambda x: jax.lax.dynamic_slice_in_dim(x, start, self.piece), self.slots)
-            return step(state, piece, start)
-
-        return jax.lax.fori_loop(0, jax.lax.div(self.used + (self.piece - 1), np.int32(self.piece)), body, state)
+    used: Int[Array, ""] | int
+    size: int
 
     def pool(self, vectors: Float[Array, "rows dim"], texts: int) -> Float[Array, "texts dim"]:
-        """Return this device's part of each text's weighted sum of rows."""
-        zeros = jnp.zeros((texts, vectors.shape[1]), vectors.dtype)
-        return self.fold(lambda sums, piece, _: add_rows(sums, piece.texts, weighted_sum(vectors, piece)), zeros)
+        """Return each text's weighted sum of rows."""
+
+        def add_piece(sums: Array, piece: Slots) -> Array:
+            return add_rows(sums, piece.texts, weighted_sum(vectors, piece))
+
+        return self._fold(add_piece, jnp.zeros((texts, vectors.shape[1]), vectors.dtype))
 
     def descend(self, table: Table, gradients: Float[Array, "texts dim"], rate: Array) -> Table:
         """Take an Adagrad step, in which a slot's gradient is its weight times its text's."""
+        rows, weights, texts = self.slots
         lengths = (gradients * gradients).sum(1)
+        squares = add_rows(jnp.asarray(table.squares), rows, weights**2 * take(lengths, texts)[:, None])
+        steps = -rate * weights * jax.lax.rsqrt(take(squares, rows))
 
-        def add_squares(squares: Array, piece: Slots, _: Array) -> Array:
-            return add_rows(squares, piece.rows, piece.weights**2 * take(lengths, piece.texts)[:, None])
+        def add_piece(vectors: Array, piece: Slots) -> Array:
+            return add_rows(vectors, piece.rows, piece.weights[..., None] * take(gradients, piece.texts)[:, None])
 
-        def add_steps(vectors: Array, piece: Slots, _: Array) -> Array:
-            steps = -rate * piece.weights * jax.lax.rsqrt(take(squares, piece.rows))
-            return add_rows(vectors, piece.rows, steps[..., None] * take(gradients, piece.texts)[:, None])
+        scaled = self._replace(slots=Slots(rows, steps, texts))
+        return Table(scaled._fold(add_piece, jnp.asarray(table.vectors)), squares)
 
-        squares: Any = self.fold(add_squares, jnp.asarray(table.squares))
-        return Table(self.fold(add_steps, jnp.asarray(table.vectors)), squares)
+    def _fold(self, add_piece: Callable[[Array, Slots], Array], total: Array) -> Array:
+        spare = -len(self.slots.texts) % self.size
+        slots = jax.tree.map(lambda x: jnp.pad(x, [(0, spare)] + [(0, 0)] * (x.ndim - 1)), self.slots)
+        pieces = jax.tree.map(lambda x: x.reshape(-1, self.size, *x.shape[1:]), slots)
+
+        def body(number: Array, total: Array) -> Array:
+            return add_piece(total, jax.tree.map(lambda x: x[number], pieces))
+
+        return jax.lax.fori_loop(0, (self.used + self.size - 1) // self.size, body, total)
 
 
-def pieces_for(slots: int, platform: str) -> int:
-    """Choose the pieces in a device's share: small enough for a CPU's cache, and few on an accelerator."""
-    return max(slots // 2048, 2) if platform == "cpu" else 4
+def piece_size(chunks: int, width: int, platform: str) -> int:
+    """Choose the chunks in a piece: few enough for a CPU's cache, and many on an accelerator."""
+    if platform == "cpu":
+        return min(max(CPU_PIECE_SLOTS // width, 1), chunks)
+    return -(-chunks // ACCELERATOR_PIECES)
 
 
 def weighted_sum(vectors: Float[Array, "rows dim"], slots: Slots) -> Float[Array, "chunks dim"]:
@@ -107,35 +89,22 @@ def weighted_sum(vectors: Float[Array, "rows dim"], slots: Slots) -> Float[Array
     return sum(terms[1:], terms[0])
 
 
-def take(table: Array, rows: Int[Array, "*slots"]) -> Array:
-    return table.at[rows].get(mode="promise_in_bounds", wrap_negative_indices=False)
+def take(table: Array | np.ndarray, rows: Int[Array, "*slots"]) -> Array:
+    """Return these rows, which must exist."""
+    return jnp.asarray(table).at[rows].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
 
-def add_rows(table: Array, rows: Int[Array, "*slots"], values: Array) -> Array:
-    return table.at[rows].add(values, mode="promise_in_bounds", wrap_negative_indices=False)
+def add_rows(table: Array | np.ndarray, rows: Int[Array, "*slots"], values: Array) -> Array:
+    """Add values to these rows, which must exist and may repeat."""
+    return jnp.asarray(table).at[rows].add(values, mode="promise_in_bounds", wrap_negative_indices=False)
 
 
-def own_rows(shard: Table, rows: Int[Array, "*slots"]) -> tuple[Int[Array, "*slots"], Float[Array, "*slots"]]:
-    """Count rows from the start of this device's shard, and give 1 for its own and 0 for another device's."""
-    size = len(shard.vectors)
-    rows = rows - jax.lax.axis_index(AXIS) * size
-    return rows.clip(0, size - 1), ((rows >= 0) & (rows < size)).astype(jnp.float32)
+def accumulate(table: Table, rows: Int[Array, "*slots"], gradients: Float[Array, "*slots dim"]) -> Table:
+    """Add squared gradients to the accumulators of these rows."""
+    return table._replace(squares=add_rows(table.squares, rows, (gradients * gradients).sum(-1)))
 
 
-def gather_rows(shard: Table, rows: Int[Array, "*slots"]) -> Float[Array, "*slots dim"]:
-    """Return the rows that this device holds, and zeros for the others. Summed over the devices, they are whole."""
-    rows, own = own_rows(shard, rows)
-    return take(jnp.asarray(shard.vectors), rows) * own[..., None]
-
-
-def accumulate(shard: Table, rows: Int[Array, "*slots"], gradients: Float[Array, "*slots dim"]) -> Table:
-    """Add squared gradients to the accumulators of the rows that this device holds. Rows may repeat."""
-    rows, own = own_rows(shard, rows)
-    return shard._replace(squares=add_rows(jnp.asarray(shard.squares), rows, own * (gradients * gradients).sum(-1)))
-
-
-def move(shard: Table, rows: Int[Array, "*slots"], gradients: Float[Array, "*slots dim"], rate: Array) -> Table:
+def move(table: Table, rows: Int[Array, "*slots"], gradients: Float[Array, "*slots dim"], rate: Array) -> Table:
     """Take Adagrad's step. Accumulate all of a batch first: XLA then needs no copy of the table."""
-    rows, own = own_rows(shard, rows)
-    scales = -rate * own * jax.lax.rsqrt(take(jnp.asarray(shard.squares), rows))
-    return shard._replace(vectors=add_rows(jnp.asarray(shard.vectors), rows, gradients * scales[..., None]))
+    scales = -rate * jax.lax.rsqrt(take(table.squares, rows))
+    return table._replace(vectors=add_rows(table.vectors, rows, gradients * scales[..., None]))

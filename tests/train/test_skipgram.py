@@ -8,7 +8,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
 
 from jaxca.data.corpus import Corpus, offsets_of
-from jaxca.runtime.devices import Devices
 from jaxca.train.skipgram import RUN, SkipGramStep, Stream, Streams, rates_of
 from jaxca.train.sparse import Table
 
@@ -49,12 +48,20 @@ def test_a_skipgram_step_equals_the_sum_over_pairs():
         for j in range(len(words))
         if 0 < abs(i - j) <= window and segments[i] == segments[j] != 0
     ]
-    updated, loss, weight = jax.jit(SkipGramStep(Devices().mesh, window))(
-        tables, Stream(words, segments, negatives), {"skipgram": rates_of(*vars(KERNEL).values())}
+    updated, loss, weight = jax.jit(SkipGramStep(window))(
+        {"words": tables[0], "contexts": tables[1]},
+        Stream(words, segments, negatives),
+        {"skipgram": rates_of(*vars(KERNEL).values())},
     )
     expected, *gradients = dense_gradients(tables[0].vectors, tables[1].vectors, pairs, negatives)
     assert_allclose([loss, weight], [expected, sum(pair[2] for pair in pairs)], rtol=1e-5)
-    for update in zip(tables, updated, gradients, (KERNEL.input_rate, KERNEL.context_rate), strict=True):
+    for update in zip(
+        tables,
+        (updated["words"], updated["contexts"]),
+        gradients,
+        (KERNEL.input_rate, KERNEL.context_rate),
+        strict=True,
+    ):
         assert_moved_down(*update)
 
 

@@ -1,109 +1,85 @@
 """The paper's objective: w-DBOW, alone or jointly with skip-gram."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.sharding import Mesh
 from jaxtyping import Array, Float, Int
 
 from jaxca.config.documents import DbowSettings, DocumentSettings
 from jaxca.data.bags import Bags
-from jaxca.data.corpus import bucket, ranges
+from jaxca.data.corpus import bucket, offsets_of, ranges, rounded_up
 from jaxca.data.sampling import Sampler
-from jaxca.embed.fit.pages import Draw, Pages
+from jaxca.data.spool import release
+from jaxca.data.threads import mapped
+from jaxca.embed.fit.examples import Draw, Examples, Room, Runs
 from jaxca.embed.fit.training_set import TrainingSet
+from jaxca.embed.fit.weights import CorpusWeights
 from jaxca.models.dbow import attraction, repulsion
 from jaxca.models.draws import uniform
-from jaxca.runtime.devices import AXIS
-from jaxca.runtime.mesh import ROWS, WHOLE
-from jaxca.train import loop
+from jaxca.runtime import processes
+from jaxca.train import lanes, loop
+from jaxca.train.plans import Block, Page, Plan, rounds_for
 from jaxca.train.run import Run
 from jaxca.train.skipgram import SkipGramStep, Stream, Streams, rates_of
-from jaxca.train.sparse import Share, Slots, Table, accumulate, add_rows, gather_rows, move, pieces_for, take
+from jaxca.train.sparse import Pieces, Slots, Table, Tables, accumulate, move, piece_size, take
 
 LEAST_STEPS = 32
-"""Batches shrink, down to a floor, until an epoch has this many: a small corpus needs its share of updates."""
-_WIDTHS = (8, 12, 16, 24, 32, 64)
-_CHUNK_COST = 6
+"""Batches shrink, down to `LEAST_SLOTS`, until a page takes this many steps: a small corpus needs its updates too."""
+LEAST_SLOTS = 1024
+WIDTHS = (8, 12, 16, 24, 32, 64)
+CHUNK_COST = 6
 """What a chunk's row and negatives cost, in slots."""
-
-
-class Tables(NamedTuple):
-    documents: Table
-    contexts: Table
-    words: Table | None
+SAMPLED_SHARDS = 8
+"""Enough to choose the width of a chunk."""
 
 
 @dataclass(frozen=True)
 class DbowStep:
-    """An example is a chunk of one document's bag of words."""
+    """A step on the tables `documents` and `contexts`, and with skip-gram on `words` too.
 
-    mesh: Mesh
+    An example is a chunk of one document's bag of words, and its label is that document's row.
+    """
+
     chunks: int
     width: int
     negatives: int
-    pieces: int
+    piece: int
     skipgram: SkipGramStep | None = None
 
     def __call__(self, tables: Tables, batch: tuple[Draw, Stream | None], fixed: Any) -> tuple[Tables, Array, Array]:
-        (draw, stream), words = batch, tables.words
-        specs: Any = {"in_specs": (ROWS, ROWS, WHOLE, WHOLE), "out_specs": (ROWS, ROWS, WHOLE, WHOLE)}
-        step = jax.shard_map(self._on_device, mesh=self.mesh, check_vma=False, **specs)
-        documents, contexts, loss, weight = step(tables.documents, tables.contexts, draw, fixed)
-        if self.skipgram and words and stream:
-            (words, contexts), _, _ = self.skipgram((words, contexts), stream, fixed)
-        return Tables(documents, contexts, words), loss, weight
+        draw, stream = batch
+        documents, contexts, examples = tables["documents"], tables["contexts"], fixed["examples"]
+        starts, lengths, rows = examples.batch(draw, self.chunks)
+        columns = jnp.arange(self.width, dtype=jnp.int32)[None]
+        tokens, weights = examples.slots(starts[:, None] + columns, columns < lengths[:, None])
+        negatives = draw_negatives(fixed["noise"], self.negatives, draw.step_key)
+        d, c = take(documents.vectors, rows), take(contexts.vectors, tokens)
 
-    def _on_device(self, documents: Table, contexts: Table, draw: Draw, fixed: Any) -> tuple[Any, ...]:
-        """Each device takes the attraction of the words that it holds, and the repulsion of its share of the chunks."""
-        page, devices, columns = fixed["page"], self.mesh.size, jnp.arange(self.width, dtype=jnp.int32)[None]
-        starts, lengths, rows = page.batch(draw, self.chunks)
-        tokens, weights = page.slots(starts[:, None] + columns, columns < lengths[:, None], fixed["rows"])
-        negatives, texts = draw_negatives(fixed["noise"], self.negatives, draw.step_key), jnp.arange(self.chunks)
-        words = Share.of(Slots(tokens, weights, texts), self.chunks, len(contexts.vectors), self.pieces)
-        chunks = Share.of(
-            Slots(rows[:, None], (lengths > 0).astype(jnp.float32)[:, None], texts),
-            self.chunks,
-            len(documents.vectors),
-            1,
+        def total(logits: Array, d: Array, noise: Array) -> Array:
+            pushed = fixed["negative"] * weights.sum(1) @ repulsion(d, noise, fixed["bias"])
+            return attraction(logits, weights).sum() + pushed
+
+        # A word's gradient is the slope at its logit times `d`, so it never has to be written out.
+        logits = jnp.einsum("cwd,cd->cw", c, d) + fixed["bias"]
+        noise = take(contexts.vectors, negatives)
+        loss, (slopes, for_d, for_noise) = jax.value_and_grad(total, (0, 1, 2))(logits, d, noise)
+        for_d += jnp.einsum("cw,cwd->cd", slopes, c)
+        # The barrier keeps every read of a table before its first write, so that XLA needs no copy of it.
+        documents, contexts, d, slopes, for_d, for_noise = jax.lax.optimization_barrier(
+            (documents, contexts, d, slopes, for_d, for_noise)
         )
-        own = -(-self.chunks // devices)
-        d = jax.lax.psum(chunks.pool(jnp.asarray(documents.vectors), own * devices), AXIS)
-        noise = jax.lax.psum(gather_rows(contexts, negatives), AXIS)
 
-        pulled, slopes, for_d = _attract(words, jnp.asarray(contexts.vectors), d, fixed["bias"])
-        first, masses = jax.lax.axis_index(AXIS) * own, jnp.pad(weights.sum(1), (0, own * devices - self.chunks))
-        own_d, own_masses = (jax.lax.dynamic_slice_in_dim(x, first, own) for x in (d, masses))
-
-        def repel(d: Array, noise: Array) -> Array:
-            return fixed["negative"] * own_masses @ repulsion(d, noise, fixed["bias"])
-
-        pushed, (for_own_d, for_noise) = jax.value_and_grad(repel, (0, 1))(own_d, noise)
-        for_d = jax.lax.all_gather(jax.lax.psum_scatter(for_d, AXIS, tiled=True) + for_own_d, AXIS, tiled=True)
-        loss, for_noise = jax.lax.psum((pulled + pushed, for_noise), AXIS)
-        # The barrier keeps every read of the table before its first write, so that XLA needs no copy of it.
-        contexts, slopes, for_noise = jax.lax.optimization_barrier((contexts, slopes, for_noise))
-        words, rate = words._replace(slots=words.slots._replace(weights=slopes)), fixed["context_rate"]
-        contexts = move(words.descend(accumulate(contexts, negatives, for_noise), d, rate), negatives, for_noise, rate)
-        return chunks.descend(documents, for_d, fixed["document_rate"]), contexts, loss, weights.sum()
-
-
-def _attract(
-    words: Share, contexts: Float[Array, "rows dim"], d: Float[Array, "chunks dim"], bias: Array
-) -> tuple[Float[Array, ""], Float[Array, "slots width"], Float[Array, "chunks dim"]]:
-    """Return the attraction of a share of the words, its slope at each one's logit, and its gradient for `d`."""
-
-    def step(state: tuple[Array, Array, Array], piece: Slots, start: Array) -> tuple[Array, Array, Array]:
-        c = take(contexts, piece.rows)
-        logits = jnp.einsum("cwd,cd->cw", c, take(d, piece.texts)) + bias
-        loss, slopes = jax.value_and_grad(lambda logits: attraction(logits, piece.weights).sum())(logits)
-        for_d = add_rows(state[2], piece.texts, jnp.einsum("cw,cwd->cd", slopes, c))
-        return state[0] + loss, jax.lax.dynamic_update_slice_in_dim(state[1], slopes, start, 0), for_d
-
-    return words.fold(step, (jnp.zeros((), d.dtype), jnp.zeros_like(words.slots.weights), jnp.zeros_like(d)))
+        words = Pieces(Slots(tokens, slopes, jnp.arange(self.chunks)), self.chunks, self.piece)
+        contexts = words.descend(accumulate(contexts, negatives, for_noise), d, fixed["context_rate"])
+        contexts = move(contexts, negatives, for_noise, fixed["context_rate"])
+        documents = move(accumulate(documents, rows, for_d), rows, for_d, fixed["document_rate"])
+        tables = tables | {"documents": documents, "contexts": contexts}
+        if self.skipgram and stream:
+            tables, _, _ = self.skipgram(tables, stream, fixed)
+        return tables, loss, weights.sum()
 
 
 def draw_negatives(quantiles: Int[Array, " quantiles"], count: int, key: Any) -> Int[Array, " count"]:
@@ -113,44 +89,106 @@ def draw_negatives(quantiles: Int[Array, " quantiles"], count: int, key: Any) ->
     return quantiles.take(places.astype(jnp.int32), mode="clip")
 
 
-def noise_for(settings: DbowSettings, data: TrainingSet, bags: Bags) -> Sampler:
+def corpus_noise(settings: DbowSettings, weights: CorpusWeights) -> Sampler:
+    """Return the whole corpus's distribution of negatives. Every process has to call this."""
+    data, rows = weights.data, len(weights.data.vocabulary)
+    if settings.noise == "counts":
+        return _noise(settings, data.vocabulary.row_counts)
+
+    def totals(number: int) -> Float[np.ndarray, " rows"]:
+        return _bags(weights, Block.whole(number, data.shards[number].encoded)).word_totals(rows + 1)[:-1]
+
+    own = range(processes.index(), len(data.shards), processes.count())
+    return _noise(settings, loop.summed_over_processes(sum(mapped(totals, own), np.zeros(rows))))
+
+
+def dbow_objective(run: Run, name: str, settings: DocumentSettings, weights: CorpusWeights) -> lanes.Objective:
+    """Return w-DBOW on the weighted corpus. A page's negatives are its own words, so a lane needs no other rows."""
+    data, training, own = weights.data, settings.training, settings.dbow
+    shards, vocabulary = [shard.encoded for shard in data.shards], len(data.vocabulary)
+    size = sum(len(shard.tokens) for shard in shards)
+    rounds = rounds_for(size, training.lanes, training.resident_tokens)
+    plan = Plan.of(shards, vocabulary, settings.start.seed, rounds, whole_documents=True)
+    width = _best_width(data)
+    room = Room.of(plan, lambda block: _chunks(data.shards[block.shard].counted[block.documents].lengths, width)[0])
+
+    chunks = max(training.batch_size // width, 1)
+    while chunks * width > LEAST_SLOTS and room.examples < chunks * LEAST_STEPS:
+        chunks //= 2
+    # `shared_negatives` for every 4,096 slots, up to 16 times. With fewer, a large batch learns worse vectors.
+    negatives = own.shared_negatives * min(max(round(chunks * width / 4096), 1), 16)
+    skipgram = SkipGramStep(own.window) if own.dbow_words else None
+    step = DbowStep(chunks, width, negatives, piece_size(chunks, width, run.devices.platform), skipgram)
+    fixed: dict[str, Any] = {
+        key: np.float32(getattr(own, key)) for key in ("document_rate", "context_rate", "negative", "bias")
+    }
+    fixed["skipgram"] = rates_of(own.word_rate, own.context_rate, own.negative, own.bias)
+    quantiles = min(bucket(32 * min(vocabulary, room.slots), 1 << 14), 1 << 22)
+
+    def task(page: Page) -> loop.Task:
+        examples = _read(weights, page, width, room)
+        if own.noise == "counts":
+            mass = data.vocabulary.row_counts[page.rows]
+        else:
+            mass = np.bincount(examples.tokens, examples.weights, len(page.rows))
+        noise = _noise(own, mass if len(mass) else np.ones(1)).quantiles(quantiles)
+        streams = Streams.of_page(shards, page, vocabulary, own.word_sample, negatives) if own.dbow_words else None
+
+        def epoch(number: int) -> loop.Epoch:
+            draws = examples.epoch(page.seed, number, chunks)
+            text = streams.epoch(number, draws.steps, streams.slots_for(draws.steps)) if streams else None
+
+            def take_batches(start: int, stop: int) -> tuple[Draw, Stream | None]:
+                return draws.take(start, stop), text.take(start, stop) if text else None
+
+            return loop.Epoch(draws.steps, take_batches)
+
+        arrays = fixed | {"examples": examples, "noise": noise}
+        return loop.Task(name, step, epoch, training.epochs, size, "tokens", arrays, 32 * run.devices.batch_factor)
+
+    def documents(page: Page) -> Tables:
+        shape = rounded_up(max(room.documents, 1)), settings.start.vector_size
+        return {"documents": Table.of(np.zeros(shape, np.float32))}
+
+    return lanes.Objective(name, plan, training.epochs, size, task, documents)
+
+
+def _noise(settings: DbowSettings, mass: Float[np.ndarray, " rows"]) -> Sampler:
     """Return what negatives are drawn from. Following the weighted counts cancels what all documents have in common."""
-    mass = data.vocabulary.row_counts if settings.noise == "counts" else bags.word_totals(len(data.vocabulary) + 1)[:-1]
     return Sampler(mass.astype(np.float64) ** settings.noise_power)
 
 
-def dbow_task(
-    run: Run, name: str, settings: DocumentSettings, data: TrainingSet, bags: Bags, noise: Sampler
-) -> loop.Task:
-    training, own, seed, mesh = settings.training, settings.dbow, settings.start.seed, run.devices.mesh
-    lengths, rows = bags.lengths, len(data.vocabulary)
-    width = min(_WIDTHS, key=lambda width: (-(-lengths // width)).sum() * (width + _CHUNK_COST))
+def _best_width(data: TrainingSet) -> int:
+    """Return the width of chunk that makes the least work of the documents' bags."""
+    sampled = range(0, len(data.shards), max(len(data.shards) // SAMPLED_SHARDS, 1))
+    lengths = np.concatenate([data.shards[number].counted.lengths for number in sampled])
+    return min(WIDTHS, key=lambda width: (-(-lengths // width)).sum() * (width + CHUNK_COST))
+
+
+def _chunks(lengths: Int[np.ndarray, " bags"], width: int) -> tuple[Int[np.ndarray, " n"], Int[np.ndarray, " n"]]:
+    """Cut bags of these lengths into chunks, and return each chunk's length and bag."""
     counts = -(-lengths // width)
-    documents, within = np.arange(len(bags)).repeat(counts), width * ranges(np.zeros_like(counts), counts)
-    size = max(training.batch_size // width, 1)
-    while size * width > 1024 and len(documents) < size * LEAST_STEPS:
-        size //= 2
-    examples = bags.offsets[documents] + within, np.minimum(lengths[documents] - within, width), documents
-    pages = Pages(bags.tokens, bags.weights.__getitem__, *examples, size, training.resident_tokens, seed)
-    # `shared_negatives` for every 4,096 slots, up to 16 times. With fewer, a large batch learns worse vectors.
-    shared = own.shared_negatives * min(max(round(size * width / 4096), 1), 16)
-    streams = (
-        Streams(data.encoded, rows, seed=seed, sample=own.word_sample, negatives=shared) if own.dbow_words else None
-    )
+    bags = np.arange(len(lengths)).repeat(counts)
+    return np.minimum(lengths[bags] - width * ranges(np.zeros_like(counts), counts), width), bags
 
-    def epoch(number: int) -> loop.Epoch:
-        draws, text = (
-            pages.epoch(number),
-            streams and streams.epoch(number, pages.steps, streams.slots_for(pages.steps)),
-        )
-        return draws._replace(take=lambda start, stop: (draws.take(start, stop), text and text.take(start, stop)))
 
-    skipgram = SkipGramStep(mesh, own.window) if own.dbow_words else None
-    step = DbowStep(mesh, size, width, shared, pieces_for(size * width, run.devices.platform), skipgram)
-    fixed: dict[str, Any] = {
-        n: np.float32(getattr(own, n)) for n in ("document_rate", "context_rate", "negative", "bias")
-    }
-    fixed |= {"skipgram": rates_of(own.word_rate, own.context_rate, own.negative, own.bias), "rows": np.int32(rows)}
-    fixed |= {"noise": noise.quantiles(min(bucket(32 * rows, 1 << 14), 1 << 22))} | pages.resident()
-    per_call = 32 * run.devices.batch_factor
-    return loop.Task(name, step, epoch, training.epochs, len(data.encoded.tokens), "tokens", fixed, per_call)
+def _bags(weights: CorpusWeights, block: Block) -> Bags:
+    bags, shard = weights.bags(block.shard, block.documents), weights.data.shards[block.shard]
+    release(shard.encoded.tokens, shard.counted.tokens, shard.counted.weights)
+    return bags
+
+
+def _read(weights: CorpusWeights, page: Page, width: int, room: Room) -> Examples:
+    """Return the chunks of a page's documents. A word that has no row weighs 0."""
+    vocabulary = len(weights.data.vocabulary)
+    numbering = page.numbering(vocabulary)
+    first_rows = offsets_of(np.array([block.documents.stop - block.documents.start for block in page.blocks], int))
+
+    def read_block(number: int) -> Runs:
+        bags = _bags(weights, page.blocks[number])
+        known = bags.tokens < vocabulary
+        lengths, documents = _chunks(bags.lengths, width)
+        tokens = numbering.take(bags.tokens, mode="clip") * known
+        return Runs(tokens, bags.weights * known, lengths, first_rows[number] + documents)
+
+    return Examples.join(mapped(read_block, range(len(page.blocks))), room)

@@ -1,132 +1,184 @@
 """The default objective: train the word table so that a run of words finds the rest of its passage."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.sharding import Mesh
-from jaxtyping import Array, Float, Float32, Int
+from jaxtyping import Array, Bool, Float, Int
 
 from jaxca.config.documents import DocumentSettings
-from jaxca.data.corpus import rounded_up
-from jaxca.embed.fit.pages import Draw, Page, Pages, Places
-from jaxca.embed.fit.training_set import TrainingSet
+from jaxca.data.corpus import Corpus, rounded_up
+from jaxca.data.spool import release
+from jaxca.data.threads import mapped
+from jaxca.embed.fit.examples import Draw, Examples, Room, Runs
+from jaxca.embed.fit.training_set import TrainingSet, TrainingShard
+from jaxca.embed.fit.weights import CorpusWeights
 from jaxca.models.draws import chunked, uniform
 from jaxca.models.passages import passage_loss
-from jaxca.runtime.devices import AXIS
-from jaxca.runtime.mesh import ROWS, WHOLE
-from jaxca.train import loop
+from jaxca.runtime import processes
+from jaxca.runtime.random import random
+from jaxca.train import lanes, loop
+from jaxca.train.plans import Block, Page, Plan, rounds_for
 from jaxca.train.run import Run
-from jaxca.train.sparse import Share, Slots, Table, pieces_for
+from jaxca.train.sparse import Pieces, Slots, Tables, piece_size
 
-RIVALS = 512
+GROUP_SIZE = 512
 """The passages in one softmax. A larger batch holds several such groups, so its size does not change the objective."""
 LEAST_STEPS = 128
-"""A batch holds more than one group only where an epoch still has this many steps."""
+"""A batch holds more than one group only where a page still takes this many steps."""
 SHORTEST_RUN = 0.15
 """A run is between this share of its passage and half of it."""
 LENGTH_POWER = 1.85
 """A passage counts by this power of its length, up to `full_length`: a few words say little about each other."""
+LIGHT = 0.4
+"""In a corpus of several pages, a word that weighs less than this share of its passage's mean is sampled.
+
+It is kept with a chance in proportion to its weight, and then weighs this much. That leaves the views as they were in
+expectation, and saves a third of the work on long documents."""
 FEW_TOKENS, SOME_TOKENS = 100_000, 1_200_000
 """Over all epochs. Shorter runs are compiled with less effort."""
 WIDTH = 4
+"""The slots in a chunk."""
 
 
 @dataclass(frozen=True)
 class PassageStep:
-    mesh: Mesh
+    """A step on the table `words`. An example is a passage, and its label is its length before words were left out."""
+
     groups: int
-    rivals: int
+    group_size: int
     chunks: int
     """The room in a batch. The rare passage that does not fit is left out of this epoch."""
-    pieces: int
+    piece: int
 
-    def __call__(self, table: Table, draw: Draw, fixed: dict[str, Any]) -> tuple[Table, Array, Array]:
-        specs: Any = {"in_specs": (ROWS, WHOLE, WHOLE), "out_specs": (ROWS, WHOLE, WHOLE)}
-        return jax.shard_map(self._on_device, mesh=self.mesh, check_vma=False, **specs)(table, draw, fixed)
-
-    def _on_device(self, table: Table, draw: Draw, fixed: dict[str, Any]) -> tuple[Table, Array, Array]:
-        """Each device pools the words that it holds, and then takes the softmax for its share of the passages."""
-        slots, used, lengths = draw_views(fixed["page"], draw, self.rivals * self.groups, self.chunks, fixed["rows"])
-        share, own = Share.of(slots, used, len(table.vectors), self.pieces), -(-self.rivals // self.mesh.size)
-        shape = own * self.mesh.size, self.groups
+    def __call__(self, tables: Tables, draw: Draw, fixed: dict[str, Any]) -> tuple[Tables, Array, Array]:
+        table, passages = tables["words"], self.groups * self.group_size
+        slots, used, lengths = draw_views(fixed["examples"], draw, passages, self.chunks)
         weights = jnp.minimum(lengths / fixed["full_length"], 1) ** LENGTH_POWER
-        weights = jnp.pad(weights, (0, math.prod(shape) - len(weights))).reshape(shape)
-        own_weights = jax.lax.dynamic_slice_in_dim(weights, jax.lax.axis_index(AXIS) * own, own)
 
-        def loss(views: Float[Array, "own groups 2 dim"]) -> Array:
-            def of_group(views: Array, weights: Array) -> Array:
-                return passage_loss(views[:, 0], views[:, 1], weights, fixed["temperature"], AXIS).sum()
+        def group_loss(views: Float[Array, "passages 2 dim"], weights: Float[Array, " passages"]) -> Array:
+            return passage_loss(views[:, 0], views[:, 1], weights, fixed["temperature"]).sum()
 
-            return jax.vmap(of_group, 1)(views, own_weights).sum()
+        def loss(views: Float[Array, "views dim"]) -> Array:
+            shape = self.groups, self.group_size
+            return jax.vmap(group_loss)(views.reshape(*shape, 2, -1), weights.reshape(shape)).sum()
 
-        parts = share.pool(jnp.asarray(table.vectors), 2 * math.prod(shape)).reshape(*shape, 2, -1)
-        value, gradients = jax.value_and_grad(loss)(jax.lax.psum_scatter(parts, AXIS, tiled=True))
+        pieces = Pieces(slots, used, self.piece)
+        value, gradients = jax.value_and_grad(loss)(pieces.pool(jnp.asarray(table.vectors), 2 * passages))
         # Without the temperature's factor, the rate need not follow it.
-        gradients = jax.lax.all_gather(gradients * fixed["temperature"], AXIS, tiled=True)
-        table = share.descend(table, gradients.reshape(-1, gradients.shape[-1]), fixed["rate"])
-        return table, jax.lax.psum(value, AXIS), 2 * weights.sum()
+        table = pieces.descend(table, gradients * fixed["temperature"], fixed["rate"])
+        return {"words": table}, value, 2 * weights.sum()
 
 
-def draw_views(page: Page, draw: Draw, passages: int, chunks: int, rows: Array) -> tuple[Slots, Array, Int[Array, "n"]]:
+def draw_views(examples: Examples, draw: Draw, passages: int, chunks: int) -> tuple[Slots, Array, Int[Array, " n"]]:
     """Split each of a step's passages into a random run and the rest, which are texts `2i` and `2i + 1`.
 
-    Returns the slots, the number of chunks in use, and the passages' lengths, 0 for those left out.
+    Returns the slots, the number of chunks in use, and the passages' full lengths, 0 for those left out.
     """
-    starts, lengths, _ = page.batch(draw, passages)
+    starts, lengths, full_lengths = examples.batch(draw, passages)
     size, offset = uniform(jnp.arange(2 * passages).reshape(2, -1), draw.step_key)
     runs = jnp.maximum((lengths * (SHORTEST_RUN + (0.5 - SHORTEST_RUN) * size)).astype(jnp.int32), lengths > 0)
     firsts = ((lengths - runs + 1) * offset).astype(jnp.int32)
     sizes = jnp.stack([runs, lengths - runs], 1).ravel()
+
     texts, positions, ends = chunked(sizes, chunks, WIDTH)
     start, first, run = (x[texts >> 1, None] for x in (starts, firsts, runs))
-    places = start + positions + jnp.where(texts[:, None] & 1, jnp.where(positions < first, 0, run), first)
-    tokens, weights = page.slots(places, positions < sizes[texts, None], rows)
-    return Slots(tokens, weights, texts), jnp.minimum(ends[-1], chunks), jnp.where(ends[1::2] <= chunks, lengths, 0)
+    is_rest = texts[:, None] & 1
+    places = start + positions + jnp.where(is_rest, jnp.where(positions < first, 0, run), first)
+    tokens, weights = examples.slots(places, positions < sizes[texts, None])
+    counted = (lengths >= 2) & (ends[1::2] <= chunks)
+    return Slots(tokens, weights, texts), jnp.minimum(ends[-1], chunks), jnp.where(counted, full_lengths, 0)
 
 
-def passages_of(data: TrainingSet, longest: int) -> tuple[Int[np.ndarray, " passages"], ...]:
-    """Return the starts, lengths and documents of the passages that can be split, leaving out those of copies."""
-    passages, documents = data.encoded.passages(longest)
-    kept = data.originals[documents] & (passages.lengths >= 2)
-    return passages.offsets[:-1][kept], passages.lengths[kept], documents[kept]
+def count_passages(data: TrainingSet, longest: int) -> tuple[int, int]:
+    """Return the number of passages that take part in training, and their tokens. Every process has to call this."""
+    totals = np.zeros(2, np.int64)
+    for number in range(processes.index(), len(data.shards), processes.count()):
+        shard = data.shards[number]
+        passages, usable = _passages(shard, Block.whole(number, shard.encoded), longest)
+        totals += usable.sum(), passages.lengths[usable].sum()
+    count, tokens = loop.summed_over_processes(totals).tolist()
+    return count, tokens
 
 
-def passage_task(
-    run: Run,
-    name: str,
-    settings: DocumentSettings,
-    data: TrainingSet,
-    psi: Callable[[Places], Float32[np.ndarray, "n"]],
-) -> loop.Task:
-    training, own = settings.training, settings.passages
-    starts, lengths, documents = passages_of(data, training.passage)
-    groups, rivals, slots = _batch_shape(lengths, training.batch_size)
-    examples, seed = groups * rivals, settings.start.seed
-    pages = Pages(data.encoded.tokens, psi, starts, lengths, documents, examples, training.resident_tokens, seed)
-    step = PassageStep(run.devices.mesh, groups, rivals, slots // WIDTH, pieces_for(slots, run.devices.platform))
+def passages_of(data: TrainingSet, longest: int) -> tuple[range]:
+    return (range(count_passages(data, longest)[0]),)
+
+
+def passage_objective(run: Run, name: str, settings: DocumentSettings, weights: CorpusWeights) -> lanes.Objective:
+    """Return the passage objective on the weighted corpus."""
+    data, training, own = weights.data, settings.training, settings.passages
+    vocabulary, size = len(data.vocabulary), count_passages(data, training.passage)[1]
+    rounds = rounds_for(size, training.lanes, training.resident_tokens)
+    plan = Plan.of([shard.encoded for shard in data.shards], vocabulary, settings.start.seed, rounds)
+
+    def lengths_of(block: Block) -> Int[np.ndarray, " passages"]:
+        passages, usable = _passages(data.shards[block.shard], block, training.passage)
+        return passages.lengths[usable]
+
+    room = Room.of(plan, lengths_of)
+    groups, group_size, chunks = _batch_shape(room, training.batch_size)
+    step = PassageStep(groups, group_size, chunks, piece_size(chunks, WIDTH, run.devices.platform))
     numbers = {"rate": own.passage_rate, "temperature": own.passage_temperature, "full_length": own.full_length}
-    fixed = {key: np.float32(value) for key, value in numbers.items()} | {"rows": np.int32(len(data.vocabulary))}
-    size, per_call = int(lengths.sum()), 32 * run.devices.batch_factor
+    fixed = {key: np.float32(value) for key, value in numbers.items()}
     seen = training.epochs * size
     effort: Any = "least" if seen < FEW_TOKENS else "some" if seen < SOME_TOKENS else "full"
-    return loop.Task(
-        name, step, pages.epoch, training.epochs, size, "tokens", fixed | pages.resident(), per_call, effort=effort
-    )
+
+    def task(page: Page) -> loop.Task:
+        numbering, seed = page.numbering(vocabulary), None if plan.single else page.seed
+        blocks = mapped(lambda block: _read(weights, block, training.passage, numbering, seed), page.blocks)
+        examples = Examples.join(blocks, room)
+        return loop.Task(
+            name,
+            step,
+            lambda number: examples.epoch(page.seed, number, groups * group_size),
+            training.epochs,
+            size,
+            fixed=fixed | {"examples": examples},
+            steps_per_call=32 * run.devices.batch_factor,
+            effort=effort,
+        )
+
+    return lanes.Objective(name, plan, training.epochs, size, task)
 
 
-def _batch_shape(lengths: Int[np.ndarray, " passages"], batch_size: int) -> tuple[int, int, int]:
-    """Return the groups in a batch of at most `batch_size` slots, the passages in a group, and the slots needed."""
-    if not len(lengths):
-        return 1, 2, 2 * WIDTH
-    mean, deviation = lengths.mean() + WIDTH - 1, lengths.std() + 2  # each view ends in a partly filled chunk
-    rivals = int(np.clip(batch_size // mean, 2, RIVALS))
-    groups = int(max(min(batch_size // (mean * rivals), len(lengths) // (rivals * LEAST_STEPS)), 1))
+def _passages(shard: TrainingShard, block: Block, longest: int) -> tuple[Corpus, Bool[np.ndarray, " passages"]]:
+    """Return a block's passages, and which of them can be split and belong to no copy."""
+    passages, documents = block.of(shard.encoded).passages(longest)
+    return passages, shard.originals[block.documents][documents] & (passages.lengths >= 2)
+
+
+def _read(
+    weights: CorpusWeights, block: Block, longest: int, numbering: Int[np.ndarray, " vocabulary+1"], seed: int | None
+) -> Runs:
+    """Return a block's usable passages, without the words that have no row. With a `seed`, light words are sampled."""
+    shard = weights.data.shards[block.shard]
+    passages, usable = _passages(shard, block, longest)
+    lengths, psi = passages.lengths, weights.at(block.shard, block.places)
+    wanted = usable.repeat(lengths) & (passages.tokens < len(numbering) - 1)
+    if seed is not None:
+        least = (LIGHT * passages.sums(psi) / lengths).astype(np.float32).repeat(lengths)
+        draws = random(seed, 8, block.shard, block.places.start).random(len(psi), np.float32)
+        wanted &= psi > least * draws
+        psi = np.maximum(psi, least)
+    kept = np.flatnonzero(wanted)
+    tokens = numbering.take(passages.tokens.take(kept))
+    release(shard.encoded.tokens, shard.repeats)
+    return Runs(tokens, psi.take(kept), np.diff(kept.searchsorted(passages.offsets))[usable], lengths[usable])
+
+
+def _batch_shape(room: Room, batch_size: int) -> tuple[int, int, int]:
+    """Return the groups in a batch of at most `batch_size` slots, the passages in a group, and the chunks needed."""
+    if not room.examples:
+        return 1, 2, 2
+    mean, deviation = room.mean + WIDTH - 1, room.deviation + 2  # each view ends in a partly filled chunk
+    size = int(np.clip(batch_size // mean, 2, GROUP_SIZE))
+    groups = int(max(min(batch_size // (mean * size), room.examples // (size * LEAST_STEPS)), 1))
     if groups == 1:  # steps of equal size, rather than a small last one
-        rivals = min(rounded_up(math.ceil(len(lengths) / math.ceil(len(lengths) / rivals))), rivals)
-    slots = groups * rivals * mean + 4 * deviation * math.sqrt(groups * rivals)
-    return groups, rivals, WIDTH * rounded_up(math.ceil(slots / WIDTH))
+        steps = math.ceil(room.examples / size)
+        size = min(rounded_up(math.ceil(room.examples / steps)), size)
+    slots = groups * size * mean + 4 * deviation * math.sqrt(groups * size)
+    return groups, size, rounded_up(math.ceil(slots / WIDTH))

@@ -1,6 +1,7 @@
 """Step 2 of the paper: fit a network from word vectors to document vectors."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -16,6 +17,7 @@ from jaxca.data.corpus import offsets_of, padded, ranges
 from jaxca.data.text.vocabulary import Encoded
 from jaxca.embed.context.batches import Shape, pack, plan, room_for_words
 from jaxca.embed.encoder import Encoder
+from jaxca.embed.fit.training_set import TrainingSet
 from jaxca.models.regressor import Regressor, Texts, cosine_distance
 from jaxca.runtime.random import random
 from jaxca.train import loop
@@ -25,6 +27,7 @@ LEAST_SLOTS = 1024
 """A larger batch shrinks towards this on a small corpus."""
 LONGEST_SAMPLED = 16
 """Passages from one document, so that a huge one does not fill the sample."""
+SAMPLED_SHARDS = 64
 JUDGED_STEPS = 32
 """Convergence is judged over an epoch, or over enough of a small corpus's epochs to make this many steps."""
 HELD_OUT = 0.05
@@ -38,13 +41,25 @@ class Batch(NamedTuple):
     seed: UInt32[Array | np.ndarray, ""]
 
 
-def sample_for(settings: DocumentSettings, corpus: Encoded) -> Encoded:
+def sample_for(settings: DocumentSettings, shards: Sequence[Encoded], vocabulary: int) -> Encoded:
     """Return the documents that the regressor learns from: all, or a random `regressor_tokens` of a large corpus."""
-    order = random(settings.start.seed, 7).permutation(np.flatnonzero(corpus.lengths))
-    lengths = corpus.lengths[order].clip(max=LONGEST_SAMPLED * settings.training.passage)
-    count = int(lengths.cumsum().searchsorted(settings.regressor.regressor_tokens)) + 1
-    tokens = corpus.tokens[ranges(corpus.offsets[order[:count]], lengths[:count])]
-    return Encoded(tokens, offsets_of(lengths[:count]), corpus.unseen)
+    rng, unseen = random(settings.start.seed, 7), dict[str, int]()
+    if len(shards) > SAMPLED_SHARDS:
+        shards = [shards[number] for number in rng.choice(len(shards), SAMPLED_SHARDS, replace=False)]
+    share = settings.regressor.regressor_tokens / max(sum(len(shard.tokens) for shard in shards), 1)
+    all_tokens, all_lengths = [], []
+    for shard in shards:
+        order = rng.permutation(np.flatnonzero(shard.lengths))
+        lengths = shard.lengths[order].clip(max=LONGEST_SAMPLED * settings.training.passage)
+        count = int(lengths.cumsum().searchsorted(share * len(shard.tokens))) + 1
+        tokens = shard.tokens[ranges(shard.offsets[order[:count]], lengths[:count])]
+        # Each shard numbers the terms that have no row in its own way.
+        rowless = np.flatnonzero(tokens >= vocabulary)
+        terms = [shard.unseen[token - vocabulary] for token in tokens[rowless].tolist()]
+        tokens[rowless] = [vocabulary + unseen.setdefault(term, len(unseen)) for term in terms]
+        all_tokens.append(tokens)
+        all_lengths.append(lengths[:count])
+    return Encoded(np.concatenate(all_tokens), offsets_of(np.concatenate(all_lengths)), list(unseen))
 
 
 @partial(jax.jit, static_argnums=(0, 3))
@@ -70,10 +85,12 @@ class RegressionStep:
 
 
 def fit_regressor(
-    run: Run, settings: DocumentSettings, network: Regressor, first_round: Encoder, corpus: Encoded
+    run: Run, settings: DocumentSettings, network: Regressor, first_round: Encoder, data: TrainingSet | Encoded
 ) -> PyTree[np.ndarray]:
     """Train until the cosine distance on held-out passages stops falling, and return the best parameters."""
-    own, seed, table, sample = settings.regressor, settings.start.seed, first_round.table, sample_for(settings, corpus)
+    own, seed, table = settings.regressor, settings.start.seed, first_round.table
+    shards = [data] if isinstance(data, Encoded) else [shard.encoded for shard in data.shards]
+    sample = sample_for(settings, shards, len(first_round.vocabulary))
     targets = first_round.embed(sample, "float32", run.devices).codes
     lookup = table.lookup(sample.tokens, sample.unseen, table.word_vectors)
     passages, documents = sample.passages(settings.training.passage)

@@ -1,81 +1,109 @@
-"""One round of training: from the start and the weights to a finished word table, by any objective."""
+"""From the start and the weights to a finished word table, by any objective. Each process finishes its own rows."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from jaxtyping import Float32
 
 from jaxca.config.documents import DocumentSettings
-from jaxca.data.bags import Bags
-from jaxca.data.corpus import padded
+from jaxca.data.spool import release
 from jaxca.data.vectors import Rounded
-from jaxca.embed.fit import levelling
-from jaxca.embed.fit.dbow import Tables, dbow_task, noise_for
-from jaxca.embed.fit.passages import passage_task
-from jaxca.embed.fit.start import LEAST_COMPILED, Start
+from jaxca.embed.fit import whitening
+from jaxca.embed.fit.dbow import corpus_noise, dbow_objective
+from jaxca.embed.fit.passages import passage_objective
+from jaxca.embed.fit.start import Start
 from jaxca.embed.fit.training_set import TrainingSet
 from jaxca.embed.fit.weights import CorpusWeights
-from jaxca.errors import JaxcaError
-from jaxca.runtime.devices import compiled
-from jaxca.runtime.mesh import fetch
+from jaxca.runtime.exchange import all_gather
 from jaxca.runtime.random import random
-from jaxca.train import loop
+from jaxca.train import lanes
+from jaxca.train.merging import SharedTable, in_blocks
+from jaxca.train.plans import Plan, rounds_for
 from jaxca.train.run import Run
-from jaxca.train.skipgram import train_skipgram
-from jaxca.train.sparse import Table
-
-_LEVELLED_ROWS = 4096
+from jaxca.train.skipgram import skipgram_objective
 
 
 def train_table(
     run: Run, name: str, settings: DocumentSettings, start: Start, weights: CorpusWeights
 ) -> dict[str, Any]:
     """Return the arrays of a `WordTable`, and for w-DBOW the solver's negatives. Unseen words take no part."""
-    data, dbow, seed = weights.data, settings.dbow, settings.start.seed
-    rows, first = len(data.vocabulary), start.vectors
-    if settings.training.objective == "passages":
-        psi = np.concatenate([weights.at(number, slice(None)) for number in range(len(data.shards))])
-        task = passage_task(run, name, settings, data, psi.__getitem__)
-        trained = loop.train(run, task, Table.of(first, settings.passages.passage_damping)).vectors
-        return {"rows": _finished(settings, data, first, trained)._asdict()}
-    first = first * np.float32(dbow.start_norm)
-    if settings.training.objective == "skipgram":
-        options: Any = {"window": dbow.window, "sample": dbow.word_sample, "rate": dbow.word_rate}
-        trained, _ = train_skipgram(
-            run, data.encoded, first[:rows], first[:rows] * 0, seed=seed, epochs=settings.training.epochs, **options
-        )
-        return {"rows": _rounded(settings, trained)._asdict()}
-    bags = Bags.join(weights.bags(n, rows) for n, shard in enumerate(data.shards) for rows in shard.encoded.blocks())
-    noise, documents = noise_for(dbow, data, bags), np.zeros((len(bags), first.shape[1]), np.float32)
-    tables = Tables(Table.of(documents), Table.of(first, dbow.damping), Table.of(first) if dbow.dbow_words else None)
-    # The documents' rows, which are most of the memory, have then done their job.
-    contexts, joint = loop.train(run, dbow_task(run, name, settings, data, bags, noise), tables)[1:]
-    table, words = _finished(settings, data, first, contexts.vectors), joint and fetch(joint.vectors, rows)
-    arrays = {"rows": table._asdict(), "negatives": table.take(noise.draw(random(seed, 3), dbow.stored_negatives))}
-    return arrays if words is None else arrays | {"skipgram_rows": _rounded(settings, words)._asdict()}
+    by_objective = {"passages": _by_passages, "dbow": _by_dbow, "skipgram": _by_skipgram}
+    return by_objective[settings.training.objective](run, name, settings, start, weights)
 
 
-def _finished(settings: DocumentSettings, data: TrainingSet, start: np.ndarray, trained: Any) -> Rounded:
-    """Level the main directions of training, and round the table as it will be stored."""
-    rows, common = len(data.vocabulary), data.commonest[: levelling.WORDS]
-    start, trained, dtype = start[:rows], fetch(trained, rows), settings.model.storage
-    moves = trained[common] - start[common]
-    if not np.isfinite(np.einsum("rd,rd", moves, moves)):
-        raise JaxcaError("training diverged: some word vectors are not finite. Nothing was saved. Lower the rates.")
-    by = levelling.Levelling.fit(moves, data.original_frequencies[common], settings.training.levelled)
-    if rows < LEAST_COMPILED:
-        return levelling.levelled(start, trained, by, dtype)
-    table, level = (
-        Rounded(np.empty(start.shape, dtype), np.empty(rows, np.float32)),
-        compiled(levelling.levelled, "dtype"),
+def _by_passages(
+    run: Run, name: str, settings: DocumentSettings, start: Start, weights: CorpusWeights
+) -> dict[str, Any]:
+    words = SharedTable(len(weights.data.vocabulary), start.vectors, settings.passages.passage_damping)
+    lanes.train(run, passage_objective(run, name, settings, weights), {"words": words})
+    return {"rows": _whitened(settings, weights.data, words, start, 1.0)._asdict()}
+
+
+def _by_dbow(run: Run, name: str, settings: DocumentSettings, start: Start, weights: CorpusWeights) -> dict[str, Any]:
+    own, rows = settings.dbow, len(weights.data.vocabulary)
+    tables = {"contexts": SharedTable(rows, start.vectors, own.damping, own.start_norm)}
+    if own.dbow_words:
+        tables["words"] = SharedTable(rows, start.vectors, scale=own.start_norm)
+    lanes.train(run, dbow_objective(run, name, settings, weights), tables)
+
+    table = _whitened(settings, weights.data, tables.pop("contexts"), start, own.start_norm)
+    negatives = corpus_noise(own, weights).draw(random(settings.start.seed, 3), own.stored_negatives)
+    arrays = {"rows": table._asdict(), "negatives": table.take(negatives)}
+    if own.dbow_words:
+        arrays["skipgram_rows"] = _as_trained(settings, tables["words"])._asdict()
+    return arrays
+
+
+def _by_skipgram(
+    run: Run, name: str, settings: DocumentSettings, start: Start, weights: CorpusWeights
+) -> dict[str, Any]:
+    own, training, rows = settings.dbow, settings.training, len(weights.data.vocabulary)
+    shards = [shard.encoded for shard in weights.data.shards]
+    tokens = sum(len(shard.tokens) for shard in shards)
+    plan = Plan.of(shards, rows, settings.start.seed, rounds_for(tokens, training.lanes, training.resident_tokens))
+    objective = skipgram_objective(
+        "skip-gram",
+        shards,
+        plan,
+        rows,
+        epochs=training.epochs,
+        window=own.window,
+        sample=own.word_sample,
+        rate=own.word_rate,
     )
-    for first in range(0, rows, _LEVELLED_ROWS):
-        part = level(
-            *(padded(x[first : first + _LEVELLED_ROWS], _LEVELLED_ROWS) for x in (start, trained)), by, dtype=dtype
-        )
-        for whole, values in zip(table, part, strict=True):
-            whole[first : first + _LEVELLED_ROWS] = np.asarray(values)[: rows - first]
-    return table
+    words = SharedTable(rows, start.vectors, scale=own.start_norm)
+    lanes.train(run, objective, {"words": words, "contexts": SharedTable(rows, start.vectors, scale=0)})
+    return {"rows": _as_trained(settings, words)._asdict()}
 
 
-def _rounded(settings: DocumentSettings, vectors: np.ndarray) -> Rounded:
-    return Rounded.of(vectors, settings.model.storage)
+def _whitened(settings: DocumentSettings, data: TrainingSet, table: SharedTable, start: Start, scale: float) -> Rounded:
+    """Return the table as it will be stored, with its moves away from `scale` times the start partly whitened."""
+    trained, common = table.vectors[table.own], data.commonest[: whitening.WORDS]
+    shares = data.original_frequencies[common] / data.original_frequencies[common].sum()
+    is_own = (common >= table.own.start) & (common < table.own.stop)
+    own = common[is_own] - table.own.start
+    # At most half of the directions, since the weakest of them sets the level of all.
+    directions = max(min(settings.training.levelled, min(len(common), trained.shape[1]) // 2), 1)
+    whiten = whitening.Whitening.fit(trained[own] - scale * start.vectors[own], shares[is_own], directions)
+    rounded = _rounded(settings, table, lambda block: whiten(scale * start.vectors[block], trained[block]))
+    release(start.vectors)
+    return rounded
+
+
+def _as_trained(settings: DocumentSettings, table: SharedTable) -> Rounded:
+    return _rounded(settings, table, table.vectors[table.own].__getitem__)
+
+
+def _rounded(
+    settings: DocumentSettings, table: SharedTable, vectors_of: Callable[[slice], Float32[np.ndarray, "block dim"]]
+) -> Rounded:
+    """Round each block of this process's rows for storage, and return the rows of all processes."""
+    shape, dtype = table.vectors[table.own].shape, settings.model.storage
+    codes, scales = np.empty(shape, dtype), np.empty(shape[0], np.float32)
+
+    def round_block(block: slice) -> None:
+        codes[block], scales[block] = Rounded.of(vectors_of(block), dtype)
+
+    in_blocks(round_block, len(codes))
+    return Rounded(all_gather(codes), all_gather(scales))

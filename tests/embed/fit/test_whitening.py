@@ -1,7 +1,7 @@
 import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
 
-from jaxca.embed.fit import levelling
+from jaxca.embed.fit.whitening import Whitening
 
 rng = np.random.default_rng(0)
 START, FREQUENCIES = rng.standard_normal((500, 32), np.float32), rng.integers(1, 6, 500)
@@ -9,8 +9,7 @@ MOVES = rng.standard_normal((500, 32), np.float32) * np.geomspace(9, 0.1, 32, dt
 
 
 def levelled(start, trained, frequencies, directions):
-    by = levelling.Levelling.fit(trained - start, frequencies, directions)
-    return levelling.levelled(start, trained, by, "float32").codes
+    return Whitening.fit(trained - start, frequencies / frequencies.sum(), directions)(start, trained)
 
 
 def spectrum(moves):
