@@ -10,13 +10,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import xxhash
-from jaxtyping import Int, UInt8, UInt64
+from jaxtyping import Bool, Int, UInt8, UInt64
 
 from jaxca.data.read.cells import Array, cells_of, joined_array, number_array, to_arrow
 from jaxca.data.read.documents import Documents, as_string
-from jaxca.storage.files import TableFile
+from jaxca.storage.files import ROW_GROUP, TableFile
 
-ROW_GROUP = 512
 KEPT = "column_"
 """What the name of a kept column starts with, in the file."""
 
@@ -92,8 +91,15 @@ def id_keys(ids: Sequence[str]) -> UInt64[np.ndarray, " ids"]:
     return np.fromiter(keys, np.uint64, len(ids))
 
 
+def any_between(
+    sorted_keys: UInt64[np.ndarray, " keys"], lows: UInt64[np.ndarray, " n"], highs: UInt64[np.ndarray, " n"]
+) -> Bool[np.ndarray, " n"]:
+    """Tell for each range, with both of its ends, whether it holds a key."""
+    return sorted_keys.searchsorted(lows) < sorted_keys.searchsorted(highs, "right")
+
+
 class LabelReader:
-    """Reads a label file by columns and row groups, and refuses a damaged page. Threads may share it."""
+    """Reads a label file by columns and row groups. Threads may share it."""
 
     def __init__(self, file: TableFile) -> None:
         self.file = file
@@ -134,19 +140,17 @@ class LabelReader:
         return [cells[place] for place in places.tolist()]
 
     def candidates(self, keys: UInt64[np.ndarray, " n"], count: int) -> Int[np.ndarray, " rows"]:
-        """Return those of the file's `count` rows whose ids may have one of these keys."""
+        """Return those of the file's `count` rows whose ids may have one of these sorted keys."""
         if _LOOKUP not in self.schema.names:  # format 2
             return np.arange(count)
-        halves = keys & ~_ROW_BITS
         ends = np.frombuffer(bytes.fromhex(self.schema.metadata[_LOOKUP_ENDS].decode()), "<u8")
-        # Entries with the same half of a key may run on into the next group.
-        groups = np.union1d(ends.searchsorted(halves), ends.searchsorted(halves | _ROW_BITS))
-        groups = groups[groups < len(ends)]
+        starts = np.append(np.uint64(0), ends[:-1])[: len(ends)]
+        groups = np.flatnonzero(any_between(keys, starts & ~_ROW_BITS, ends | _ROW_BITS))
         if not len(groups):
             return groups
         chunks = self.array(_LOOKUP, groups.tolist()).chunks
         entries = np.concatenate([np.frombuffer(chunk.buffers()[1], np.uint64, len(chunk)) for chunk in chunks])
-        return (entries[np.isin(entries & ~_ROW_BITS, halves)] & _ROW_BITS).astype(np.int64)
+        return (entries[any_between(keys, entries & ~_ROW_BITS, entries | _ROW_BITS)] & _ROW_BITS).astype(np.int64)
 
     @cached_property
     def _leaves(self) -> list[int]:
@@ -156,35 +160,24 @@ class LabelReader:
 
     @contextmanager
     def _parquet(self, keep: bool) -> Iterator[Any]:
-        import pyarrow as pa
-        import pyarrow.parquet as pq
-
         try:
-            try:
-                parquet = self._idle.pop()
-                keep = True
-            except IndexError:
-                content = pa.BufferReader(pa.py_buffer(self.file.content))
-                parquet = pq.ParquetFile(content, page_checksum_verification=True)
-            yield parquet
-        except (OSError, ValueError) as error:
-            raise self.file.damaged("is altered") from error
+            parquet = self._idle.pop()
+            keep = True
+        except IndexError:
+            parquet = self.file.parquet()
+        yield parquet
         if keep:
             self._idle.append(parquet)
 
 
 def _write(columns: Mapping[str, Array], keys: UInt64[np.ndarray, " documents"]) -> TableFile:
     import pyarrow as pa
-    import pyarrow.parquet as pq
 
     lookup = np.sort(keys & ~_ROW_BITS | np.arange(len(keys), dtype=np.uint64))
     last_rows = np.minimum(np.arange(0, len(keys), ROW_GROUP) + ROW_GROUP, len(keys)) - 1
     ends = lookup[last_rows].astype("<u8").tobytes().hex()
     table = pa.table({**columns, _LOOKUP: number_array(lookup)}, metadata={_LOOKUP_ENDS: ends})
-    sink = pa.BufferOutputStream()
-    options = {"use_dictionary": False, "write_statistics": False, "write_page_checksum": True}
-    pq.write_table(table, sink, row_group_size=ROW_GROUP, compression="zstd", **options)
-    return TableFile(np.frombuffer(sink.getvalue(), np.uint8))
+    return TableFile.of_arrow(table)
 
 
 def _stacked(runs: Sequence[Mapping[str, Array]]) -> dict[str, Array]:

@@ -12,15 +12,12 @@ from jaxtyping import Int, UInt64
 from jaxca.data.read import Documents, check_ids
 from jaxca.data.read.cells import Array, cells_of, common_type, converted, joined_array, to_arrow
 from jaxca.data.read.columns import column_values, id_cells
-from jaxca.data.read.documents import duplicate_id, text_size
+from jaxca.data.read.documents import duplicate_id
 from jaxca.errors import JaxcaError
-from jaxca.search.label_files import KEPT, ROW_GROUP, LabelReader, gather_labels, id_keys, label_part
-from jaxca.search.label_files import rewritten as rewritten
+from jaxca.search.label_files import KEPT, LabelReader, any_between, id_keys
 from jaxca.search.row_groups import RowReader
-from jaxca.storage.files import TableFile
+from jaxca.storage.files import ROW_GROUP, TableFile
 
-PART_DOCUMENTS, PART_CHARACTERS = 1 << 16, 1 << 25
-"""The size of a part. It doubles every 64 parts, up to 16 times, so that a huge collection has not too many files."""
 HIT_FIELDS = ("id", "score", "text", "passage", "marked")
 
 
@@ -31,73 +28,6 @@ def given_ids(ids: Iterable[Any]) -> list[str]:
     cells = id_cells(column_values(ids))
     check_ids(cells)
     return cells
-
-
-class Ids:
-    """Gives every document of a stream its id: the one that is given, its own, or the next number."""
-
-    def __init__(self, given: Iterable[Any] | None = None, next_number: int = 0) -> None:
-        self._given = None if given is None else given_ids(given)
-        self.next_number = next_number
-        """Removal does not lower it, so a number is never used twice."""
-        self.all: list[str] = []
-        self.named = given is not None
-        """Whether any id was given or read, and not just counted."""
-
-    def assign(self, blocks: Iterable[Documents]) -> Iterator[Documents]:
-        """Yield the blocks with their ids, and check those once the stream has ended."""
-        for block in blocks:
-            start, count = len(self.all), len(block.texts)
-            ids = block.ids if self._given is None else self._given[start : start + count]
-            self.named |= ids is not None
-            if ids is None or len(ids) < count:
-                ids = list(map(str, range(self.next_number, self.next_number + count)))
-            self.next_number += count
-            self.all += ids
-            yield Documents(block.texts, ids, block.tags, block.columns)
-        if self._given is not None and len(self._given) != len(self.all):
-            raise JaxcaError(f"there are {len(self._given):,} ids for {len(self.all):,} texts.")
-        if self.named:
-            check_ids(self.all)
-            numbers = (int(label) + 1 for label in self.all if label.isdecimal() and len(label) < 19)
-            self.next_number = max(self.next_number, max(numbers, default=0))
-
-
-class LabelWriter:
-    """Takes the labels of a stream of documents, and compresses them into one file for each part."""
-
-    def __init__(self, keep_texts: bool) -> None:
-        self.parts: list[tuple[TableFile, int]] = []
-        """Each file, with its number of documents."""
-        self._keep_texts = keep_texts
-
-    def collect(self, blocks: Iterable[Documents]) -> Iterator[Documents]:
-        """Pass on blocks that have their ids."""
-        waiting: list[Documents] = []
-        characters = count = 0
-        for block in blocks:
-            most = PART_DOCUMENTS << min(len(self.parts) // 64, 4)
-            rest = block
-            while count + len(rest.texts) >= most:
-                self._close([*waiting, rest[: most - count]])
-                rest = rest[most - count :]
-                waiting = []
-                characters = count = 0
-            waiting.append(rest)
-            count += len(rest.texts)
-            characters += sum(map(text_size, rest.texts))
-            if characters >= PART_CHARACTERS << min(len(self.parts) // 64, 4):
-                self._close(waiting)
-                waiting = []
-                characters = count = 0
-            yield block
-        self._close(waiting)
-
-    def _close(self, blocks: list[Documents]) -> None:
-        blocks = [block for block in blocks if block.texts]
-        if blocks:
-            part = label_part(gather_labels(blocks, self._keep_texts), 0)
-            self.parts.append((part.file, len(part.keys)))
 
 
 class StoredColumn(Sequence[Any]):
@@ -229,11 +159,13 @@ class Labels:
         """Yield the id and the row of each document whose id has one of these keys."""
         if not len(keys):
             return
+        wanted = np.sort(keys)
         for reader, (start, stop) in zip(self._readers, itertools.pairwise(self.offsets.tolist()), strict=True):
-            rows = np.sort(reader.candidates(keys, stop - start))
+            rows = np.sort(reader.candidates(wanted, stop - start))
             if len(rows):
                 ids = reader.cells("id", rows)
-                for place in np.flatnonzero(np.isin(id_keys(ids), keys)).tolist():
+                found = id_keys(ids)
+                for place in np.flatnonzero(any_between(wanted, found, found)).tolist():
                     yield ids[place], start + int(rows[place])
 
     def check_unique(self, keys: UInt64[np.ndarray, " documents"]) -> None:

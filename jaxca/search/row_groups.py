@@ -10,7 +10,8 @@ from jaxtyping import Int
 from jaxca.data.read.cells import Array, Cell, cells_of
 from jaxca.data.threads import mapped
 from jaxca.search.cache import Cache
-from jaxca.search.label_files import ROW_GROUP, LabelReader
+from jaxca.search.label_files import LabelReader
+from jaxca.storage.files import ROW_GROUP
 
 CACHE_BYTES = 1 << 28
 _LEAST_FOR_THREADS = 32

@@ -79,8 +79,8 @@ def elements(cell: Cell) -> list[str]:
 
 
 def plain_name(cell: str) -> str:
-    """Return what is compared of a label or a kept value: all but its case, its spacing and how accents are encoded."""
-    folded = unicodedata.normalize("NFD", cell).casefold()
+    """Return a label or a kept value without its case, its spacing or its choice among equivalent characters."""
+    folded = unicodedata.normalize("NFKD", cell).casefold()
     folded = folded.replace("ı", "i").replace("i\u0307", "i")  # in Turkish, I is the capital of ı, and İ that of i
     return " ".join(unicodedata.normalize("NFC", folded).split())
 

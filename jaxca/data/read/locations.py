@@ -13,7 +13,7 @@ from typing import Any
 import xxhash
 
 from jaxca.data.read.files import File
-from jaxca.data.urls import Location, as_url, display_name, file_system, local_copy
+from jaxca.data.urls import Location, as_url, display_name, file_system, files_under, local_copy
 from jaxca.errors import JaxcaError, log
 
 STDIN = Path("-")
@@ -87,25 +87,20 @@ def _walk(folder: Path) -> Iterator[PurePosixPath]:
 
 def _find_remote(url: str, encoding: str | None) -> File | dict[PurePosixPath, File]:
     name = display_name(url)
-    with file_system(url) as (store, path):
+    listed = files_under(url)
+    if not listed:
+        raise JaxcaError(f"{name} does not exist. Check the URL and your access to it.")
+    with file_system(url) as (store, _):
 
         def remote_file(details: dict[str, Any], name: str) -> File:
             stamps = [str(value) for key, value in sorted(details.items()) if key.lower() in _STAMP_KEYS]
             stamp = " ".join(stamps) or store.ukey(details["name"])
             return File(PurePosixPath(details["name"]), name, details["size"], stamp, encoding, store=store)
 
-        try:
-            details = store.info(path)
-        except FileNotFoundError:
-            raise JaxcaError(f"{name} does not exist. Check the URL and your access to it.") from None
-        if details["type"] == "file" and not details["name"].endswith("/"):
-            return remote_file(details, name)
-        files = {}
-        for key, details in store.find(path, detail=True).items():
-            inner = PurePosixPath(key).relative_to(path)
-            if inner.parts and not key.endswith("/"):  # buckets mark a folder with an empty object
-                files[inner] = remote_file(details, f"{name.rstrip('/')}/{inner}")
-        return files
+        if "" in listed:
+            return remote_file(listed[""], name)
+        folder = name.rstrip("/")
+        return {PurePosixPath(inner): remote_file(details, f"{folder}/{inner}") for inner, details in listed.items()}
 
 
 @contextmanager

@@ -14,6 +14,9 @@ from jaxca.errors import JaxcaError
 
 _UNIT = re.compile(r"[%$£¥€₹₩₽]")
 _AROUND_A_NUMBER = re.compile(rf"[\s'’]|{_UNIT.pattern}")
+_PLAIN_CHARACTERS = str.maketrans("０１２３４５６７８９．，－−％￥", "0123456789.,--%¥")
+_AS_IN_ACCOUNTS = re.compile(r"\((.+)\)|(.+)-")
+"""A negative number, in brackets or with its sign last."""
 _WRITTEN_WITH = {
     mark: re.compile(
         rf"[-+]?(?=\{mark}?\d)([1-9]\d{{0,2}}(\{group}\d\d\d?)*\{group}\d\d\d|\d*)(\{mark}\d*)?([eE][-+]?\d{{1,3}})?"
@@ -45,7 +48,10 @@ def has_digit(cell: str) -> bool:
 
 def read_number(text: str, mark: str = ".") -> Decimal | None:
     """Return the number that a text spells with this decimal mark, if it does."""
-    bare = _AROUND_A_NUMBER.sub("", text).replace("−", "-")
+    bare = _AROUND_A_NUMBER.sub("", text.translate(_PLAIN_CHARACTERS))
+    negative = _AS_IN_ACCOUNTS.fullmatch(bare)
+    if negative:
+        bare = f"-{negative[1] or negative[2]}"
     if not _WRITTEN_WITH[mark].fullmatch(bare):
         return None
     return Decimal(bare.replace(",", "") if mark == "." else bare.replace(".", "").replace(",", "."))
