@@ -27,6 +27,7 @@ from jaxca.cli.options import (
     NewModel,
     Recipe,
     Seed,
+    Teacher,
     TextColumns,
     reading,
 )
@@ -47,6 +48,7 @@ def opened(model: Path, device: str | None = None) -> "Doc2Vec":
 def train(
     corpus: Corpus,
     output: NewModel,
+    teacher: Teacher = None,
     weights: Annotated[str | None, Option(help="context, idf, none, cnn or gru. [default: context]")] = None,
     vector_size: Annotated[int | None, Option(help="[default: 300]")] = None,
     epochs: Annotated[int | None, Option(help="[default: from the corpus's size]")] = None,
@@ -91,7 +93,14 @@ def train(
         model = Doc2Vec(**settings)
         options = reading(text_columns, id_column, keep_columns, encoding)
         model.fit(
-            corpus, dev=dev, cache_dir=cache_dir, chunk=chunk, include=include or (), exclude=exclude or (), **options
+            corpus,
+            teacher=teacher,
+            dev=dev,
+            cache_dir=cache_dir,
+            chunk=chunk,
+            include=include or (),
+            exclude=exclude or (),
+            **options,
         )
         if leads:
             if not force and locations.manifest_if_any(output).get("checksum") != revision:
@@ -110,6 +119,7 @@ def add(
     include: Include = None,
     exclude: Exclude = None,
     replace: Annotated[bool, Option("--replace", help="Replace the stored documents that have the same ids.")] = False,
+    teacher: Annotated[str | None, Option(metavar="NAME|FOLDER", help="The model's teacher, if it has moved.")] = None,
     device: Device = None,
     as_json: Json = False,
 ) -> None:
@@ -119,7 +129,7 @@ def add(
     with locations.locked(model):
         loaded = opened(model, device)
         options = reading(text_columns, id_column, keep_columns, encoding)
-        loaded.add(corpus, replace=replace, include=include or (), exclude=exclude or (), **options)
+        loaded.add(corpus, replace=replace, teacher=teacher, include=include or (), exclude=exclude or (), **options)
         loaded.save(model)
         _report(model, as_json, unknown_share=loaded.unknown_share_)
 
@@ -129,6 +139,7 @@ def retrain(
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="MODEL", help="Write a new model, and leave this one as it is.")
     ] = None,
+    teacher: Annotated[str | None, Option(metavar="NAME|FOLDER", help="Another teacher; None for none.")] = None,
     seed: Seed = None,
     recipe: Recipe = None,
     assignments: Annotated[
@@ -158,10 +169,31 @@ def retrain(
         jobs.training(target, checkpoint_dir, checkpoint_every, settings.get("device"), metrics, distributed) as leads,
         locations.locked(model) if leads and target.resolve() == model.resolve() else nullcontext(),
     ):
-        loaded = opened(model).retrain(**settings)
+        loaded = opened(model).retrain(teacher=False if teacher in ("None", "none") else teacher, **settings)
         if leads:
             loaded.save(target)
             _report(target, as_json)
+
+
+def learn(
+    model: Model,
+    pairs: Annotated[Path, Argument(metavar="PAIRS", help="A table of queries, each with its right document's id.")],
+    query_column: Annotated[str, Option(metavar="NAME", help="The column of the queries.")] = "query",
+    id_column: Annotated[str, Option(metavar="NAME", help="The column of the documents' ids.")] = "id",
+    encoding: Encoding = None,
+    device: Device = None,
+    as_json: Json = False,
+) -> None:
+    """Improve search from past questions or clicks. The model changes only if held-out queries do no worse."""
+    from jaxca.storage import locations
+
+    with locations.locked(model):
+        loaded = opened(model, device)
+        loaded.learn(pairs, query_column=query_column, id_column=id_column, encoding=encoding)
+        if loaded.learning_["kept"]:
+            loaded.save(model)
+        if as_json or loaded.learning_["kept"]:
+            _report(model, as_json, **loaded.learning_)
 
 
 def remove(model: Model, ids: Annotated[list[str], Argument(metavar="ID...")], as_json: Json = False) -> None:
@@ -187,6 +219,9 @@ def info(
         log.info("Every file matches its checksum.")
     about = manifest["about"]
     facts = {"kind": manifest["kind"], "format_version": manifest["jaxca_format_version"], **about.get("counts", {})}
+    teacher = about.get("encoder", {}).get("teacher")
+    if teacher:
+        facts["teacher"] = teacher["name"] or "a Python function"
     facts |= {"fingerprint": about.get("fingerprint"), "versions": manifest["versions"]}
     details = {name: about.get(name, {}) for name in ("user_data", "history", "settings")}
     if as_json:
@@ -217,6 +252,11 @@ def _check_replaceable(output: Path, advice: str = "To replace it all the same, 
             f"over it would undo that. To learn again from the documents that it holds, run: jaxca retrain {output}. "
             f"{advice}"
         )
+    if about.get("counts", {}).get("pairs"):
+        raise JaxcaError(
+            f"{output} has learnt from {about['counts']['pairs']:,} pair(s), and training over it would lose them. "
+            f"To train again and keep them, run: jaxca retrain {output}. {advice}"
+        )
     return manifest.get("checksum")
 
 
@@ -235,4 +275,4 @@ def _report(model: Path, as_json: bool, **more: Any) -> None:
         log.info(f"Saved {display_name(model)}: {counts['documents']:,} documents, {counts['words']:,} words")
 
 
-COMMANDS: list[Any] = [train, add, remove, retrain, info]
+COMMANDS: list[Any] = [train, add, remove, retrain, learn, info]

@@ -22,6 +22,9 @@ Include = Annotated[
 ]
 Exclude = Annotated[list[str] | None, Option(metavar="GLOB", help="Of a folder, leave these files out. May repeat.")]
 Encoding = Annotated[str | None, Option(metavar="NAME", help="Of the input files, such as gbk. [default: detected]")]
+Teacher = Annotated[
+    str | None, Option(metavar="NAME|FOLDER", help="A sentence-transformers model that reads the texts once.")
+]
 Seed = Annotated[int | None, Option(help="[default: 0]")]
 Device = Annotated[str | None, Option(help="cpu, gpu or tpu. [default: the best present]")]
 Recipe = Annotated[Path | None, Option("--config", metavar="FILE", help="A TOML file of settings.")]

@@ -12,11 +12,13 @@ import numpy as np
 from jaxtyping import Bool, Float32
 
 from jaxca.data.bags import Bags
-from jaxca.data.corpus import Corpus, rounded_up
+from jaxca.data.corpus import Corpus, padded, rounded_up
 from jaxca.data.read.documents import Documents
+from jaxca.data.text.hashing import keys_of
+from jaxca.data.text.packing import pack_strings
 from jaxca.data.text.reader import TextReader
 from jaxca.data.text.tokens import Tokenizer
-from jaxca.data.text.vocabulary import Encoded, Vocabulary
+from jaxca.data.text.vocabulary import Encoded, Vocabulary, find_keys
 from jaxca.data.threads import mapped
 from jaxca.embed.pooling import Pooled, Pooling
 from jaxca.embed.table import WordTable
@@ -151,6 +153,37 @@ class Encoder:
             return self
         return dataclasses.replace(self, shift_model=dataclasses.replace(self.shift_model, network=regressor))
 
+    def with_mean_factor(self, mean_factor: float) -> "Encoder":
+        """Return the encoder with the corpus's mean context factor, if it has such factors."""
+        if self.pooling.temperature is None:
+            return self
+        return dataclasses.replace(self, pooling=dataclasses.replace(self.pooling, mean_factor=mean_factor))
+
+    def with_words(self, words: list[str]) -> "Encoder":
+        """Return the encoder with a row for each of these words too. Every text keeps its vector."""
+        old = self.vocabulary
+        words = list(dict.fromkeys(words))
+        words = [words[number] for number in np.flatnonzero(find_keys(old.word_keys, keys_of(words)) < 0).tolist()]
+        tokens, new_terms = old.look_up(words, self.reader.terms)
+        word_keys = np.concatenate([old.word_keys, keys_of(words)])
+        term_keys = np.concatenate([old.term_keys, keys_of(new_terms)])
+        word_order = word_keys.argsort()
+        row_order = term_keys.argsort()
+        every_word = old.words + words
+        vocabulary = Vocabulary(
+            pack_strings([every_word[number] for number in word_order.tolist()]),
+            word_keys[word_order],
+            row_order.argsort()[np.concatenate([old.word_rows, tokens])[word_order]].astype(np.int32),
+            padded(old.word_counts, len(word_keys))[word_order],
+            term_keys[row_order],
+        )
+        return dataclasses.replace(
+            self,
+            vocabulary=vocabulary,
+            table=self.table.with_terms(new_terms).keeping(row_order, vocabulary),
+            weighting=self.weighting.keeping(np.where(row_order < len(old), row_order, -1)),
+        )
+
     def keeping(self, words: Bool[np.ndarray, " words"]) -> "Encoder":
         """Return the encoder without the other words, and without the rows that only they used."""
         vocabulary, rows = self.vocabulary.keeping(words)
@@ -164,7 +197,7 @@ class Encoder:
 
     def stored(self) -> tuple[dict[str, Any], dict[str, Any]]:
         """Return the constants and the arrays."""
-        constants: dict[str, Any] = {"reader": dataclasses.asdict(self.reader), "ranking": self.ranking}
+        constants: dict[str, Any] = {"reader": self.reader.stored(), "ranking": self.ranking}
         arrays = {"vocabulary": self.vocabulary.arrays()}
         for name in _STORED_PARTS:
             part = getattr(self, name)
@@ -183,9 +216,9 @@ class Encoder:
             shift_model = ShiftModel.restore(constants["shift_model"], arrays["shift_model"])
         teacher = None
         if "teacher" in constants:
-            teacher = TeacherRecord(constants["teacher"]["name"], arrays["teacher"]["probes"])
+            teacher = TeacherRecord(constants["teacher"]["name"], **arrays["teacher"])
         return cls(
-            TextReader.restore(constants["reader"]),
+            TextReader.restore(constants["reader"], vocabulary),
             vocabulary,
             WordTable.restore(constants["table"], arrays["table"], vocabulary),
             Weighting.restore(constants["weighting"], arrays["weighting"]),

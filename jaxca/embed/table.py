@@ -68,6 +68,16 @@ class WordTable:
             return self.spelling.vectors(terms) * self.spelling_norm
         return np.zeros((len(terms), self.vector_size), np.float32)
 
+    def with_terms(self, terms: list[str]) -> "WordTable":
+        """Return the table with further rows, which hold the vectors that these unseen terms have now."""
+        new = Rounded.of(self.unseen_vectors(terms), str(self.rows.codes.dtype))
+
+        def longer(table: Rounded) -> Rounded:
+            return Rounded(np.concatenate([table.codes, new.codes]), np.concatenate([table.scales, new.scales]))
+
+        skipgram_rows = None if self.skipgram_rows is None else longer(self.skipgram_rows)
+        return dataclasses.replace(self, rows=longer(self.rows), skipgram_rows=skipgram_rows)
+
     def keeping(self, rows: Int[np.ndarray, " kept"], vocabulary: Vocabulary) -> "WordTable":
         """Return the table with these rows, in this order, as that of another vocabulary."""
 

@@ -24,6 +24,10 @@ TABLE_SHARE = 0.4
 helps most with neighbours and clusters."""
 USUAL_TOKEN_LIMIT = 256
 """Assumed of a function without a `max_seq_length`."""
+LONGEST_PASSAGE = 512
+"""Tokens. Attention over more takes much time and memory, even where a teacher allows it."""
+MOST_WORDS = 50_000
+"""Of a tokeniser's vocabulary, which lists its commonest first. Each may add a row to the table."""
 RESERVED_TOKENS = 16
 """Room for a prompt and for the marks at a text's ends."""
 TEXTS_PER_CALL = 512
@@ -51,6 +55,7 @@ class Teacher:
     """Gives the words that it knows, which queries may use although the corpus does not."""
     name: str | None = None
     """What loads it again, if anything does."""
+    device: str = "the teacher's device"
 
     @classmethod
     def of(cls, given: Any, device: str = "auto") -> "Teacher":
@@ -87,14 +92,21 @@ class Teacher:
 
         def list_words() -> list[str]:
             # WordPiece marks the pieces that go on with a word, and the other schemes those that begin one.
-            vocabulary = sorted(tokenizer.get_vocab())
+            numbers = tokenizer.get_vocab()
+            vocabulary = sorted(numbers, key=numbers.get)
             beginnings = [piece[1:] for piece in vocabulary if piece[:1] in ("▁", "Ġ")]
-            return [word for word in beginnings or vocabulary if word.isalnum()]
+            return [word for word in beginnings or vocabulary if word.isalnum()][:MOST_WORDS]
 
-        limit = model.max_seq_length
-        if not (hasattr(tokenizer, "tokenize") and math.isfinite(limit)):  # a static model, which reads any length
-            return cls(encoder("document"), encoder("query"), _estimate_tokens, USUAL_TOKEN_LIMIT, list_words, name)
-        return cls(encoder("document", "passage", "corpus"), encoder("query"), count_tokens, limit, list_words, name)
+        is_transformer = hasattr(tokenizer, "tokenize")  # and not a static model, which reads any length
+        return cls(
+            encoder("document", "passage", "corpus"),
+            encoder("query"),
+            count_tokens if is_transformer else _estimate_tokens,
+            min(model.max_seq_length, LONGEST_PASSAGE),
+            list_words,
+            name,
+            str(model.device),
+        )
 
     def documents(self, texts: Sequence[str]) -> Vectors:
         """Return a unit vector for each document."""
@@ -142,12 +154,18 @@ class TeacherRecord:
 
     name: str | None
     probes: Vectors
+    centre: Float32[np.ndarray, " dim"]
+    """What is taken from each of its vectors, where they are all too much alike. For most teachers it is zero."""
     _loaded: list[tuple[Any, Teacher]] = field(default_factory=list, repr=False)
     """The teacher that was last used in this process, with the argument that gave it."""
 
     @classmethod
-    def of(cls, teacher: Teacher) -> "TeacherRecord":
-        return cls(teacher.name, teacher.probes, [(teacher, teacher)])
+    def of(cls, teacher: Teacher, centre: Float32[np.ndarray, " dim"]) -> "TeacherRecord":
+        return cls(teacher.name, teacher.probes, centre, [(teacher, teacher)])
+
+    def centred(self, vectors: Vectors) -> Vectors:
+        """Return the teacher's unit vectors as the model uses them. Zero stays zero."""
+        return unit(vectors - self.centre) * vectors.any(axis=1, keepdims=True)
 
     def load(self, given: Any, device: str, purpose: str) -> Teacher:
         """Return the teacher: the `given` one if it is the same, or with None or True, the one that can be found."""
@@ -172,11 +190,11 @@ class TeacherRecord:
 
     def stored(self) -> tuple[dict[str, Any], dict[str, Any]]:
         """Return the constants and the arrays."""
-        return {"name": self.name}, {"probes": self.probes}
+        return {"name": self.name}, {"probes": self.probes, "centre": self.centre}
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Leave the teacher itself out of a pickle."""
-        return TeacherRecord, (self.name, self.probes)
+        return TeacherRecord, (self.name, self.probes, self.centre)
 
     def _matches(self, probes: Vectors) -> bool:
         if probes.shape != self.probes.shape:

@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -26,17 +25,6 @@ class Normalizer(NamedTuple):
     """The largest logit. New text is clipped to it, so its ψ never exceeds the corpus's largest."""
     log_mean: float = 0.0
     """`log mean exp(logits − top)`."""
-
-    @classmethod
-    def fit(cls, blocks: Iterable[Float[np.ndarray, " n"]]) -> "Normalizer":
-        """Find the constants in one streaming pass in log space."""
-        top, total, count = -math.inf, 0.0, 0
-        for logits in blocks:
-            if len(logits):
-                new_top = max(top, float(logits.max()))
-                total = total * math.exp(top - new_top) + float(np.exp(logits - new_top).sum())
-                top, count = new_top, count + len(logits)
-        return cls(top, math.log(total / count))
 
     def __call__(self, logits: Float[np.ndarray, " n"]) -> Float32[np.ndarray, " n"]:
         return np.exp(np.minimum(logits - self.top, 0) - self.log_mean).clip(FLOOR).astype(np.float32)

@@ -23,8 +23,10 @@ from jaxca.embed.encoder import Measure
 from jaxca.errors import JaxcaError, check_keywords
 from jaxca.estimators import searching
 from jaxca.estimators.document_model import KIND, DocumentModel
+from jaxca.estimators.past_queries import given_pairs
 from jaxca.estimators.searching import Hits, Selection
 from jaxca.estimators.sentence_encoder import SentenceEncoder
+from jaxca.estimators.teacher_reading import embed_with_teacher
 from jaxca.estimators.transformer import (
     NO_TARGET,
     Transformer,
@@ -90,6 +92,7 @@ class Doc2Vec(Transformer, SentenceEncoder):
         *,
         ids: Iterable[Any] | None = None,
         chunk: bool = False,
+        teacher: Any = None,
         occurrence_weights: Iterable[Sequence[float]] | None = None,
         dev: Location | Pairs | None = None,
         cache_dir: Location | None = None,
@@ -100,6 +103,8 @@ class Doc2Vec(Transformer, SentenceEncoder):
     ) -> Self:
         """Train on `texts`; `y` is ignored. `chunk` cuts a folder's files at their headings and paragraphs.
 
+        `teacher` is a pretrained encoder that reads the corpus: a sentence-transformers name, folder or model, or a
+        function from a list of strings to an array.
         `occurrence_weights` give each text a weight for each of its tokens, in place of the model's own. `dev` holds
         rated pairs that choose the temperature. `cache_dir` keeps finished stages for other runs. `mesh` names the
         devices, `regressor` is your own Flax network, and `callback` receives each stage's progress.
@@ -122,23 +127,31 @@ class Doc2Vec(Transformer, SentenceEncoder):
                 dev=dev if dev is None or isinstance(dev, Pairs) else read_pairs(dev),
                 regressor=regressor,
                 cache=None if cache_dir is None else Path(cache_dir),
+                teacher=teacher,
             )
         self._model = dataclasses.replace(model, folder_file=corpus.folder_file if ids is None else None)
         self._origins = {}
         return self
 
     def fit_transform(self, texts: Any, y: Any = NO_TARGET, **options: Any) -> Vectors:
-        """Train on `texts`, and return their vectors."""
+        """Train on `texts`, and return their vectors, of the same kind as those that `transform` gives later."""
         if y is not NO_TARGET and not any(map(options.get, COLUMNS)):  # a pipeline's step reads all that it is given
             options["text_columns"] = feature_columns(texts)
-        return self._output(self.fit(texts, **options).model.collection[:], texts)
+        if options.get("teacher") is None:
+            return self._output(self.fit(texts, **options).model.collection[:], texts)
+        texts = list(texts) if isinstance(texts, Iterator) else texts
+        reading = {name: value for name, value in options.items() if name in READING}
+        return self.fit(texts, **options).transform(texts, **reading)
 
     @check_keywords(*READING)
-    def transform(self, texts: Any, **reading: Any) -> Vectors:
-        """Return text `i`'s vector as row `i`, whatever else is in the batch. A text with no words gets zeros."""
+    def transform(self, texts: Any, *, teacher: Any = None, **reading: Any) -> Vectors:
+        """Return text `i`'s vector as row `i`, whatever else is in the batch. A text with no words gets zeros.
+
+        A taught model runs its teacher only if `teacher` is True, or is that teacher.
+        """
         if not reading and type(texts) is not list:
             reading = {"text_columns": transformed_columns(texts, self.columns.get("text_columns", ()))}
-        return self._output(self._embed(texts, **reading), texts)
+        return self._output(self._embed(texts, teacher=teacher, **reading), texts)
 
     @check_keywords(*READING)
     def write_vectors(
@@ -188,6 +201,7 @@ class Doc2Vec(Transformer, SentenceEncoder):
         ids: Any = None,
         where: Any = None,
         min_score: float | None = None,
+        teacher: Any = None,
         **reading: Any,
     ) -> Hits:
         """Return, for each text or each stored id, the `k` nearest stored documents by cosine, best first."""
@@ -195,7 +209,7 @@ class Doc2Vec(Transformer, SentenceEncoder):
             raise JaxcaError("give either a list of texts or a list of ids.")
         model = self.model
         wanted, own = Selection(model, k, where, min_score), None if ids is None else model.collection.rows_of(ids)
-        queries = self._embed(texts, model, **reading) if own is None else model.collection[own]
+        queries = self._embed(texts, model, teacher, **reading) if own is None else model.collection[own]
         with (devices := self._devices).as_default():
             return searching.similar(model, queries, own, wanted, devices)
 
@@ -210,6 +224,7 @@ class Doc2Vec(Transformer, SentenceEncoder):
         syntax: bool = False,
         exact: bool = False,
         marks: Sequence[str] | None = ("**", "**"),
+        teacher: Any = None,
         **reading: Any,
     ) -> Hits:
         """Return, for each query, the `k` stored documents that best match its words and its vector, best first.
@@ -217,8 +232,9 @@ class Doc2Vec(Transformer, SentenceEncoder):
         `where` filters on kept columns, as in `{"team": "cards", "price": {"<": 20}}`. With `syntax`, a query may hold
         `"a phrase"` and `-word`. `exact` ranks every document of a large collection, and not only the candidates.
         A hit has its best `passage`, and the same `marked` with `marks` around the query's words; None skips both.
+        With `teacher`, which is True or the model's teacher itself, that reads the queries too.
         """
-        model, embed = self._model_and_embed()
+        model, embed = self._model_and_embed(teacher)
         wanted = Selection(model, k, where, min_score)
         texts = [text for block in self._blocks(queries, reading) for text in block.texts]
         with (devices := self._devices).as_default():
@@ -252,24 +268,36 @@ class Doc2Vec(Transformer, SentenceEncoder):
         return correlations(self._embed([*pairs.first, *pairs.second]), pairs.scores)
 
     @check_keywords("text_columns", "id_column", "encoding")
-    def evaluate_search(self, queries: Any, qrels: Any, *, exact: bool = False, **reading: Any) -> dict[str, float]:
+    def evaluate_search(
+        self, queries: Any, qrels: Any, *, exact: bool = False, teacher: Any = None, **reading: Any
+    ) -> dict[str, float]:
         """Return the mean nDCG@10, recall@100 and MRR of `search`.
 
         The arguments are files of BEIR or TREC, or else `{query id: text}` and `{query id: {document id: grade}}`.
         """
-        model, embed = self._model_and_embed()
+        model, embed = self._model_and_embed(teacher)
         with (devices := self._devices).as_default():
             return searching.evaluate(model, queries, qrels, embed, devices, exact, reading)
 
     @check_keywords(*READING)
-    def add(self, texts: Any, *, ids: Iterable[Any] | None = None, replace: bool = False, **reading: Any) -> Self:
+    def add(
+        self,
+        texts: Any,
+        *,
+        ids: Iterable[Any] | None = None,
+        replace: bool = False,
+        teacher: Any = None,
+        **reading: Any,
+    ) -> Self:
         """Embed more documents and keep them, with `replace` in the place of those that have their ids.
 
         Nothing is retrained, so the others stay as they are. `unknown_share_` then tells how many of the new words
-        have no trained vector.
+        have no trained vector. A taught model runs its teacher, which has to be given if it was a function.
         """
         from jaxca.estimators import syncing
 
+        if teacher is not None:
+            self.model.load_teacher(teacher, self.device, "add documents")
         with self._changing, (devices := self._devices).as_default():
             self._model, self.unknown_share_ = syncing.added(
                 self.model, texts, ids, replace, reading, devices, Progress.current()
@@ -278,35 +306,67 @@ class Doc2Vec(Transformer, SentenceEncoder):
         return self
 
     @check_keywords()
-    def sync(self, folder: Location, *, force: bool = False) -> dict[str, Any]:
+    def sync(self, folder: Location, *, force: bool = False, teacher: Any = None) -> dict[str, Any]:
         """Add, replace and remove documents, so that the model holds its folder's files as they are now.
 
         Returns the files that were `added`, `replaced` and `removed`, and the number of those `unchanged`.
         """
         from jaxca.estimators import syncing
 
+        if teacher is not None:
+            self.model.load_teacher(teacher, self.device, "add documents")
         with self._changing, (devices := self._devices).as_default():
             self._model, report = syncing.synced(self.model, folder, force, devices, Progress.current())
             self._has_removed |= bool(report["replaced"] or report["removed"])
         return report
 
     def retrain(
-        self, *, regressor: Any = None, mesh: Any = None, callback: Listener | None = None, **settings: Any
+        self,
+        *,
+        teacher: Any = None,
+        regressor: Any = None,
+        mesh: Any = None,
+        callback: Listener | None = None,
+        **settings: Any,
     ) -> Self:
-        """Train again on the stored texts, and keep their ids and columns. A setting of None restores its default."""
-        from jaxca.estimators import retraining
+        """Train again on the stored texts, and keep their ids and columns. A setting of None restores its default.
+
+        A taught model runs its teacher again, unless `teacher` gives another, or is False for none.
+        """
+        from jaxca.estimators import learning, retraining
         from jaxca.train.run import Run
 
         with self._changing:
             chosen = retraining.settings_for(self.model, self.get_params(), settings)
             run = Run(Devices(chosen.model.device, mesh), Progress.current(callback))
             with run.devices.as_default():
-                self._model = retraining.retrained(run, self.model, chosen, regressor)
+                model = retraining.retrained(run, self.model, chosen, regressor, teacher)
+                if self.model.past_queries is not None:
+                    model = learning.learn_again(run, model, self.model.past_queries)
+                self._model = model
             return self.set_params(**DocumentSettings.defaults() | chosen.given)
 
     @check_keywords()
+    def learn(
+        self, pairs: Any, *, query_column: str = "query", id_column: str = "id", encoding: str | None = None
+    ) -> Self:
+        """Improve search from past queries, each with the id of its right document: a list of pairs, or a table.
+
+        Some queries are held out first, and the model stays as it is if those get worse. `learning_` then has their
+        scores `before` and `after`, and whether the result was `kept`.
+        """
+        from jaxca.estimators import learning
+        from jaxca.train.run import Run
+
+        given = given_pairs(pairs, query_column, id_column, encoding)
+        run = Run(self._devices, Progress.current())
+        with self._changing, run.devices.as_default():
+            self._model, self.learning_ = learning.learn(run, self.model, given)
+        return self
+
+    @check_keywords()
     def remove(self, ids: Iterable[Any]) -> Self:
-        """Drop documents with their texts, and the words that no other document holds."""
+        """Drop documents with their texts and past queries, and the words that no other document holds."""
         if isinstance(ids, str):
             raise JaxcaError(f"ids must be a list, such as [{ids!r}].")
         for origin in self._origins:  # a removal that was killed may have left the documents' files behind
@@ -423,18 +483,25 @@ class Doc2Vec(Transformer, SentenceEncoder):
     def _devices(self) -> Devices:
         return Devices(self.device)
 
-    def _embed(self, texts: Any, model: DocumentModel | None = None, **reading: Any) -> Vectors:
+    def _embed(self, texts: Any, model: DocumentModel | None = None, teacher: Any = None, **reading: Any) -> Vectors:
         model = model or self.model
+        if teacher is not None and teacher is not False:
+            read = model.load_teacher(teacher, self.device, "embed texts").documents
+            listed = [text for block in self._blocks(texts, reading) for text in block.texts]
+            return embed_with_teacher(model.encoder, read, listed, self._devices)
         alone = type(texts) is list and len(texts) == 1 and type(texts[0]) is str and self.device == "auto"
         if alone and (vector := model.encoder.embed_one(texts[0], model.output_rounding)) is not None:
             return vector
         with (devices := self._devices).as_default():
             return model.embed(self._blocks(texts, reading), devices, Progress.current())
 
-    def _model_and_embed(self) -> tuple[DocumentModel, searching.Embed]:
+    def _model_and_embed(self, teacher: Any = None) -> tuple[DocumentModel, searching.Embed]:
         """Return the model with its own way to embed, which stay together while another thread retrains."""
         model = self.model
-        return model, lambda texts: self._embed(texts, model)
+        if teacher is None or teacher is False:
+            return model, lambda texts: self._embed(texts, model)
+        read = model.load_teacher(teacher, self.device, "search").queries
+        return model, lambda texts: embed_with_teacher(model.encoder, read, texts, self._devices)
 
     def _blocks(self, texts: Any, reading: dict[str, Any]) -> Iterable[Documents]:
         if isinstance(texts, Documents):

@@ -11,11 +11,15 @@ from jaxtyping import Int
 
 from jaxca.data.read import Documents, InputShard
 from jaxca.data.spool import Spool
+from jaxca.data.text.hashing import keys_of
 from jaxca.data.text.reader import TextReader
 from jaxca.embed.encoder import Encoder, Read
 from jaxca.embed.pooling import Pooled
+from jaxca.embed.teacher import Teacher
 from jaxca.errors import JaxcaError, log
 from jaxca.estimators import parts
+from jaxca.estimators.past_queries import PastQueries
+from jaxca.estimators.teacher_reading import TeacherReading
 from jaxca.runtime.devices import Devices
 from jaxca.runtime.progress import Progress
 from jaxca.search.collection import Collection
@@ -62,6 +66,7 @@ class DocumentModel:
     record: Record
     folder_file: ArrayFile | None = None
     """What the files of the model's folders were when they were read, for `sync`."""
+    past_queries: PastQueries | None = None
 
     @classmethod
     def of(cls, encoder: Encoder, collection: Collection, record: Record) -> "DocumentModel":
@@ -82,6 +87,15 @@ class DocumentModel:
                 stage.advance(len(pooled.totals))
         parts.note_empty(empty)
         return vectors.finish()
+
+    def load_teacher(self, given: Any, device: str, purpose: str) -> Teacher:
+        """Return the model's teacher: the `given` one, which is checked and remembered, or with None the last one."""
+        if self.encoder.teacher is None:
+            raise JaxcaError(
+                f"cannot {purpose} with a teacher: this model was trained without one, so its vectors are of another "
+                "kind. Leave the teacher out, or retrain with it."
+            )
+        return self.encoder.teacher.load(given, device, purpose)
 
     @property
     def output_rounding(self) -> str:
@@ -114,8 +128,9 @@ class DocumentModel:
         and so are any `stale` rows.
         """
         encoder, old, work = self.encoder, self.collection, Workspace()
+        teacher = None if encoder.teacher is None else self.load_teacher(None, devices.kind, "add documents")
         with progress.stage("reading", 0) as stage:
-            shards = parts.tokenise(work, encoder.reader, source, old.labels.has_texts, stage)
+            shards = parts.tokenise(work, encoder.reader, source, old.labels.has_texts, stage, teacher is not None)
         labelled = parts.label(work, shards, None if ids is None else given_ids(ids), old.next_number)
         if replace and shards and not labelled.named:
             raise JaxcaError("to replace documents, the new ones need their ids. Name a column with id_column=.")
@@ -126,10 +141,13 @@ class DocumentModel:
                 "document with replace=True (--replace)."
             )
         unknown_counts: list[int] = []
+        reading = None if teacher is None else TeacherReading(work, teacher, shards, progress)
 
         def embed(number: int, shard: TokenShard) -> Iterable[Pooled]:
             encoded = shard.encoded(encoder.vocabulary, encoder.reader)
             unknown_counts.append(int(np.count_nonzero(encoded.tokens >= len(encoder.vocabulary))))
+            if reading is not None:
+                return reading.embed(number, encoder, encoded, self.storage, devices)
             return encoder.embed_all([Read(shard.words(), shard.corpus, encoded)], self.storage, devices)
 
         occurrences = sum(shard.size for shard in shards)
@@ -142,23 +160,34 @@ class DocumentModel:
             model = model.without(outdated)
         return model, _note_unknown(sum(unknown_counts), occurrences)
 
+    def with_encoder(self, encoder: Encoder) -> "DocumentModel":
+        """Return the model with another encoder, and so with another file for that."""
+        return dataclasses.replace(self, encoder=encoder, encoder_file=ArrayFile(encoder.stored()[1]))
+
     def without(self, rows: Int[np.ndarray, " n"]) -> "DocumentModel":
-        """Return the model without these documents, and without the words that no other document holds."""
-        (collection, gone), vocabulary = self.collection.without(rows), self.encoder.vocabulary
+        """Return the model without these documents and their past queries, and without the words that only they had."""
+        collection, gone = self.collection.without(rows)
+        vocabulary = self.encoder.vocabulary
         record = dataclasses.replace(self.record, removed=self.record.removed + len(self.collection) - len(collection))
         suspects = np.flatnonzero(np.isin(vocabulary.word_keys.astype(gone.forms.dtype), gone.forms))
-        kept, words = np.ones(len(vocabulary.word_keys), bool), [vocabulary.words[i] for i in suspects.tolist()]
+        words = [vocabulary.words[number] for number in suspects.tolist()]
+        kept = np.ones(len(vocabulary.word_keys), bool)
         kept[suspects] = ~np.isin(word_keys(self.encoder.reader, words).joined(), gone.joined())
-        if kept.all():
-            return dataclasses.replace(self, collection=collection, record=record)
-        return dataclasses.replace(
-            self.of(self.encoder.keeping(kept), collection, record), folder_file=self.folder_file
-        )
+        past_queries = self.past_queries
+        if past_queries is not None:
+            past_queries, query_words = past_queries.within(collection.labels, self.encoder.reader)
+            kept &= ~(np.isin(vocabulary.word_keys, keys_of(query_words)) & (vocabulary.word_counts == 0))
+        model = dataclasses.replace(self, collection=collection, record=record, past_queries=past_queries)
+        return model if kept.all() else model.with_encoder(self.encoder.keeping(kept))
 
     def stored(self) -> Stored:
         counts = self.encoder.vocabulary.word_counts
-        about = {
-            "counts": {"documents": len(self.collection), "words": len(counts), "tokens": int(counts.sum())},
+        about: dict[str, Any] = {
+            "counts": {
+                "documents": len(self.collection),
+                "words": int(np.count_nonzero(counts)),
+                "tokens": int(counts.sum()),
+            },
             "user_data": self._user_data(),
             **vars(self.record),
             "encoder": self.encoder.stored()[0],
@@ -167,6 +196,9 @@ class DocumentModel:
         files = {"encoder": self.encoder_file, **self.collection.files()}
         if self.folder_file is not None:
             files["folder"] = self.folder_file
+        if self.past_queries is not None:
+            about["counts"]["pairs"] = self.past_queries.count
+            files["pairs"] = self.past_queries.file
         return Stored(KIND, about, files)
 
     @classmethod
@@ -174,12 +206,14 @@ class DocumentModel:
         about, file = stored.about, stored.files["encoder"]
         record = Record(**{field.name: about[field.name] for field in dataclasses.fields(Record)})
         collection = Collection.of_files(stored.files, about["next_number"])
+        past_queries = PastQueries(stored.files["pairs"], about["counts"]["pairs"]) if "pairs" in stored.files else None
         return cls(
             Encoder.restore(about["encoder"], file.lazy_arrays("codes")),
             file,
             collection,
             record,
             stored.files.get("folder"),
+            past_queries,
         )
 
     def _user_data(self) -> list[str]:
@@ -191,6 +225,8 @@ class DocumentModel:
         ]
         if self.record.columns.get("folders"):
             held.append("The path of each folder of texts, and hashes of its files' names and contents.")
+        if self.past_queries is not None:
+            held.append(f"The text of past queries, in {self.past_queries.count:,} pairs with their documents' ids.")
         return held + [f"The column '{name}' of each document." for name in labels.column_names]
 
 

@@ -16,6 +16,7 @@ from jaxca.embed.fit import pipeline
 from jaxca.embed.fit.training_set import TrainingSet
 from jaxca.embed.fit.weights import given_weights
 from jaxca.embed.pooling import Pooled
+from jaxca.embed.teacher import Teacher
 from jaxca.errors import JaxcaError, log
 from jaxca.estimators import parts
 from jaxca.estimators.document_model import DocumentModel, Record
@@ -50,9 +51,14 @@ def fit_model(
     dev: Pairs | None = None,
     regressor: Any = None,
     cache: Path | None = None,
+    teacher: Any = None,
 ) -> DocumentModel:
     """Train a model. Each stage goes on from whatever checkpoints and the cache hold."""
     requested = settings.given
+    if teacher is not None:
+        if occurrence_weights is not None or dev is not None or regressor is not None:
+            raise JaxcaError("a teacher decides the weights, and so goes with no occurrence_weights, dev or regressor.")
+        return _taught_model(run, settings, source, cache, Teacher.of(teacher, settings.model.device))
     if regressor is not None:
         settings = _for_own_regressor(settings, regressor)
     _check_options(settings, occurrence_weights is not None, dev is not None)
@@ -64,20 +70,33 @@ def fit_model(
         trained = pipeline.train_encoder(run, job.resolved(run.first_platform))
         embedded = _add_corpus(run, trained, shards, labelled, own_weights=psi is not None)
     encoder = trained.encoder
-    if psi is None and encoder.pooling.temperature is not None:
-        pooling = dataclasses.replace(encoder.pooling, mean_factor=embedded.total_weight / data.tokens)
-        encoder = dataclasses.replace(encoder, pooling=pooling)
+    if psi is None:
+        encoder = encoder.with_mean_factor(embedded.total_weight / data.tokens)
     record = Record(requested, trained.settings.flat(), run.history, data.fingerprint, source.columns)
     return DocumentModel.of(encoder, Collection(tuple(embedded.parts), labelled.next_number), record)
 
 
+def _taught_model(
+    run: Run, requested: DocumentSettings, source: Source, cache: Path | None, teacher: Teacher
+) -> DocumentModel:
+    from jaxca.estimators import teaching
+
+    settings = teaching.settings_with(teacher, requested)
+    shards, labelled, data = _read(run, settings, source, cache, for_teacher=True)
+    settings = settings.replace(language=data.reader.settings.language)
+    encoder, embedded = teaching.teach(run, settings, teacher, shards, labelled, data, cache)
+    encoder = encoder.with_mean_factor(embedded.total_weight / data.tokens)
+    record = Record(requested.given, settings.flat(), run.history, data.fingerprint, source.columns)
+    return DocumentModel.of(encoder, Collection(tuple(embedded.parts), labelled.next_number), record)
+
+
 def _read(
-    run: Run, settings: DocumentSettings, source: Source, cache: Path | None
+    run: Run, settings: DocumentSettings, source: Source, cache: Path | None, for_teacher: bool = False
 ) -> tuple[list[TokenShard], parts.Labelled, TrainingSet]:
     """Take the stages before training: tokenise, label and count."""
     wants_tags = settings.weighting.by_network and settings.shifts.substitutes == "pos"
     reader = TextReader.new(settings.words, tags=wants_tags, tagger=wants_tags)
-    reading = key(reader.stored(), settings.model.keep_texts, metadata.version("jaxca"))
+    reading = key(reader.stored(), settings.model.keep_texts, for_teacher, metadata.version("jaxca"))
     ids = None if source.ids is None else given_ids(source.ids)
     inputs = iter(source.shards)
     first = list(itertools.islice(inputs, 1))
@@ -85,7 +104,8 @@ def _read(
     with _resumable_reading(run, settings, first, is_versioned) as run:
         work = run.workspace(f"corpus-{reading}", cache if is_versioned else None)
         with run.progress.stage("reading", 0) as stage:
-            shards = parts.tokenise(work, reader, itertools.chain(first, inputs), settings.model.keep_texts, stage)
+            inputs = itertools.chain(first, inputs)
+            shards = parts.tokenise(work, reader, inputs, settings.model.keep_texts, stage, for_teacher)
         names = [shard.array("name") for shard in shards]
         labelled = parts.label(run.workspace(f"labels-{key(ids, *names)}"), shards, ids)
         tags = [shard.tags for shard in shards]

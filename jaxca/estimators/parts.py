@@ -14,7 +14,7 @@ from jaxtyping import UInt64
 
 from jaxca.data.corpus import Corpus, offsets_of, split
 from jaxca.data.read import Documents, InputShard, limits
-from jaxca.data.read.documents import text_size
+from jaxca.data.read.documents import as_string, text_size
 from jaxca.data.text.packing import pack_strings, unpack_strings
 from jaxca.data.text.reader import TextReader
 from jaxca.data.text.tokens import Cut, Tokenizer
@@ -37,13 +37,21 @@ Embed = Callable[[int, TokenShard], Iterable[Pooled]]
 
 
 def tokenise(
-    work: Workspace, reader: TextReader, source: Iterable[InputShard], keep_texts: bool, stage: Stage
+    work: Workspace,
+    reader: TextReader,
+    source: Iterable[InputShard],
+    keep_texts: bool,
+    stage: Stage,
+    for_teacher: bool = False,
 ) -> list[TokenShard]:
-    """Read and tokenise a corpus. Each token shard takes its documents' ids, texts and kept columns along."""
+    """Read and tokenise a corpus. Each token shard takes its documents' ids, texts and kept columns along.
+
+    `for_teacher` gives it the texts to read too, whether or not the model keeps them.
+    """
 
     def read(number: int, group: _Group) -> ArrayFile:
         blocks = [block for shard in group.inputs for block in shard.read()]
-        return _tokenised(reader, blocks, keep_texts, group.name).file
+        return _tokenised(reader, blocks, keep_texts, for_teacher, group.name).file
 
     if work.process_count > 1:
         source = map(_refusing_pipes, source)
@@ -171,7 +179,9 @@ def _in_long_blocks(blocks: list[Documents]) -> Iterator[Documents]:
         yield Documents(texts[rows])
 
 
-def _tokenised(reader: TextReader, blocks: list[Documents], keep_texts: bool, name: str) -> TokenShard:
+def _tokenised(
+    reader: TextReader, blocks: list[Documents], keep_texts: bool, for_teacher: bool, name: str
+) -> TokenShard:
     tokenizer = Tokenizer(reader.rules, variants=True)
     cuts, tags = [], []
     for cut, own_tags in reader.read(_in_long_blocks(blocks), tokenizer):
@@ -186,4 +196,11 @@ def _tokenised(reader: TextReader, blocks: list[Documents], keep_texts: bool, na
         came_untagged=np.array(any(block.tags is None for block in blocks)),
         variants=vars(variants) | {"words": pack_strings(tokenizer.variant_words)},
         labels=gather_labels(blocks, keep_texts),
+        texts=_packed_texts(blocks) if for_teacher else None,
     )
+
+
+def _packed_texts(blocks: list[Documents]) -> dict[str, np.ndarray]:
+    texts = [as_string(text).encode(errors="replace") for block in blocks for text in block.texts]
+    lengths = np.array([len(text) for text in texts], np.int64)
+    return {"content": np.frombuffer(b"".join(texts), np.uint8), "offsets": offsets_of(lengths)}

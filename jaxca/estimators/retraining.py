@@ -47,8 +47,17 @@ def settings_for(model: DocumentModel, current: Mapping[str, Any], changes: Mapp
     return settings
 
 
-def retrained(run: Run, model: DocumentModel, settings: DocumentSettings, regressor: Any = None) -> DocumentModel:
-    """Return a new model with the same ids, columns and record of changes."""
+def retrained(
+    run: Run, model: DocumentModel, settings: DocumentSettings, regressor: Any = None, teacher: Any = None
+) -> DocumentModel:
+    """Return a new model with the same ids, columns and record of changes.
+
+    It has the model's own teacher, unless `teacher` gives another, or is False for none.
+    """
+    if teacher is False:
+        teacher = None
+    elif teacher is True or (teacher is None and model.encoder.teacher is not None):
+        teacher = model.load_teacher(None, settings.model.device, "retrain")
     shift_model = model.encoder.shift_model
     wants_network = settings.given.get("weights", "cnn") in ("cnn", "gru")
     if regressor is None and wants_network and shift_model and shift_model.stored()[0]["network"] is None:
@@ -59,7 +68,7 @@ def retrained(run: Run, model: DocumentModel, settings: DocumentSettings, regres
                 "code. Call retrain(regressor=network) in Python, or set weights to context."
             )
     source = Source(_stored_shards(model), None, model.record.columns)
-    new = fit_model(run, settings, source, regressor=regressor)
+    new = fit_model(run, settings, source, regressor=regressor, teacher=teacher)
     collection = dataclasses.replace(new.collection, next_number=model.collection.next_number)
     record = dataclasses.replace(new.record, added=model.record.added, removed=model.record.removed)
     return dataclasses.replace(new, collection=collection, record=record, folder_file=model.folder_file)
@@ -69,11 +78,12 @@ def _stored_shards(model: DocumentModel) -> Iterator[InputShard]:
     """Offer each part as a shard. A part's files never change, so their name is its version."""
     for number, part in enumerate(model.collection.parts):
         size = _CHARACTERS_PER_WORD * int(part.postings.lengths.sum()) if part.postings else limits.SHARD_CHARS
-        read = partial(_stored_documents, model, number)
+        read = partial(stored_documents, model, number)
         yield InputShard("stored documents", number, part.label_file.name, read=read, size=size)
 
 
-def _stored_documents(model: DocumentModel, number: int) -> Iterator[Documents]:
+def stored_documents(model: DocumentModel, number: int) -> Iterator[Documents]:
+    """Yield the documents of one part as they were given."""
     blocks = list(model.collection.labels.documents(number))
     stored = [as_string(text) for block in blocks for text in block.texts]
     texts = iter(_as_given(model, model.collection.parts[number], stored))

@@ -1,5 +1,6 @@
 """A shard of documents as numbered words, before any vocabulary exists."""
 
+from collections.abc import Iterable
 from typing import Any, Self
 
 import numpy as np
@@ -50,6 +51,11 @@ class TokenShard(Shard):
     def words(self) -> list[str]:
         """Return the shard's words. They are not kept, since those of all shards would fill the memory."""
         return unpack_strings(self.array("words"))
+
+    def texts(self, rows: Iterable[int]) -> list[str]:
+        """Return some documents as they were written, from a shard that was tokenised for a teacher."""
+        content, offsets = self.array("texts", "content"), self.array("texts", "offsets")
+        return [content[offsets[row] : offsets[row + 1]].tobytes().decode() for row in rows]
 
     def encoded(self, vocabulary: Vocabulary, reader: TextReader) -> Encoded:
         """Return the documents with the rows of a word table as their tokens."""

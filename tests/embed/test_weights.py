@@ -3,13 +3,10 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import softmax
 
 from jaxca import Doc2Vec, JaxcaError
-from jaxca.embed.weighting import Normalizer
 from jaxca.runtime import progress
 
 
@@ -26,12 +23,6 @@ def stages_of(fit):
     names = set()
     with progress.listening(lambda stage: names.add(stage.name)):
         return fit(), names
-
-
-@given(st.lists(st.lists(st.floats(-1e6, 1e6), max_size=5), min_size=1).filter(any))
-def test_the_streaming_normaliser_is_a_softmax_scaled_to_mean_one(blocks):
-    logits = np.concatenate(blocks)
-    assert_allclose(Normalizer.fit(map(np.array, blocks))(logits), len(logits) * softmax(logits), rtol=1e-5, atol=1e-9)
 
 
 def test_weights_have_mean_one_over_the_corpus(any_model, corpus):
