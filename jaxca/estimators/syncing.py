@@ -92,7 +92,7 @@ def synced(
     if root != roots[number] and is_same.sum() < LEAST_SHARED * len(own_keys) and not force:
         raise JaxcaError(
             f"{display_name(location)} is not the model's folder, which is {roots[number].place}: it has only "
-            f"{is_same.sum():,} of its {len(own_keys):,} files unchanged. If the folder has moved there, use force=True."
+            f"{is_same.sum():,} of its {len(own_keys):,} files unchanged. If it has moved there, use force=True."
         )
 
     fresh = dict(itertools.compress(folder.files.items(), ~is_same))

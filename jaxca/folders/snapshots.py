@@ -1,4 +1,4 @@
-"""What a model remembers of its folders, so that it can tell which files have changed. It holds hashes, and no names."""
+"""What a model remembers of its folders, to tell which files have changed. It holds hashes, and no names."""
 
 import dataclasses
 import functools

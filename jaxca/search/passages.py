@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 import numpy as np
 from jaxtyping import Float64, Int64
@@ -23,7 +22,7 @@ _CLITIC = re.compile(r"['’](?:t|s|d|m|re|ve|ll)\b", re.IGNORECASE)
 
 
 class Passages:
-    def __init__(self, reader: TextReader, labels: Any = None) -> None:
+    def __init__(self, reader: TextReader) -> None:
         self._finder = TermFinder(reader)
 
     def best(self, texts: list[str], weights: Mapping[str, float], size: int) -> Iterator[tuple[str, list[Occurrence]]]:

@@ -7,7 +7,7 @@ import functools
 import itertools
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import regex
@@ -79,9 +79,11 @@ class Rules:
         """Give composed and decomposed accents, full-width forms and letter cases one spelling."""
         return self.normalize_lines(word.replace("\n", ""))
 
-    def lines(self, texts: Iterable[str]) -> str:
+    def lines(self, texts: Sequence[str]) -> str:
         """Join texts as lines whose only white space is the space. Every character keeps its place in its text."""
-        lines = "\n".join([*(text.replace("\n", " ") for text in texts), ""])
+        lines = "\n".join([*texts, ""])
+        if lines.count("\n") > len(texts):
+            lines = "\n".join([*(text.replace("\n", " ") for text in texts), ""])
         return lines if is_plain(lines) else _ODD_SPACE.sub(" ", self.uncoloured(lines))
 
     def uncoloured(self, text: str) -> str:
@@ -166,14 +168,16 @@ class Rules:
         if self.version == 1:
             return rf"{part}+(?:(?<=\d)[.,](?=\d){part}+)*"
         sign = r"(?:-\.?|\.)(?=\d)"  # -5 and .5
+        no_sign_after = r"[-.,)\]%]"
         comma = ","  # 1,000
         ending = rf"(?<=[A-Za-z])(?:#|\+\+)(?!{letter}{{2}}|(?<=#){part})"  # C# and C++
         if self.version >= 3:
             sign += r"|\.(?=[A-Za-z]{2})"  # .NET
+            no_sign_after = r"[-.,)\]%\\]"  # Markdown writes us\-east\-1
             comma = r"(?<!\d{4}),|,(?!\d{4})"  # but not 4471,4472
             ending += rf"|(?<=[Nn])'[Tt](?!{part})"  # hasn't
         joint = rf"(?<=\d)(?:{comma}|[.⁄]|\^[-+]?)(?=\d)"
-        return rf"(?:(?<!{part}|[-.,)\]%])(?:{sign}))?{part}+(?:{joint}{part}+)*(?:{ending})?"
+        return rf"(?:(?<!{part}|{no_sign_after})(?:{sign}))?{part}+(?:{joint}{part}+)*(?:{ending})?"
 
 
 def _pairs(normal: str, start: int, end: int) -> list[Span]:

@@ -19,7 +19,7 @@ _LEAST_FOR_ARROW = 100_000
 def cut(rules: Rules, texts: Iterable[Text], offsets: bool = False, variants: bool = False) -> Cut:
     """Cut texts into words. This keeps no state, so threads may call it."""
     texts = list(texts)
-    raw = [text for text in texts if isinstance(text, str)]
+    raw: list[str] = list(filter(str.__instancecheck__, texts))  # type: ignore[arg-type]
     if len(raw) == len(texts):
         return _cut_raw(rules, raw, offsets, variants)
     given = cut_given(rules, [text for text in texts if not isinstance(text, str)], offsets, variants)
@@ -91,11 +91,3 @@ def _cut_raw(rules: Rules, texts: list[str], offsets: bool, variants: bool) -> C
         return cut_block(rules, texts, offsets, variants)
     words = cut_words(rules, texts, offsets)
     return dataclasses.replace(words, variants=cut_variants(rules, texts, offsets)) if variants else words
-
-
-def spaced(rules: Rules, text: bytes) -> bytes:
-    return rules.uncoloured(text.decode("latin-1")).encode("latin-1")
-
-
-def words_of_piece(rules: Rules, piece: bytes) -> list[str]:
-    return rules.cut(piece.decode("utf-8", "surrogatepass"))

@@ -35,7 +35,7 @@ _BORDER = r"(?<={lower})(?={upper})|(?<={upper})(?={upper}{lower}{{2}})|(?<=\d)(
 _MIXED = r"(?<!{part})(?!0[xX])(?={part}*?(?:{lower}{upper}|{upper}{{2}}{lower}{{2}}|\d{letter}|{letter}\d)){part}++"
 _JOINED = (
     r"(?<!{part}){part}++(?:(?:-{part}++)++|(?<=[Nn])'[Tt](?!{part}))"  # E-1042 and hasn't
-    r"|(?<!{part}|[-.,)\]%])\.(?=[A-Za-z]{{2}}){part}++"  # .NET
+    r"|(?<!{part}|[-.,)\]%\\])\.(?=[A-Za-z]{{2}}){part}++"  # .NET
 )
 _NUMBERS = re.compile(r"(?<![\d,])\d++(?:,\d++)++")
 _WITHOUT_VARIANTS = re.compile(r"(?:[A-Z]?[a-z]*+[,.?]?(?: |$))*+")
