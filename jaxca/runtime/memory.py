@@ -12,14 +12,14 @@ from jaxca.runtime.devices import Devices
 OWN_CGROUPS, CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
-def require_memory(devices: Devices, sharded: int, what: str, remedies: str, on_host: int = 0) -> None:
-    """Check that the devices can share `sharded` bytes, and that each process can hold `on_host`."""
-    first = devices.local[0]
-    if limit := (first.memory_stats() or {}).get("bytes_limit"):
-        needs = [(sharded / len(devices.all), limit, f"each {first.device_kind}")]
-    else:  # CPU devices have no memory of their own
-        needs, on_host = [], on_host + sharded * len(devices.local) // len(devices.all)
-    for needed, available, where in [*needs, (on_host, host_memory(), "this machine")]:
+def require_memory(devices: Devices, on_device: int, what: str, remedies: str, on_host: int = 0) -> None:
+    """Check that each device can hold `on_device` bytes, and each process `on_host`."""
+    device = devices.local[0]
+    needs = [(on_host, host_memory(), "this machine")]
+    device_memory = (device.memory_stats() or {}).get("bytes_limit")  # a CPU device has none of its own
+    if device_memory:
+        needs.insert(0, (on_device, device_memory, f"each {device.device_kind}"))
+    for needed, available, where in needs:
         if needed > 0.9 * available:
             raise JaxcaError(
                 f"{what} need about {needed / 1e9:,.1f} GB on {where}, which has {available / 1e9:,.1f} GB. {remedies}."

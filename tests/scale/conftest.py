@@ -63,7 +63,7 @@ def commands(corpus, tmp_path_factory):
     )
     topics = functools.partial(command, "topics", "train", folder / "log.csv", vector_size=8, units=8, epochs=2)
     return {
-        "passages": train(resident_tokens=4096),
+        "passages": train(lanes=3),
         "dbow": train(dbow_words=True),
         "cnn": train(weights="cnn", widths=[2], kernels=8, samples=2, regressor_epochs=3, precision="float32"),
         "topics": topics(topics=4, slice_days=14, skipgram_epochs=2),

@@ -173,9 +173,9 @@ def test_a_job_too_large_for_memory_is_refused_with_the_estimate_and_remedies(co
 def test_accelerators_share_the_tables_between_them():
     card = SimpleNamespace(memory_stats=lambda: {"bytes_limit": 80e9}, device_kind="card", platform="gpu")
     cards = SimpleNamespace(local=[card], all=[card] * 4)
-    memory.require_memory(cards, 200 * 10**9, "tables", "Use more")
+    memory.require_memory(cards, 50 * 10**9, "tables", "Use more")
     with pytest.raises(jaxca.JaxcaError, match=r"100.0 GB on each card, which has 80.0 GB"):
-        memory.require_memory(cards, 400 * 10**9, "tables", "Use more")
+        memory.require_memory(cards, 100 * 10**9, "tables", "Use more")
 
 
 @pytest.mark.parametrize(

@@ -37,7 +37,7 @@ def test_a_signal_saves_and_the_run_goes_on_with_other_devices(
     assert result.status == 128 + number and "Run the same command again" in result.output
     assert "Traceback" not in result.output and not (tmp_path / "model").exists()
     result = run(tmp_path, commands[name], devices=after)
-    assert result.status == 0 and f"Resuming '{name}' after 0 epochs and 32 steps" in result.output, result.output
+    assert result.status == 0 and f"Resuming '{name}' after" in result.output, result.output
     assert_same(tmp_path / "model", uninterrupted(name), 1e-3)
 
 

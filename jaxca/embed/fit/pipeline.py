@@ -16,7 +16,7 @@ from jaxca.data.read import Documents, Pairs
 from jaxca.data.vectors import Rounded
 from jaxca.embed.encoder import Encoder
 from jaxca.embed.fit import weights
-from jaxca.embed.fit.passages import passages_of
+from jaxca.embed.fit.passages import count_passages
 from jaxca.embed.fit.start import Start, starting_vectors
 from jaxca.embed.fit.tables import train_table
 from jaxca.embed.fit.training_set import TrainingSet
@@ -26,6 +26,7 @@ from jaxca.embed.table import WordTable
 from jaxca.embed.weighting import Occurrences
 from jaxca.errors import log
 from jaxca.models.solver import Solver
+from jaxca.runtime import processes
 from jaxca.runtime.memory import require_memory
 from jaxca.shards.workspace import key
 from jaxca.storage.files import ArrayFile
@@ -66,7 +67,7 @@ class Job:
 
     def key(self, *stages_so_far: Any) -> str:
         """Name a result by the data, the start and the settings of the stages that lead to it."""
-        pretrained = None if self.settings.start.init_vectors is None else self.start.vectors
+        pretrained = None if self.settings.start.init_vectors is None else self.start.fingerprint
         settings = [vars(stage) for stage in (self.settings.words, self.settings.start, *stages_so_far)]
         shard_sizes = [len(shard) for shard in self.data.shards]
         return key(self.data.fingerprint, shard_sizes, pretrained, settings, self.settings.model.storage)
@@ -87,7 +88,7 @@ class Job:
         settings = settings.replace(language=data.reader.settings.language).for_corpus(
             median_length=data.median_length,
             tokens=data.tokens,
-            passages=len(passages_of(data, settings.training.passage)[0]),
+            passages=count_passages(data, settings.training.passage)[0],
             platform=platform,
         )
         job = dataclasses.replace(self, settings=settings)
@@ -133,10 +134,10 @@ def train_regressor(run: Run, job: Job, first_round: Encoder) -> "ShiftModel":
     from jaxca.embed.context.shifts import Samples, ShiftModel, network_for
     from jaxca.embed.fit.regressor import fit_regressor
 
-    settings, encoded = job.settings, job.data.encoded
+    settings = job.settings
     kind, size, seed = settings.weighting.weights, settings.start.vector_size, settings.start.seed
     network = job.regressor or network_for(kind, size, settings.regressor, settings.shifts)
-    params = _cached(run, job, "regressor", lambda run: fit_regressor(run, settings, network, first_round, encoded))
+    params = _cached(run, job, "regressor", lambda run: fit_regressor(run, settings, network, first_round, job.data))
     blocks = (shard.encoded[rows] for shard in job.data.shards for rows in shard.encoded.blocks())
     samples = Samples.draw(settings.shifts, seed, blocks, first_round.table.word_vectors)
     return ShiftModel(first_round, network, params, samples, settings.training.passage)
@@ -273,10 +274,14 @@ def require_memory_for(run: Run, job: Job) -> None:
     row_bytes = 4 * (settings.start.vector_size + 1)
     tables = 1 + settings.dbow.dbow_words
     document_rows = documents if settings.training.objective == "dbow" else 0
+    table_bytes = row_bytes * tables * words
+    # Each process holds its share of the rows and of their moves, and later the whole of each finished table.
+    shared_bytes = (2 * table_bytes + row_bytes * document_rows) // processes.count()
+    finished_bytes = table_bytes * (1 + settings.weighting.by_network) // 2
     require_memory(
         run.devices,
-        row_bytes * (tables * words + document_rows),
+        table_bytes,
         f"{documents:,} documents and {words:,} words at {settings.start.vector_size} dimensions",
         "Lower vector_size or max_vocab_size, use more processes, or train on a sample and then embed the rest",
-        on_host=row_bytes * tables * (1 + settings.weighting.by_network) * words + DOCUMENT_BYTES * documents,
+        on_host=shared_bytes + finished_bytes + DOCUMENT_BYTES * documents,
     )

@@ -82,15 +82,6 @@ class TrainingSet:
         return cls(*lexicon, shards, of_all, of_originals, fingerprint(tokenised), work)
 
     @cached_property
-    def encoded(self) -> Encoded:
-        whole = Encoded.concatenated([shard.encoded for shard in self.shards])
-        return Encoded(whole.tokens, whole.offsets, self.shards[0].encoded.unseen)
-
-    @cached_property
-    def originals(self) -> Bool[np.ndarray, " documents"]:
-        return np.concatenate([shard.originals for shard in self.shards])
-
-    @cached_property
     def documents(self) -> int:
         """`N`: the documents that hold any word."""
         return sum(int(np.count_nonzero(shard.lengths)) for shard in self.shards)
