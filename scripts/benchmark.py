@@ -205,12 +205,8 @@ def call_rows(work: Work) -> Iterator[Row]:
     few = work.sample(1000)
     queries = work.sample(1000, words=8)
 
-    def fastest_model2vec() -> Result:
-        modes = [{"batch_size": size, "use_multiprocessing": spread} for size in (1024, 16384) for spread in (0, 1)]
-        results = [work.call(partial(peers.model2vec, **mode), many)() for mode in modes]
-        return min(results, key=lambda result: result["seconds"])
-
-    yield Row("`transform`, 50,000 texts", work.call(method("transform"), many), "model2vec", fastest_model2vec)
+    theirs = work.call(peers.model2vec, many)
+    yield Row("`transform`, 50,000 texts", work.call(method("transform"), many), "model2vec", theirs)
     theirs = work.call(peers.model2vec, few, singly=True)
     yield Row("`transform`, one text", work.call(method("transform"), few, singly=True), "model2vec, one", theirs)
     infer = work.call(lambda: peers.gensim_infer(work.gensim_model(STS)), some)

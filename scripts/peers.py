@@ -125,14 +125,14 @@ def minilm(corpus: str) -> None:
     np.save("peer.npy", np.concatenate(vectors))
 
 
-def model2vec(**mode: Any) -> Call:
+def model2vec() -> Call:
     """Encode with MiniLM's word pieces and a table of 256 dimensions. Its values are random: they cost the same."""
     from model2vec import StaticModel
 
     tokenizer = _minilm_tokenizer()
     tokenizer.no_padding()
     table = np.random.default_rng(0).standard_normal((tokenizer.get_vocab_size(), 256), np.float32)
-    return partial(StaticModel(table, tokenizer, normalize=True).encode, **mode)
+    return StaticModel(table, tokenizer, normalize=True).encode
 
 
 def fasttext(texts: list[str], labels: list[str], scratch: Path) -> Call:

@@ -95,7 +95,9 @@ def _dataset(name: str, entry: Any, roots: list[Path]) -> dict[str, Any]:
 
 def _points(written: Mapping[str, Any], datasets: list[str], home: Path, roots: list[Path]) -> list[Point]:
     """Return every variant's grid. A variant's own settings override the shared ones, and the grid overrides both."""
-    variants: dict[Any, Any] = _table(written, "variants") or {None: {}}
+    variants: dict[Any, Any] = _table(written, "variants")
+    if not variants:
+        variants[None] = {}
     shared = _with_config(_table(written, "settings"), home)
     points = []
     for variant in variants:

@@ -4,6 +4,7 @@ import contextlib
 import importlib.util
 import os
 import shutil
+import socket
 import subprocess
 import sys
 import time
@@ -231,3 +232,29 @@ def test_the_projects_recipes_have_valid_settings(path, tmp_path):
     assert points
     for point in points:
         check_settings("log" if path.stem == "topics" else "labelled", point.settings)
+
+
+def test_a_dataset_that_tfds_has_prepared_is_read_by_its_name(ran, data, tmp_path, monkeypatch):
+    tfds = pytest.importorskip("tensorflow_datasets")
+
+    class Moods(tfds.core.GeneratorBasedBuilder):
+        VERSION = tfds.core.Version("1.0.0")
+
+        def _info(self):
+            features = {"text": tfds.features.Text(), "label": tfds.features.ClassLabel(num_classes=2)}
+            return tfds.core.DatasetInfo(builder=self, features=tfds.features.FeaturesDict(features))
+
+        def _split_generators(self, dl_manager):
+            return {"train": self._generate_examples()}
+
+        def _generate_examples(self):
+            return ((row, {"text": f"text {row}", "label": row % 2}) for row in range(6))
+
+    monkeypatch.setattr(socket, "getaddrinfo", lambda *arguments: pytest.fail("reached for the network"))
+    monkeypatch.setattr(tfds.core.utils.gcs_utils, "_is_gcs_disabled", True)
+    monkeypatch.setattr(tfds.core.constants, "DATA_DIR", str(tmp_path))
+    monkeypatch.delenv("TFDS_DATA_DIR", raising=False)
+    builder = Moods(data_dir=tmp_path, file_format="array_record")
+    builder.download_and_prepare(download_config=tfds.download.DownloadConfig(try_download_gcs=False))
+    bench.run({"datasets": {"moods": "tfds:moods"}}, tmp_path / "out")
+    assert sorted(ran[0][0].dataset.truth["labels"]) == ["0", "0", "0", "1", "1", "1"]
