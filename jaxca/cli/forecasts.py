@@ -1,6 +1,5 @@
 """Forecasts and their evaluation, on screen and in files."""
 
-import csv
 import json
 import re
 import sys
@@ -9,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
-from jaxca.cli.console import cell, out, plain, print_table, write_lines
+from jaxca.cli.console import out, plain, print_table, write_lines
 
 if TYPE_CHECKING:
     from jaxca.topics.forecasts import Forecast
@@ -75,8 +74,9 @@ def print_evaluation(report: dict[str, Any]) -> None:
     print_table(("MRR on harder queries", *SUBSET_TITLES.values()), rows)
     out.print()
     claims = report["against_population"].items()
-    rows = ((name.replace("_", " "), f"{own['scored']:,}", _interval(own["mrr_ratio"])) for name, own in claims)
-    print_table(("said to be, than the population's", "queries", "MRR over the population's"), rows)
+    answers = {"better": "yes", "no_better": "no"}
+    rows = ((answers[name], f"{own['scored']:,}", _interval(own["mrr_ratio"])) for name, own in claims)
+    print_table(("forecast claims to beat the population's", "queries", "MRR over the population's"), rows)
     out.print()
     figures = ("probability", "accuracy", "error", "log_loss")
     rows = ((name, *(own[figure] for figure in figures)) for name, own in report["calibration"].items())
@@ -87,7 +87,8 @@ def print_evaluation(report: dict[str, Any]) -> None:
         ("time of day", "accuracy"), ((name, _interval(hits)) for name, hits in report["time_accuracy"].items())
     )
     out.print(f"Accuracy over the baseline's: {_interval(report['time_ratio'])}\n")
-    slices, methods = report["continuation"]["slices"], report["continuation"]["methods"]
+    slices = report["continuation"]["slices"]
+    methods = report["continuation"]["methods"]
     rows = ((name, *scores.values()) for name, scores in methods.items())
     print_table((f"topic continuation (slices: {slices})", "accuracy", "share error"), rows)
 
@@ -104,29 +105,33 @@ def write_json(stream: TextIO, value: Any) -> None:
 
 def write_forecasts(path: Path, result: Any, forecasts: Iterable["Forecast"]) -> None:
     """Write forecasts whole as JSON, or as a table with a row for each user and topic."""
-    rows, ending = (row for forecast in forecasts for row in _table_rows(forecast)), path.suffix.lower()
+    ending = path.suffix.lower()
     if ending == ".jsonl":
         write_lines(path, forecasts)
     elif ending == ".json":
         with path.open("w", encoding="utf-8") as stream:
             write_json(stream, result)
-    elif ending == ".parquet":
-        import pyarrow as pa
-        import pyarrow.parquet as pq
-
-        schema = pa.schema(FORECAST_COLUMNS.items())
-        with pq.ParquetWriter(path, schema) as parquet:
-            while block := list(islice(rows, 1 << 16)):
-                parquet.write_table(pa.table(list(zip(*block, strict=True)), schema=schema))
     else:
-        with path.open("w", encoding="utf-8", errors="replace", newline="") as stream:
-            writer = csv.writer(stream, "excel" if ending == ".csv" else "excel-tab")
-            writer.writerow(FORECAST_COLUMNS)
-            writer.writerows([cell(value) if isinstance(value, str) else value for value in row] for row in rows)
+        _write_table(path, forecasts)
+
+
+def _write_table(path: Path, forecasts: Iterable["Forecast"]) -> None:
+    import pyarrow as pa
+
+    from jaxca.data.read.writers import write_blocks
+
+    is_parquet = path.suffix.lower() == ".parquet"
+    rows = (row for forecast in forecasts for row in _table_rows(forecast))
+    if not is_parquet:  # True and False, not JSON's true and false
+        rows = (tuple(str(value) if type(value) is bool else value for value in row) for row in rows)
+    runs = iter(lambda: list(islice(rows, 1 << 16)), [])
+    blocks = (dict(zip(FORECAST_COLUMNS, map(list, zip(*run, strict=True)), strict=True)) for run in runs)
+    write_blocks(path, list(FORECAST_COLUMNS), blocks, pa.schema(FORECAST_COLUMNS.items()) if is_parquet else None)
 
 
 def _table_rows(forecast: "Forecast") -> Iterator[tuple[Any, ...]]:
-    who, time = (forecast["user"] or "", forecast["known"]), forecast["time"]
+    who = (forecast["user"] or "", forecast["known"])
+    time = forecast["time"]
     whole = time["hours"], time["probability"], forecast["better_than_population"]
     for rank, topic in enumerate(forecast["topics"], 1):
         typical = "".join(topic["typical_queries"][:1])

@@ -1,7 +1,7 @@
 """`jaxca topics`: the topic and time of day of a user's next query."""
 
 import sys
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -39,6 +39,7 @@ from jaxca.errors import JaxcaError
 from jaxca.errors import log as notices
 
 if TYPE_CHECKING:
+    from jaxca.topics.model import NextQueryModel
     from jaxca.topics.predictor import NextTopicPredictor
 
 app = typer.Typer(help="Predict the topic and time of day of a user's next query.", no_args_is_help=True)
@@ -52,6 +53,7 @@ DateOrderName = Annotated[str | None, Option(help="dmy, mdy or ymd, for dates su
 TopicCount = Annotated[int | None, Option(help="How many topics. [default: 50]")]
 TopicModel = Annotated[str | None, Option(help="vectors or lda. [default: vectors]")]
 SliceDays = Annotated[float | None, Option(help="The width of a time slice. [default: from the log's span]")]
+Force = Annotated[bool, Option("--force", help="Replace a model although that undoes an update or a forget.")]
 NetworkEpochs = Annotated[int | None, Option(help="Of the network.")]
 
 
@@ -78,18 +80,23 @@ def train(
     checkpoint_every: CheckpointEvery = 60,
     distributed: Distributed = False,
     metrics: Metrics = None,
+    force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Learn topics, the memory and the network from a log."""
     from jaxca.storage import locations
 
     locations.check_target(output, "next-topic")
+    if not force:
+        _refuse_to_undo_changes(output)
     if metrics:
         check_output(metrics, [log, output, *filter(None, [recipe])])
     predictor = _predictor(None, _settings(context, recipe, assignments))
     with jobs.training(output, checkpoint_dir, checkpoint_every, predictor.device, metrics, distributed) as leads:
         predictor.fit(log)
         if leads:
+            if not force:
+                _refuse_to_undo_changes(output)  # which may have been made while this was training
             predictor.save(output)
             _report({"model": display_name(output), **locations.manifest(output)["about"]["counts"]}, as_json)
 
@@ -115,7 +122,8 @@ def predict(
     """Forecast the next query's topic and time of day."""
     if everyone + continuing + (user is not None or history is not None) != 1:
         raise JaxcaError("say what to predict, with one of: --user NAME, --history FILE, --all, --continuing.")
-    inputs, endings = [model, *filter(None, [history])], (".json",) if continuing else FORECAST_FILES
+    inputs = [model, *filter(None, [history])]
+    endings = (".json",) if continuing else FORECAST_FILES
     if output:
         check_output(output, inputs, endings)
     predictor = _predictor(model, _settings(context))
@@ -191,21 +199,26 @@ def update(
     device: Device = None,
     checkpoint_dir: CheckpointDir = CHECKPOINTS,
     checkpoint_every: CheckpointEvery = 60,
+    force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Learn from new rows, keeping the topic ids. Rows that the model already holds count once."""
     from jaxca.storage import locations
 
     locations.manifest(model)
-    locations.check_target(output or model, "next-topic")
+    target = output or model
+    in_place = target.resolve() == model.resolve()
+    locations.check_target(target, "next-topic")
     with (
-        nullcontext() if output else locations.locked(model),
-        jobs.training(output or model, checkpoint_dir, checkpoint_every, device),
+        locations.locked(model) if in_place else nullcontext(),
+        jobs.training(target, checkpoint_dir, checkpoint_every, device),
     ):
         predictor = _predictor(model, _settings(context))
+        if not in_place and not force:
+            _refuse_to_undo_changes(target, predictor.model_)
         report = predictor.update(log)
-        if report["added"] or output:
-            predictor.save(output or model)
+        if report["added"] or not in_place:
+            predictor.save(target)
     _report(report, as_json)
 
 
@@ -240,7 +253,8 @@ def forget(
     """Remove users' rows, and the words that only they used."""
     from jaxca.storage import locations
 
-    if not (names := [*(users or []), *(user or [])]):
+    names = [*(users or []), *(user or [])]
+    if not names:
         raise JaxcaError("name the users to remove: jaxca topics forget MODEL USER...")
     with locations.locked(model):
         predictor = _predictor(model, {})
@@ -263,6 +277,27 @@ def demo() -> None:
     print_evaluation(predictor.evaluate_later(log).report)
     out.print()
     print_forecast(next(predictor.predict_all(3)))
+
+
+def _refuse_to_undo_changes(output: Path, source: "NextQueryModel | None" = None) -> None:
+    """Refuse to replace a model that has changed since its training, unless its `source` has forgotten as many."""
+    from jaxca.storage import locations
+    from jaxca.topics import upgrade
+
+    about = locations.manifest_if_any(output).get("about", {})
+    if about and "added_rows" not in about:
+        with suppress(JaxcaError):  # a damaged model may be replaced
+            about, _ = upgrade.in_current_format(locations.load(output))
+    undone = []
+    if source is None and about.get("added_rows"):
+        undone.append("lose the rows that `update` added")
+    if about.get("forgotten_users", 0) > (source.forgotten_users if source else 0):
+        undone.append("bring back any users that `forget` removed and that the log still holds")
+    if undone:
+        raise JaxcaError(
+            f"replacing {display_name(output)} would {', and '.join(undone)}. Choose another output, or check that "
+            "the log is up to date and add --force."
+        )
 
 
 def _settings(
@@ -293,5 +328,5 @@ def _report(values: dict[str, Any], as_json: bool) -> None:
     if as_json:
         return print_json(values)
     for name, value in values.items():
-        text = f"{value:.1%}" if isinstance(value, float) else f"{value:,}" if isinstance(value, int) else value
+        text = format(value, {float: ".1%", int: ","}.get(type(value), ""))
         out.print(plain(f"{name.replace('_', ' ')}: {text}"), soft_wrap=True)

@@ -93,9 +93,11 @@ class TopicSettings(Settings):
     @classmethod
     def of(cls, values: Mapping[str, Any]) -> Self:
         """Build the settings from keywords. One that only LDA or only skip-gram has selects that."""
-        check_names(values, defaults := cls.defaults())
+        defaults = cls.defaults()
+        check_names(values, defaults)
         given = {key: value for key, value in values.items() if value is not None or defaults[key] is not None}
-        plain, implied = not given.get("further_inputs", True), dict[str, Any]()
+        plain = not given.get("further_inputs", True)
+        implied: dict[str, Any] = {}
         if given.keys() & OF_LDA:
             implied["topic_model"] = "lda"
         if plain or given.keys() & OF_SKIPGRAM:
@@ -104,7 +106,9 @@ class TopicSettings(Settings):
         if given.get("topic_weights", plain or (implied | given).get("memory") in ("dynamic", "static")):
             implied |= {"topic_weights": True} | _FOR_TOPIC_WEIGHTS
         settings = cls(**implied | given)
-        for name in (name for name in settings._foreign() if name in given):
+        foreign = [name for name in settings._foreign() if name in given]
+        if foreign:
+            name = foreign[0]
             choice = "topic_model" if name in OF_LDA else "memory"
             raise JaxcaError(f"{choice}={getattr(settings, choice)!r} has no setting '{name}'. Leave one of them out.")
         return settings
@@ -120,5 +124,11 @@ class TopicSettings(Settings):
 
     def _foreign(self) -> tuple[str, ...]:
         """Return the settings of the methods that were not chosen. A zeroed memory can stand in for any."""
-        of_memory = OF_SUCCESSORS if self.by_skipgram else OF_SKIPGRAM if self.memory == "successors" else ()
-        return of_memory + (OF_LDA if self.topic_model == "vectors" else ())
+        foreign: tuple[str, ...] = ()
+        if self.by_skipgram:
+            foreign += OF_SUCCESSORS
+        if self.memory == "successors":
+            foreign += OF_SKIPGRAM
+        if self.topic_model == "vectors":
+            foreign += OF_LDA
+        return foreign

@@ -36,7 +36,8 @@ def as_url(location: Location) -> str | None:
 
 def display_name(location: Location) -> str:
     """Return what messages call a location: a URL loses its password and its query, which may hold a token."""
-    if (url := as_url(location)) is None:
+    url = as_url(location)
+    if url is None:
         return os.fspath(location)
     url = re.sub(r"(?<=://)[^/@:]*:[^/]*@", "", url)
     return url.partition("?")[0] if url.startswith(_WEB) else url
@@ -44,7 +45,8 @@ def display_name(location: Location) -> str:
 
 def check_url(location: Location, *, writing: bool = False) -> None:
     """Refuse a URL whose scheme is unknown, lacks its package or cannot be written. No server is contacted."""
-    if (url := as_url(location)) is None:
+    url = as_url(location)
+    if url is None:
         return
     import fsspec
 
@@ -66,7 +68,8 @@ def file_system(location: Location, action: str = "read") -> Iterator[tuple[Any,
     import fsspec
 
     check_url(location)
-    url, name = as_url(location) or os.fspath(location), display_name(location)
+    url = as_url(location) or os.fspath(location)
+    name = display_name(location)
     try:
         yield fsspec.url_to_fs(url)
     except JaxcaError:

@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import IO, Any, ClassVar, Self
 
 import numpy as np
-from jaxtyping import Int
 
+from jaxca.data.read.cells import to_arrow
 from jaxca.data.spool import pieces
 from jaxca.errors import JaxcaError
 from jaxca.storage import checksums
@@ -24,7 +24,6 @@ from jaxca.storage.mapping import map_file
 
 CHECKED_BYTES = 1 << 22
 """Opening a file up to this size checks all of it, which takes about a millisecond."""
-ROW_GROUP = 512
 PARTIAL = ".partial"
 """The ending of a file that is still being written."""
 
@@ -199,22 +198,15 @@ class TableFile(File):
         vars(self)["content"] = content
 
     @classmethod
-    def of_arrow(cls, table: Any, **options: Any) -> Self:
-        """Store an Arrow table, with any further options of `pyarrow.parquet.write_table`."""
+    def of(cls, columns: Mapping[str, Sequence[Any]]) -> Self:
+        """Store columns that will be read whole."""
         import pyarrow as pa
         import pyarrow.parquet as pq
 
-        usual = {"row_group_size": ROW_GROUP, "compression": "zstd", "use_dictionary": False, "write_statistics": False}
         sink = pa.BufferOutputStream()
-        pq.write_table(table, sink, **usual | options)
+        table = pa.table({name: to_arrow(values) for name, values in columns.items()})
+        pq.write_table(table, sink, compression="zstd", use_dictionary=False, write_statistics=False)
         return cls(np.frombuffer(sink.getvalue(), np.uint8))
-
-    @classmethod
-    def of(cls, columns: Mapping[str, Sequence[str]]) -> Self:
-        """Store columns of strings."""
-        import pyarrow as pa
-
-        return cls.of_arrow(pa.table({name: _to_arrow(values) for name, values in columns.items()}))
 
     @cached_property
     def content(self) -> Bytes:
@@ -232,38 +224,11 @@ class TableFile(File):
             return pq.ParquetFile(CheckedStream(self.stored), pre_buffer=False)
         return pq.ParquetFile(pa.BufferReader(pa.py_buffer(self.content)))
 
-    @property
-    def names(self) -> list[str]:
-        return self.parquet().schema_arrow.names
-
-    def read(self, name: str, rows: Int[np.ndarray, " n"] | None = None) -> list[str]:
-        """Return a column, or these rows of it."""
-        values = self._column(name, None if rows is None else (groups := np.unique(rows // ROW_GROUP)).tolist())
-        if rows is None:
-            strings = values.to_pylist()
-        else:
-            places = (groups.searchsorted(rows // ROW_GROUP) * ROW_GROUP + rows % ROW_GROUP).tolist()
-            strings = [values[place].as_py() for place in places]
-        return [text.decode("utf-8", "surrogatepass") for text in strings] if "binary" in str(values.type) else strings
-
-    def find(self, name: str, wanted: Sequence[str]) -> dict[str, int]:
-        """Return the row of each wanted value that the column holds."""
-        import pyarrow as pa
-        import pyarrow.compute as pc
-
-        values = self._column(name, None).cast(pa.large_binary())
-        held = pc.is_in(values, _to_arrow(wanted).cast(pa.large_binary()))
-        rows = pc.indices_nonzero(held).to_pylist()
-        found = (value.decode("utf-8", "surrogatepass") for value in values.filter(held).to_pylist())
-        return dict(zip(found, rows, strict=True))
-
-    def _parquet(self) -> Any:
-        return self.parquet()
-
-    def _column(self, name: str, groups: list[int] | None) -> Any:
-        parquet = self.parquet()
-        groups = list(range(parquet.num_row_groups)) if groups is None else groups
-        return parquet.reader.read_row_groups(groups, [parquet.schema_arrow.names.index(name)], False).column(0)
+    def read(self, name: str) -> list[str]:
+        """Return a column of strings."""
+        values = self.parquet().read([name], use_threads=False)[name].to_pylist()
+        # A column that holds a lone surrogate, as an undecodable file name does, is not UTF-8 and is kept as bytes.
+        return [value.decode("utf-8", "surrogatepass") if type(value) is bytes else value for value in values]
 
     def _size_in_memory(self) -> int:
         return len(self.content)
@@ -315,18 +280,3 @@ def _header_entry(dtype: np.dtype, shape: tuple[int, ...], start: int) -> dict[s
 
 def _numpy_dtype(kind: str) -> str:
     return "?" if kind == "BOOL" else f"<{kind[0].lower()}{int(kind[1:]) // 8}"
-
-
-def _to_arrow(values: Sequence[str]) -> Any:
-    """Build an array from its buffers, since `pyarrow.array` would first import pandas.
-
-    A column that holds a lone surrogate, as an undecodable file name does, is not UTF-8 and is kept as bytes.
-    """
-    import pyarrow as pa
-
-    try:
-        kind, encoded = pa.large_string(), list(map(str.encode, values))
-    except UnicodeEncodeError:
-        kind, encoded = pa.large_binary(), [value.encode("utf-8", "surrogatepass") for value in values]
-    ends = np.fromiter(map(len, [b"", *encoded]), np.int64, len(encoded) + 1).cumsum()
-    return pa.Array.from_buffers(kind, len(encoded), [None, pa.py_buffer(ends), pa.py_buffer(b"".join(encoded))])

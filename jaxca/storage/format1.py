@@ -20,7 +20,8 @@ _first_reader: int | None = None
 
 def read(model: Path, manifest: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """Check every file, and return the arrays, by names such as `encoder/contexts`, and the lists."""
-    folder, files = model / Path(manifest["data"]).name, manifest["files"]
+    folder = model / Path(manifest["data"]).name
+    files = manifest["files"]
     for name, checksum in files.items():
         if _checksum(folder / name) != checksum:
             raise ValueError(f"{folder.name}/{name} is truncated or altered")
@@ -51,7 +52,7 @@ def _checkpoint(folder: Path) -> dict[str, np.ndarray]:
 def _checksum(file: Path) -> int:
     checksum = 0
     with file.open("rb") as stream:
-        while block := stream.read(1 << 20):
+        for block in iter(lambda: stream.read(1 << 20), b""):
             checksum = zlib.crc32(block, checksum)
     return checksum
 

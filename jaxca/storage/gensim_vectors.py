@@ -13,8 +13,10 @@ KeyedVectors: Any = import_extra("gensim.models", "gensim").KeyedVectors
 def keyed_vectors(keys: list[str], vectors: Float32[np.ndarray, "keys dim"], kind: Any = KeyedVectors) -> Any:
     """Return a view: the vectors are not copied, and cannot be changed through it."""
     result = kind(vectors.shape[1])
-    result.index_to_key, result.key_to_index = list(keys), {key: row for row, key in enumerate(keys)}
-    result.vectors, result.next_index = vectors.view(), len(keys)
+    result.index_to_key = list(keys)
+    result.key_to_index = {key: row for row, key in enumerate(keys)}
+    result.vectors = vectors.view()
+    result.next_index = len(keys)
     result.vectors.flags.writeable = False
     return result
 

@@ -6,30 +6,40 @@ from jaxtyping import Float, Int
 from jaxca.topics.queries import Queries, RowNumbers
 
 TopicScores = Float[np.ndarray, "targets topics"]
-SMOOTHING, DECAY, DECAYED_SHARE = 20, 0.8, 0.35
+SMOOTHING = 20
+"""A user's frequencies start from this many counts of everyone's."""
+DECAY = 0.8
+"""In a decayed history, each query weighs this much of the one after it."""
+DECAYED_SHARE = 0.35
 
 
 class RunningCounts:
     """How often each topic occurred in a group before a given row."""
 
     def __init__(self, groups: Int[np.ndarray, " rows"], topic: Int[np.ndarray, " rows"], topics: int) -> None:
-        self.groups, self.topics = groups.astype(np.int64), topics
+        self.groups = groups.astype(np.int64)
+        self.topics = topics
         self.keys = np.sort((self.groups * topics + topic) * len(topic) + np.arange(len(topic)))
 
     def before(self, rows: RowNumbers) -> Int[np.ndarray, "chosen topics"]:
+        """Count each topic among the earlier rows of each row's group."""
         starts = (self.groups[rows] * self.topics + np.arange(self.topics)[:, None]) * len(self.groups)
         return (self.keys.searchsorted(starts + rows) - self.keys.searchsorted(starts)).T
 
 
 class Baselines:
+    """Five ways to rank the topics of a user's next query by counts."""
+
     def __init__(self, queries: Queries, topics: int) -> None:
-        self.topics, self.rows = topics, np.flatnonzero(queries.topic >= 0)
-        self.topic, users = queries.topic[self.rows], queries.users[self.rows]
+        self.topics = topics
+        self.rows = np.flatnonzero(queries.topic >= 0)
+        self.topic = queries.topic[self.rows]
+        users = queries.users[self.rows]
         order = np.argsort(users, kind="stable")
         follows = (users[order[1:]] == users[order[:-1]]) & (users[order[1:]] >= 0)
         self.previous = np.full(len(users) + 1, -1)  # the extra entry makes -1 lead to -1
         self.previous[order[1:][follows]] = order[:-1][follows]
-        last_topic = np.append(self.topic, -1)[self.previous[:-1]]
+        last_topic = np.append(self.topic, np.int16(-1))[self.previous[:-1]]
         self.everyone, self.by_user, self.by_last_topic = (
             RunningCounts(groups, self.topic, self.topics) for groups in (np.zeros_like(users), users, last_topic)
         )

@@ -20,7 +20,8 @@ from jaxca.topics.queries import Lexicon, Queries, RowNumbers, merged, text_hash
 from jaxca.topics.slices import slice_of
 from jaxca.topics.timeline import POPULATION_SPAN, Timeline
 
-NETWORK, SAME_BUCKET = "network", "same as the user's last"
+NETWORK = "network"
+SAME_BUCKET = "same as the user's last"
 MethodRanks = dict[str, Int[np.ndarray, " scored"]]
 """The rank that each method gave the true topic."""
 
@@ -85,8 +86,11 @@ def score_targets(
     devices: Devices,
 ) -> Evaluation:
     """Forecast the targets among the last `report["rows"]["test"]` rows, and add the figures to the report."""
-    config, queries, baselines = timeline.config, timeline.queries, Baselines(timeline.queries, timeline.config.topics)
-    test, previous = len(queries) - report["rows"]["test"], timeline.by_user.previous(scored)
+    config = timeline.config
+    queries = timeline.queries
+    baselines = Baselines(timeline.queries, timeline.config.topics)
+    test = len(queries) - report["rows"]["test"]
+    previous = timeline.by_user.previous(scored)
     topics, times = network.probabilities(weights, timeline.before(scored), network.worth_using(devices, len(scored)))
     found, past_last = _ranks(topics, baselines, queries, scored)
     repeat = text_hashes(queries.words.take(scored)) == text_hashes(queries.words.take(previous))
@@ -125,7 +129,8 @@ def _ranks(
     forecasts: Float32[np.ndarray, "scored topics"], baselines: Baselines, queries: Queries, scored: RowNumbers
 ) -> tuple[MethodRanks, MethodRanks]:
     """Return every method's ranks, and the same with the user's last topic struck from each ranking."""
-    plain, struck = dict[str, list[np.ndarray]](), dict[str, list[np.ndarray]]()
+    plain: dict[str, list[np.ndarray]] = {}
+    struck: dict[str, list[np.ndarray]] = {}
     for part in np.array_split(np.arange(len(scored)), len(scored) // 16_384 + 1):
         rows = scored[part]
         for name, scores in ({NETWORK: forecasts[part]} | baselines.scores(rows)).items():
@@ -141,7 +146,8 @@ def _rank_figures(
     found: MethodRanks, queries: Queries, scored: RowNumbers, chosen: Bool[np.ndarray, " scored"]
 ) -> dict[str, Any]:
     """Return each method's figures on the chosen rows, and the network's MRR over that of the best baseline there."""
-    rows, found = scored[chosen], {name: rank[chosen] for name, rank in found.items()}
+    rows = scored[chosen]
+    found = {name: rank[chosen] for name, rank in found.items()}
     bootstrap = Bootstrap(queries.users[rows], queries.instants[rows])
     best = max((name for name in found if name != NETWORK), key=lambda name: (1 / found[name]).sum())
     return {
@@ -163,11 +169,10 @@ def _against_population(
     timeline: Timeline, scored: RowNumbers, forecasts: Float32[np.ndarray, "scored topics"], rank: np.ndarray
 ) -> dict[str, Any]:
     """Return the MRR over the population's forecast, apart for the forecasts that claim to beat it and the others."""
-    queries, population = timeline.queries, timeline.popular(scored)[:, POPULATION_SPAN]
-    claimed, theirs = (
-        expected_gain(forecasts, population) >= LEAST_GAIN,
-        ranks_of(queries.topic[scored], ranking(population)),
-    )
+    queries = timeline.queries
+    population = timeline.popular(scored)[:, POPULATION_SPAN]
+    claimed = expected_gain(forecasts, population) >= LEAST_GAIN
+    theirs = ranks_of(queries.topic[scored], ranking(population))
     figures = {}
     for name, chosen in (("better", claimed), ("no_better", ~claimed)):
         bootstrap = Bootstrap(queries.users[scored[chosen]], queries.instants[scored[chosen]])

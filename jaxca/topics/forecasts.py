@@ -45,7 +45,8 @@ def in_words(
     model: NextQueryModel, users: Sequence[str | None], probabilities: Probabilities, k: int, known: bool = True
 ) -> Iterator[Forecast]:
     """Yield each user's forecast with its `k` likeliest topics."""
-    best, gains = ranking(probabilities[0])[:, :k], expected_gain(probabilities[0], model.population[0])
+    best = ranking(probabilities[0])[:, :k]
+    gains = expected_gain(probabilities[0], model.population[0])
     columns = best, np.take_along_axis(probabilities[0], best, 1), probabilities[1], gains
     for user, topics, chances, times, gain in zip(users, *(column.tolist() for column in columns), strict=True):
         bucket = times.index(max(times))

@@ -10,7 +10,7 @@ from jaxca.data.corpus import Corpus
 from jaxca.errors import JaxcaError
 from jaxca.topics.memory import Slice, SlicedMemory
 from jaxca.topics.model import NextQueryModel
-from jaxca.topics.queries import USER, Lexicon, Queries
+from jaxca.topics.queries import USER, WEEKDAYS, Lexicon, Queries
 from jaxca.topics.slices import topic_counts
 from jaxca.topics.typical import typical_queries
 
@@ -25,7 +25,7 @@ def without_users(model: NextQueryModel, users: list[str]) -> tuple[NextQueryMod
         raise JaxcaError("no query with a topic would be left. Delete the model folder instead.")
     # The old ids follow first appearance, and so would spell out a forgotten query from words that others share.
     seen = np.concatenate(
-        [np.arange(7 + model.config.buckets), queries.words.tokens, queries.users[queries.users >= 0]]
+        [np.arange(WEEKDAYS + model.config.buckets), queries.words.tokens, queries.users[queries.users >= 0]]
     )
     kept = seen[np.sort(np.unique(seen, return_index=True)[1])]
     ids = np.full(len(model.lexicon) + 1, -1, np.int32)  # the extra entry keeps a blank user blank
@@ -33,7 +33,8 @@ def without_users(model: NextQueryModel, users: list[str]) -> tuple[NextQueryMod
 
     words = Corpus(ids[queries.words.tokens], queries.words.offsets)
     queries = dataclasses.replace(queries, words=words, users=ids[queries.users])
-    topics, lexicon = model.topics.keeping(ids, queries), Lexicon(model.lexicon.tokens[token] for token in kept)
+    topics = model.topics.keeping(ids, queries)
+    lexicon = Lexicon(model.lexicon.tokens[token] for token in kept)
     others = [query._replace(user=int(ids[query.user])) for query in model.shown_queries if query.user not in tokens]
     sliced = model.sliced and SlicedMemory(
         model.sliced.closed.resized(len(model.lexicon)).take(kept), _recounted(model, model.sliced.open, queries, ids)
@@ -44,7 +45,8 @@ def without_users(model: NextQueryModel, users: list[str]) -> tuple[NextQueryMod
         "words": len(model.lexicon) - len(kept) - len(set(users)),
     }
     model = dataclasses.replace(model, lexicon=lexicon, queries=queries, topics=topics, sliced=sliced)
-    return model.completed(typical=typical_queries(queries, topics, lexicon, kept=others)), report
+    typical = typical_queries(queries, topics, lexicon, kept=others)
+    return model.completed(typical=typical, forgotten_users=model.forgotten_users + report["users"]), report
 
 
 def _recounted(model: NextQueryModel, old: Slice, queries: Queries, ids: Int32[np.ndarray, " tokens"]) -> Slice:

@@ -65,7 +65,8 @@ def step_changes(
 ) -> Float32[np.ndarray, "batch steps features"]:
     """Return how clear each of the last queries' topic is, and how like the query before it is, whatever the topic."""
     steps = repeats.shape[1]
-    mixtures, follows = np.sqrt(past.mixtures[:, : steps + 1]), past.present[:, 1 : steps + 1]
+    mixtures = np.sqrt(past.mixtures[:, : steps + 1])
+    follows = past.present[:, 1 : steps + 1]
     overlap = np.zeros(repeats.shape, np.float32)
     overlap[:, : mixtures.shape[1] - 1] = np.vecdot(mixtures[:, 1:], mixtures[:, :-1])
     stays = (past.topic[:, :steps] == past.topic[:, 1 : steps + 1]) & (past.topic[:, :steps] >= 0)
@@ -93,7 +94,8 @@ def shares_and_lifts(
 def topic_evidence(past: Histories, touched_shares: bool) -> list[Float32[np.ndarray, "batch features topics"]]:
     """Return, for each topic, how much the user has asked about it, how much touched on it, and how popular it is."""
     topics = past.popular.shape[2]
-    asked, touched = _weighted_counts(past.decays, past.topic, topics), past.decays[..., :WORDED] @ past.mixtures
+    asked = _weighted_counts(past.decays, past.topic, topics)
+    touched = past.decays[..., :WORDED] @ past.mixtures
     shares, lifts = shares_and_lifts(np.concatenate([asked, touched], 1), past.popular[:, -1:])
     return [shares if touched_shares else shares[:, : asked.shape[1]], lifts, np.log(topics * past.popular)]
 
@@ -115,7 +117,8 @@ def time_evidence(past: Histories, buckets: int) -> list[Float32[np.ndarray, "ba
     def bucket_of(hours: np.ndarray) -> np.ndarray:
         return np.eye(buckets, dtype=np.float32).take((hours * buckets / 24).astype(np.int64) % buckets, 0)
 
-    now, own = past.hours[:, :1], bucket_of(past.hours)
+    now = past.hours[:, :1]
+    own = bucket_of(past.hours)
     followed = past.decays[:, 2:5, :-1] * past.present[:, None, 1:]
     # What came after the past queries that were made at about this time of day.
     alike = np.exp(8 * (np.cos(2 * np.pi * (past.hours[:, None, 1:] - now[:, None]) / 24) - 1))

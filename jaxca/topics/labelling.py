@@ -16,6 +16,8 @@ from jaxca.topics.words import positions_of, summed_rows, within
 
 @dataclass(frozen=True)
 class Labeller(ABC):
+    """A rule that gives each query one topic."""
+
     words: Int32[np.ndarray, " words"]
     """The tokens of the words that the topics know."""
     leanings: Float32[np.ndarray, "words topics"]
@@ -31,6 +33,10 @@ class Labeller(ABC):
     @abstractmethod
     def top_words(self, count: int) -> list[Int[np.ndarray, " tokens"]]:
         """Return the tokens that best name each topic."""
+
+    def arrays(self) -> dict[str, Any]:
+        """Return the fields, from which the constructor makes these topics again."""
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
 
     def affinities(self, words: Corpus) -> Float32[np.ndarray, "queries kinds topics"]:
         """Return further measures of how near each query is to each topic, where this kind of topics has any."""
@@ -59,7 +65,8 @@ class Labeller(ABC):
 
     def with_leanings(self, documents: Corpus, topic: Int[np.ndarray, " documents"]) -> Self:
         """Return the topics with the leanings that these documents and their topics show."""
-        counts, topics = self._documents_holding(documents, topic), self.leanings.shape[1]
+        counts = self._documents_holding(documents, topic)
+        topics = self.leanings.shape[1]
         smoothed = counts + 5 * np.bincount(topic[topic >= 0], minlength=topics) / len(topic)
         return dataclasses.replace(self, leanings=(smoothed / smoothed.sum(1, keepdims=True)).astype(np.float32))
 
@@ -83,7 +90,8 @@ class Labeller(ABC):
     def _documents_holding(
         self, documents: Corpus, topic: Int[np.ndarray, " documents"]
     ) -> Int[np.ndarray, "words topics"]:
-        topics, distinct = self.leanings.shape[1], documents.first_places() == np.arange(len(documents.tokens))
+        topics = self.leanings.shape[1]
+        distinct = documents.first_places() == np.arange(len(documents.tokens))
         cells = (documents.tokens.astype(np.int64) * topics + topic[documents.owners])[distinct]
         return np.bincount(cells, minlength=len(self.words) * topics).reshape(-1, topics)
 

@@ -11,7 +11,8 @@ from jaxca.data.corpus import Corpus
 from jaxca.topics.labelling import Labeller
 from jaxca.topics.words import summed_rows
 
-E_STEP_ITERATIONS, E_STEP_TOLERANCE = 50, 1e-3
+E_STEP_ITERATIONS = 50
+E_STEP_TOLERANCE = 1e-3
 """gensim's own."""
 LEAST_WEIGHT = 1e-15
 
@@ -57,10 +58,12 @@ def expected_counts(documents: Corpus, weights: Float32[np.ndarray, "words topic
     for _ in range(E_STEP_ITERATIONS):
         if not len(active):
             break
-        before, beta = result[active], weights[documents.tokens]
+        before = result[active]
+        beta = weights[documents.tokens]
         theta = exp_digamma(before + alpha) + 1e-15  # the floor keeps slow denormal numbers out of the products
         norms = np.einsum("tk,tk->t", theta.repeat(documents.lengths, 0), beta)
         result[active] = after = theta * summed_rows(weights, documents, 1 / norms)
         moving = np.flatnonzero(np.abs(after - before).mean(1) >= E_STEP_TOLERANCE)
-        active, documents = active[moving], documents.take(moving)
+        active = active[moving]
+        documents = documents.take(moving)
     return result

@@ -5,7 +5,7 @@ Scores are logarithms throughout, because 2^n leaves float64's range after about
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from jaxtyping import Float, Float32, Int
@@ -26,7 +26,7 @@ def recency(earlier: Logs, log_p: Logs, n: int) -> Logs:
 
 def persistence(earlier: Logs, log_p: Logs, n: int, decay: bool) -> Logs:
     """Return Σ P_n·2^−n as printed, which rewards early words; or without `decay` Σ P_n, for lasting ones."""
-    return np.logaddexp(earlier, log_p - decay * n * math.log(2))
+    return np.logaddexp(earlier, log_p - n * math.log(2) if decay else log_p)
 
 
 def recency_weight(counts: TopicCounts, previous: TopicCounts | None) -> float:
@@ -78,17 +78,26 @@ class DynamicMemory:
         none = np.empty(0)
         return cls(np.empty((0, size), np.float32), none, none, none, np.zeros(topics, int), 0)
 
+    @classmethod
+    def restore(cls, arrays: dict[str, Any]) -> Self:
+        """Return the memory whose fields these are, after they have all been stored as arrays."""
+        return cls(**arrays | {"slices": int(arrays["slices"])})
+
     def resized(self, tokens: int) -> "DynamicMemory":
         """Return a copy with room for this many tokens."""
         vectors = self.vectors.copy() if tokens == len(self.vectors) else padded(self.vectors, tokens)
-        sums = (padded(logs, tokens, -np.inf).copy() for logs in (self.total, self.recent, self.lasting))
-        return DynamicMemory(vectors, next(sums), next(sums), next(sums), self.topic_counts, self.slices)
+        total, recent, lasting = (
+            padded(logs, tokens, -np.inf).copy() for logs in (self.total, self.recent, self.lasting)
+        )
+        return DynamicMemory(vectors, total, recent, lasting, self.topic_counts, self.slices)
 
     def take(self, tokens: Int[np.ndarray, " kept"]) -> "DynamicMemory":
+        """Return the memory of only these tokens."""
         sums = self.total[tokens], self.recent[tokens], self.lasting[tokens]
         return DynamicMemory(self.vectors[tokens], *sums, self.topic_counts, self.slices)
 
     def holds(self, tokens: Int[np.ndarray, " words"]) -> np.ndarray:
+        """Tell which of these tokens any slice has held."""
         return np.isfinite(self.total[tokens])
 
     def aligned(self, tokens: Int[np.ndarray, " words"], vectors: TokenVectors) -> TokenVectors:
@@ -102,16 +111,22 @@ class DynamicMemory:
         """Add one slice, in place."""
         if not len(new.tokens):  # all its rows were forgotten
             return
-        tokens, log_p, n = new.tokens, np.log(new.counts / new.counts.sum()), self.slices + 1
+        tokens = new.tokens
+        log_p = np.log(new.counts / new.counts.sum())
+        n = self.slices + 1
         self.recent[tokens] = recency(self.recent[tokens], log_p, n)
         self.lasting[tokens] = persistence(self.lasting[tokens], log_p, n, config.persistence == "decay")
         weight = recency_weight(new.topic_counts, self.topic_counts if self.slices else None)
-        weight = 0.0 if not config.recency else 1.0 if config.persistence == "none" else weight
+        if not config.recency:
+            weight = 0.0
+        elif config.persistence == "none":
+            weight = 1.0
         scores = interpolate(self.recent, self.lasting, weight)[tokens]
         self.vectors[tokens], self.total[tokens] = dynamic_memory(
             self.vectors[tokens], self.total[tokens], new.vectors, scores
         )
-        self.topic_counts, self.slices = new.topic_counts, n
+        self.topic_counts = new.topic_counts
+        self.slices = n
 
 
 class SlicedMemory(NamedTuple):

@@ -61,7 +61,8 @@ def expected_gain(
 
 def calibration_of(forecasts: Float[np.ndarray, "scored classes"], truth: Int[np.ndarray, " scored"]) -> dict[str, Any]:
     """Compare the first choice's probability with how often it is right, in bins with equal numbers of rows."""
-    said, right = forecasts.max(1).astype(float), forecasts.argmax(1) == truth
+    said = forecasts.max(1).astype(float)
+    right = forecasts.argmax(1) == truth
     parts = np.array_split(np.argsort(said, kind="stable"), min(CALIBRATION_BINS, len(said)))
     bins = [{"rows": len(p), "probability": float(said[p].mean()), "accuracy": float(right[p].mean())} for p in parts]
     return {

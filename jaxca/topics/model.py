@@ -42,6 +42,9 @@ class NextQueryModel:
     """The version of the tokenising rules."""
     date_order: DateOrder | None = None
     """The order of day, month and year that its logs have proved."""
+    added_rows: int = 0
+    forgotten_users: int = 0
+    """How the rows differ from those of the log that the model was trained on."""
 
     @cached_property
     def timeline(self) -> Timeline:
@@ -51,7 +54,8 @@ class NextQueryModel:
     @cached_property
     def population(self) -> Probabilities:
         """The forecast for anyone: the shares of topics and of time buckets among the latest rows."""
-        end, config = len(self.queries), self.config
+        end = len(self.queries)
+        config = self.config
         recent = self.queries.take(np.arange(max(end - POPULAR_BLOCKS[POPULATION_SPAN] * COUNTED_ROWS, 0), end))
         topics = topic_counts(recent.topic, config.topics) + 1
         times = np.bincount(recent.bucket(np.arange(len(recent)), config.buckets), minlength=config.buckets) + 1

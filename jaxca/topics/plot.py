@@ -20,7 +20,8 @@ def plot_topics(description: dict[str, Any], path: Path, most: int = 50) -> None
     """Draw a shaded row for each of the largest topics of `NextTopicPredictor.describe()`, below the slices' sizes."""
     starts = np.array([entry["start"].removesuffix("Z") for entry in description["slices"]], "datetime64[s]")
     counts = np.array([entry["counts"] for entry in description["slices"]])
-    shares, width = shades(counts), np.timedelta64(round(86_400 * description["slice_days"]), "s")
+    shares = shades(counts)
+    width = np.timedelta64(round(86_400 * description["slice_days"]), "s")
     # Ordered by when each had its day, so that the log's story runs along the diagonal.
     shown = np.argsort(-counts.sum(0), kind="stable")[:most]
     shown = shown[np.argsort((np.arange(len(shares)) @ shares[:, shown]) / shares[:, shown].sum(0).clip(1e-9))]

@@ -18,7 +18,7 @@ from jaxca.data.read.documents import as_label
 from jaxca.errors import JaxcaError, NotFittedError, check_keywords
 from jaxca.runtime.devices import Devices, require_jax
 from jaxca.runtime.progress import Progress
-from jaxca.storage import locations
+from jaxca.storage import leftovers, locations
 from jaxca.storage.folder import Origins, PathLike, Stored
 from jaxca.topics import network, slices, storage, trends
 from jaxca.topics.evaluation import Evaluation, score_later_rows
@@ -42,6 +42,7 @@ class NextTopicPredictor(Configured):
     schema = TopicSettings
     model_: NextQueryModel
     _origins: Origins = {}  # noqa: RUF012 (replaced, never changed)
+    _has_forgotten = False
 
     @check_keywords()
     def fit(self, log: Any) -> Self:
@@ -49,7 +50,8 @@ class NextTopicPredictor(Configured):
         require_jax()
         from jaxca.topics.fit.pipeline import train_model
 
-        with self._run("train", rows := self._read(log)) as run:
+        rows = self._read(log)
+        with self._run("train", rows) as run:
             self.model_ = train_model(run, rows, self._config)
         self._origins = {}
         return self
@@ -70,8 +72,11 @@ class NextTopicPredictor(Configured):
     @check_keywords()
     def forget(self, *users: Any) -> dict[str, Any]:
         """Remove these users' rows and the words that only they used, and report how many of each."""
+        for origin in self._origins:  # an earlier attempt may have been killed before it deleted the old files
+            locations.clear_leftovers(origin)
         names = [name for user in users for name in (user if isinstance(user, list | tuple | set) else [user])]
         self.model_, report = without_users(self._model, [_name(name) for name in names])
+        self._has_forgotten = True
         return report
 
     @check_keywords()
@@ -80,7 +85,8 @@ class NextTopicPredictor(Configured):
 
         A `history` is a log of one user's queries, with or without a user column. It replaces what the model holds.
         """
-        model, name = self._model, None if user is None else _name(user)
+        model = self._model
+        name = None if user is None else _name(user)
         token = model.lexicon.ids.get(USER + (name or ""), len(model.lexicon))
         if history is None:
             queries = model.queries.take(np.flatnonzero(model.queries.users == token))
@@ -96,7 +102,8 @@ class NextTopicPredictor(Configured):
     @check_keywords()
     def predict_all(self, k: int = 5) -> Iterator[Forecast]:
         """Yield a forecast for every user that the model holds, computing a batch at a time."""
-        model, latest = self._model, self._model.timeline.by_user.latest
+        model = self._model
+        latest = self._model.timeline.by_user.latest
         devices = network.worth_using(Devices(self.device), len(latest))
         with Progress.current().stage(
             "forecasts", len(latest), "users", devices.name if devices else lambda: "cpu"
@@ -119,7 +126,8 @@ class NextTopicPredictor(Configured):
         model = self._model
         numbers, counts = trends.counts_by_slice(model.queries, model.config)
         starts = np.datetime_as_string(slices.slice_start(numbers, model.config), "s", "UTC").tolist()
-        shares, top_words = counts.sum(0) / counts.sum(), model.top_words(_count(words))
+        shares = counts.sum(0) / counts.sum()
+        top_words = model.top_words(_count(words))
         return {
             "counts": storage.model_counts(model),
             "slice_days": model.config.slice_days,
@@ -135,7 +143,8 @@ class NextTopicPredictor(Configured):
         require_jax()
         from jaxca.topics.fit.pipeline import train_and_score
 
-        with self._run("evaluate", rows := self._read(log)) as run:
+        rows = self._read(log)
+        with self._run("evaluate", rows) as run:
             return train_and_score(run, rows, self._config)
 
     @check_keywords()
@@ -146,18 +155,22 @@ class NextTopicPredictor(Configured):
     @check_keywords()
     def save(self, path: PathLike) -> None:
         """Write the model to a folder or a URL. One that has changed since this model came from it is refused."""
+        if self._has_forgotten:
+            leftovers.clear_checkpoints(path)  # those of a stopped `train` or `update` would still hold the users
         self._origins = locations.save(path, dataclasses.replace(storage.to_stored(self._model), origins=self._origins))
 
     @classmethod
     @check_keywords()
     def load(cls, path: PathLike) -> Self:
+        """Open a model from a folder or a URL."""
         return cls.from_stored(locations.load(path, cls.KIND))
 
     @classmethod
     def from_stored(cls, stored: Stored) -> Self:
         model = storage.from_stored(stored)
         predictor = cls(**model.config.flat())
-        predictor.model_, predictor._origins = model, stored.origins
+        predictor.model_ = model
+        predictor._origins = stored.origins
         return predictor
 
     @property
@@ -193,7 +206,8 @@ class NextTopicPredictor(Configured):
             log = self._read(source, self._model.date_order)
         except MissingColumnError:
             return self._read(source, self._model.date_order, user_column=self._config.text_column)
-        if len(users := set(log.users) - {""}) > 1:
+        users = set(log.users) - {""}
+        if len(users) > 1:
             raise JaxcaError(f"a history is one user's queries, and this one names {len(users):,} users. Filter it.")
         return log
 

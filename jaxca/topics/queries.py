@@ -11,6 +11,7 @@ from jaxtyping import Bool, Float, Int, Int16, Int32, Int64, UInt64
 
 from jaxca.data.corpus import Corpus, offsets_of, ranges
 from jaxca.data.read import Log
+from jaxca.data.text.hashing import mix
 from jaxca.data.text.rules import Rules
 from jaxca.data.text.tokens import Tokenizer
 
@@ -18,6 +19,7 @@ HOUR = 3_600_000_000
 DAY = 24 * HOUR
 MONDAY = 4 * DAY
 """The first one of 1970."""
+WEEKDAYS = 7
 USER = "user "
 """No word holds a space, so the tokens of users and times cannot be mistaken for words."""
 
@@ -33,7 +35,7 @@ class Lexicon:
 
     @classmethod
     def of_times(cls, buckets: int) -> Self:
-        return cls([*(f"weekday {day}" for day in range(7)), *(f"bucket {bucket}" for bucket in range(buckets))])
+        return cls([*(f"weekday {day}" for day in range(WEEKDAYS)), *(f"bucket {bucket}" for bucket in range(buckets))])
 
     def __len__(self) -> int:
         return len(self.tokens)
@@ -43,11 +45,14 @@ class Lexicon:
         return np.array([self.ids.get(token, -1) for token in tokens], np.int32)
 
     def user(self, token: int) -> str:
+        """Return the name behind a user's token, which is blank for -1."""
         return self.tokens[token].removeprefix(USER) if token >= 0 else ""
 
 
 @dataclass(frozen=True)
 class Queries:
+    """The rows of a log, in time order."""
+
     words: Corpus
     users: Int32[np.ndarray, " rows"]
     """The user's token; -1 for a blank one."""
@@ -67,6 +72,7 @@ class Queries:
 
     @property
     def columns(self) -> dict[str, np.ndarray]:
+        """The fields that have one entry for each row."""
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)[1:]}
 
     @cached_property
@@ -75,6 +81,7 @@ class Queries:
         return (((self.instants - MONDAY) // 1_000_000 + self.offsets) % (168 * 3600) / 3600).astype(np.float32)
 
     def bucket(self, rows: RowNumbers, buckets: int) -> Int32[np.ndarray, " chosen"]:
+        """Return the part of the local day in which each of these rows lies."""
         return (np.rint(self.hours[rows] * np.float64(3600)) * buckets // 86_400 % buckets).astype(np.int32)
 
     def take(self, rows: RowNumbers) -> "Queries":
@@ -82,13 +89,14 @@ class Queries:
 
     def sentences(self, rows: RowNumbers, buckets: int) -> Corpus:
         """Return each query as its user's token, its words, and the tokens of its weekday and bucket."""
-        words, users = self.words.take(rows), self.users[rows]
+        words = self.words.take(rows)
+        users = self.users[rows]
         offsets = offsets_of(words.lengths + 3)
         tokens = np.empty(offsets[-1], np.int32)
         tokens[offsets[:-1]] = users
         tokens[ranges(offsets[:-1] + 1, words.lengths)] = words.tokens
         tokens[offsets[1:] - 2] = self.hours[rows] // 24
-        tokens[offsets[1:] - 1] = 7 + self.bucket(rows, buckets)
+        tokens[offsets[1:] - 1] = WEEKDAYS + self.bucket(rows, buckets)
         return known(Corpus(tokens, offsets))
 
 
@@ -104,8 +112,10 @@ def encode_log(log: Log, lexicon: Lexicon, rules: int, grow: bool = True) -> tup
     Without `grow` the lexicon stays as it is, and new words get ids past its end.
     """
     order = np.argsort(log.instants, kind="stable")
-    tokenizer, names = Tokenizer(Rules(punctuation=True, version=rules)), dict[str, int]()
-    parts, users = [Corpus(np.empty(0, np.int32), np.zeros(1, np.int64))], np.empty(len(order), np.int32)
+    tokenizer = Tokenizer(Rules(punctuation=True, version=rules))
+    names: dict[str, int] = {}
+    parts: list[Corpus] = []
+    users = np.empty(len(order), np.int32)
     for start in range(0, len(order), 1 << 18):  # in blocks, because the tokeniser keeps a list slot for each token
         rows = order[start : start + (1 << 18)].tolist()
         parts.append(tokenizer.encode(log.texts[row] for row in rows))
@@ -113,23 +123,27 @@ def encode_log(log: Log, lexicon: Lexicon, rules: int, grow: bool = True) -> tup
     user_tokens = [USER + name for name in names]
     if grow:
         lexicon = Lexicon([*lexicon.tokens, *tokenizer.words, *(USER + name for name in names if name)])
-    words, ids = _joined(parts), lexicon.find(tokenizer.words)
+    words = Corpus.concatenated(parts)
+    ids = lexicon.find(tokenizer.words)
     ids[ids < 0] = len(lexicon) + np.arange(np.count_nonzero(ids < 0))
-    return Queries(
+    queries = Queries(
         Corpus(ids[words.tokens], words.offsets),
         lexicon.find(user_tokens)[users],
         log.instants[order],
         log.offsets[order],
         np.full(len(order), -1, np.int16),
         np.zeros(len(order), bool),
-    ), lexicon
+    )
+    return queries, lexicon
 
 
 def merged(old: Queries, new: Queries) -> tuple[Queries, RowNumbers]:
     """Return both in time order, the old rows first among ties, and where the new rows went."""
     columns = {name: np.concatenate([column, new.columns[name]]) for name, column in old.columns.items()}
     order = np.argsort(columns["instants"], kind="stable")
-    return Queries(_joined([old.words, new.words]), **columns).take(order), np.flatnonzero(order >= len(old))
+    return Queries(Corpus.concatenated([old.words, new.words]), **columns).take(order), np.flatnonzero(
+        order >= len(old)
+    )
 
 
 def unseen(old: Queries, new: Queries) -> RowNumbers:
@@ -145,23 +159,16 @@ def unseen(old: Queries, new: Queries) -> RowNumbers:
 def text_hashes(words: Corpus) -> UInt64[np.ndarray, " queries"]:
     """Return a 64-bit hash of each query's words in their order."""
     places = ranges(np.zeros(len(words), np.int64), words.lengths)
-    sums = np.concatenate([np.zeros(1, np.uint64), _splitmix(places << 32 | words.tokens).cumsum()])
+    sums = np.concatenate([np.zeros(1, np.uint64), _hashed(places << 32 | words.tokens).cumsum()])
     return np.diff(sums[words.offsets])
 
 
 def _identities(queries: Queries) -> UInt64[np.ndarray, " rows"]:
     """Return a 64-bit hash of each row's user, instant and words."""
-    who_and_when = _splitmix(_splitmix(queries.instants) + queries.users.astype(np.uint64))
-    return _splitmix(who_and_when + text_hashes(queries.words))
+    who_and_when = _hashed(_hashed(queries.instants) + queries.users.astype(np.uint64))
+    return _hashed(who_and_when + text_hashes(queries.words))
 
 
-def _splitmix(values: Int[np.ndarray, " n"]) -> UInt64[np.ndarray, " n"]:
-    values = values.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
-        values = (values ^ (values >> np.uint64(shift))) * np.uint64(factor)
-    return values
-
-
-def _joined(parts: list[Corpus]) -> Corpus:
-    lengths = np.concatenate([part.lengths for part in parts])
-    return Corpus(np.concatenate([part.tokens for part in parts]), offsets_of(lengths))
+def _hashed(values: Int[np.ndarray, " n"]) -> UInt64[np.ndarray, " n"]:
+    """Mix twice, so that sums of these hashes do not cancel out. Adding one keeps zero from hashing to nothing."""
+    return mix(mix(values.astype(np.uint64) + np.uint64(1)))

@@ -1,40 +1,43 @@
 """A model as the arrays and tables of a model folder, and back."""
 
 import dataclasses
-import hashlib
 import json
 from typing import Any
 
 import numpy as np
+from xxhash import xxh3_64
 
 from jaxca.config.topics import TopicSettings
 from jaxca.data.corpus import Corpus
 from jaxca.storage.files import ArrayFile, File, TableFile
 from jaxca.storage.folder import Stored
+from jaxca.topics import upgrade
 from jaxca.topics.lda import LdaTopics
 from jaxca.topics.memory import DynamicMemory, Slice, SlicedMemory
 from jaxca.topics.model import NextQueryModel
-from jaxca.topics.queries import Lexicon, Queries
+from jaxca.topics.queries import WEEKDAYS, Lexicon, Queries
 from jaxca.topics.slices import slice_of
 from jaxca.topics.successors import Lifts
 from jaxca.topics.typical import TypicalQuery
 from jaxca.topics.vector_topics import VectorTopics
 
 TOPICS_KIND = "next-topic"
-SETTINGS_WHEN_ABSENT = {"topic_model": "lda", "topic_weights": True}
-"""What a model did before it could be asked otherwise."""
+_PLAIN_FIELDS = ("history", "rules", "date_order", "added_rows", "forgotten_users")
+"""The fields of a model that its manifest holds as they are."""
 
 
 def user_data(model: NextQueryModel) -> list[str]:
     """List what the folder tells about users."""
-    return [
+    held = [
         "Every user's name, as the log wrote it.",
         "Every row of the log: its user, time, time-zone offset, topic and words, which spell out its text.",
         "A few typical queries of each topic, as they were typed. Every forecast shows them, whoever it is for.",
-        *["For each word, the topics that came after it."] * bool(model.successors),
-        *["A vector for each user and each word."] * bool(model.sliced),
-        "Topics and a network that were learnt from those rows.",
     ]
+    if model.successors:
+        held.append("For each word, the topics that came after it.")
+    if model.sliced:
+        held.append("A vector for each user and each word.")
+    return [*held, "Topics and a network that were learnt from those rows."]
 
 
 def model_counts(model: NextQueryModel) -> dict[str, Any]:
@@ -43,7 +46,7 @@ def model_counts(model: NextQueryModel) -> dict[str, Any]:
     return {
         "queries": len(model.queries),
         "users": users,
-        "words": len(model.lexicon) - users - 7 - model.config.buckets,
+        "words": len(model.lexicon) - users - WEEKDAYS - model.config.buckets,
         "topics": model.config.topics,
         "slices": int(np.count_nonzero(np.diff(slice_of(model.queries.instants, model.config)))) + 1,
         "no_topic_share": model.queries.no_topic_share,
@@ -51,19 +54,18 @@ def model_counts(model: NextQueryModel) -> dict[str, Any]:
 
 
 def to_stored(model: NextQueryModel) -> Stored:
+    """Return a model's description and files."""
     about = {
         "settings": model.config.flat(),
-        "history": model.history,
         "fingerprint": _fingerprint(model),
         "counts": model_counts(model),
         "user_data": user_data(model),
-        "rules": model.rules,
-        "date_order": model.date_order,
+        **{name: getattr(model, name) for name in _PLAIN_FIELDS},
     }
     arrays = {
         "queries": model.queries.columns,
         "words": _fields(model.queries.words),
-        "topics": _fields(model.topics),
+        "topics": model.topics.arrays(),
         "typical": np.array([query[:2] for query in model.shown_queries], np.int32).reshape(-1, 2),
         "successors": {kind: _fields(lifts) for kind, lifts in model.successors.items()},
         "network": model.weights,
@@ -79,41 +81,36 @@ def to_stored(model: NextQueryModel) -> Stored:
 
 
 def from_stored(stored: Stored) -> NextQueryModel:
-    # The training's device may be absent here.
-    config = TopicSettings.of(SETTINGS_WHEN_ABSENT | stored.about["settings"] | {"device": "auto"})
-    arrays, sliced, typical = stored.arrays("arrays"), None, None
-    weights = arrays["network"]
+    """Build a model from its description and its files, of any format."""
+    about, arrays = upgrade.in_current_format(stored)
+    config = TopicSettings.of(about["settings"] | {"device": "auto"})  # the training's device may be absent here
+    sliced = None
     if config.by_skipgram:
-        closed = DynamicMemory(**arrays["closed"] | {"slices": int(arrays["closed"]["slices"])})
-        sliced = SlicedMemory(closed, Slice(**arrays["open"]))
-    elif "closed" in arrays and "first" in weights:  # an early model, whose zeroed memory was a table of zeros
-        inputs = weights["first"]["inputs"]
-        inputs = inputs | {"kernel": inputs["kernel"][arrays["closed"]["vectors"].shape[1] :]}
-        weights = weights | {"first": weights["first"] | {"inputs": inputs}}
+        sliced = SlicedMemory(DynamicMemory.restore(arrays["closed"]), Slice(**arrays["open"]))
+    typical = None
     if "typical" in arrays:
-        texts = stored.table("typical").read("text")
-        typical = list(map(TypicalQuery, *arrays["typical"].T.tolist(), texts))
+        typical = list(map(TypicalQuery, *arrays["typical"].T.tolist(), stored.table("typical").read("text")))
+    topics_class = LdaTopics if config.topic_model == "lda" else VectorTopics
     return NextQueryModel(
-        config,
-        Lexicon(stored.about["lists"]["tokens"] if stored.version == 1 else stored.table("tokens").read("token")),
-        Queries(Corpus(**arrays["words"]), **arrays["queries"]),
-        (LdaTopics if config.topic_model == "lda" else VectorTopics)(**arrays["topics"]),
-        sliced,
-        {kind: Lifts(**own) for kind, own in arrays.get("successors", {}).items()},
-        typical,
-        weights,
-        stored.about["history"],
-        stored.about.get("rules", 1),
-        stored.about.get("date_order"),
+        config=config,
+        lexicon=Lexicon(about["lists"]["tokens"] if stored.version == 1 else stored.table("tokens").read("token")),
+        queries=Queries(Corpus(**arrays["words"]), **arrays["queries"]),
+        topics=topics_class(**arrays["topics"]),
+        sliced=sliced,
+        successors={kind: Lifts(**own) for kind, own in arrays.get("successors", {}).items()},
+        typical=typical,
+        weights=arrays["network"],
+        **{name: about[name] for name in _PLAIN_FIELDS},
     )
 
 
 def _fingerprint(model: NextQueryModel) -> str:
     """Return a short name for the rows that the model holds now."""
-    digest, queries = hashlib.sha256(json.dumps(model.lexicon.tokens).encode()), model.queries
+    digest = xxh3_64(json.dumps(model.lexicon.tokens).encode())
+    queries = model.queries
     for column in (queries.users, queries.instants, queries.offsets, queries.words.tokens, queries.words.offsets):
         digest.update(np.ascontiguousarray(column).data)
-    return digest.hexdigest()[:16]
+    return digest.hexdigest()
 
 
 def _fields(record: Any) -> dict[str, Any]:

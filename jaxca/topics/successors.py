@@ -93,7 +93,10 @@ class SuccessorCounts:
     """The counts of one kind of cue, which advance through a log."""
 
     def __init__(self, kind: str, by_user: ByUser, topics: int, half_life: int, first_read: int) -> None:
-        self._kind, self._by_user, queries, traces = kind, by_user, by_user.queries, TRACES[kind]
+        self._kind = kind
+        self._by_user = by_user
+        queries = by_user.queries
+        traces = TRACES[kind]
         cues = int(queries.words.tokens.max(initial=0)) + 1 if kind == "words" else topics
         self._counts = np.zeros((cues, len(traces), topics), np.float32)
         self._totals = np.ones((len(traces), topics))
@@ -105,10 +108,12 @@ class SuccessorCounts:
     def advance(self, stop: int) -> None:
         """Count the rows before `stop`."""
         while self._now < stop:
-            if (growth := self._growth(self._now)).max() > 1e9:
+            growth = self._growth(self._now)
+            if growth.max() > 1e9:
                 self._counts /= growth.astype(np.float32)[:, None]
                 self._counts[self._counts < 1e-9] = 0  # denormal numbers are slow
-                self._totals, self._origin = (self._totals / growth[:, None]).clip(1e-9), self._now
+                self._totals = (self._totals / growth[:, None]).clip(1e-9)
+                self._origin = self._now
             rows = np.arange(self._now, min(self._now + COUNTED_TOGETHER, stop))
             self._count(rows[self._by_user.queries.topic[rows] >= 0])
             self._now += len(rows)
@@ -127,12 +132,15 @@ class SuccessorCounts:
         return np.exp2(np.multiply.outer(rows - self._origin, self._rates))
 
     def _count(self, rows: RowNumbers) -> None:
-        queries, (_, traces, topics) = self._by_user.queries, self._counts.shape
+        queries = self._by_user.queries
+        _, traces, topics = self._counts.shape
         past = self._by_user.past(rows, max(len(trace.credits) for trace in TRACES[self._kind]))
         past.present[queries.users[rows] < 0, 1:] = False  # rows without a user follow nothing
         owners, lags = past.present.nonzero()
-        cues, growth = cues_of(self._kind, queries, past.rows[past.present]), self._growth(rows)
-        lengths, topic = cues.lengths, queries.topic[rows]
+        cues = cues_of(self._kind, queries, past.rows[past.present])
+        growth = self._growth(rows)
+        lengths = cues.lengths
+        topic = queries.topic[rows]
         cells = cues.tokens.astype(np.int64) * (traces * topics) + topic[owners].repeat(lengths)
         for number, trace in enumerate(TRACES[self._kind]):
             credits = np.array([*trace.credits, 0]).take(lags, mode="clip") * growth[owners, number]
@@ -142,7 +150,8 @@ class SuccessorCounts:
     def _lifts(self, cues: Int[np.ndarray, " cues"]) -> Float32[np.ndarray, "cues traces topics"]:
         shares = (self._totals + self._growth(self._now)[:, None]).astype(np.float32)
         shares /= shares.sum(1, keepdims=True)
-        counts, priors = self._counts[cues], self._priors * self._growth(self._now).astype(np.float32)[:, None]
+        counts = self._counts[cues]
+        priors = self._priors * self._growth(self._now).astype(np.float32)[:, None]
         totals = counts @ np.ones((counts.shape[2], 1), np.float32) + priors
         counts /= shares
         counts += priors
@@ -152,7 +161,8 @@ class SuccessorCounts:
 
 def count_successors(by_user: ByUser, topics: int, half_life: int) -> Successors:
     """Return the memory after the last row."""
-    end, memory = len(by_user.queries), {}
+    end = len(by_user.queries)
+    memory = {}
     for kind in TRACES:
         counts = SuccessorCounts(kind, by_user, topics, half_life, end)
         counts.advance(end)

@@ -36,7 +36,8 @@ def synthetic_log(
     draw = random(seed, 5)
     lengths = draw.geometric(0.35, rows)
     session = np.arange(rows).repeat(lengths)[:rows]
-    place, sessions = ranges(np.zeros(rows, np.int64), lengths)[:rows], session[-1] + 1
+    place = ranges(np.zeros(rows, np.int64), lengths)[:rows]
+    sessions = session[-1] + 1
     owner = np.where(np.arange(sessions) < users, np.arange(sessions), (users * draw.random(sessions) ** 2).astype(int))
     first_theme = draw.integers(themes, size=(users, 2))[owner, draw.binomial(1, 0.3, sessions)]
     moves = (draw.random(rows) < 0.6).cumsum()

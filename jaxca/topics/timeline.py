@@ -35,6 +35,8 @@ Recalled = Float32[np.ndarray, "batch features topics"]
 
 @dataclass(frozen=True)
 class Timeline:
+    """A log with all that is needed to compute the network's inputs at any of its rows."""
+
     queries: Queries
     topics: Labeller
     vectors: TokenVectors
@@ -57,7 +59,8 @@ class Timeline:
 
     def before(self, targets: RowNumbers) -> Iterator[NetworkInputs]:
         """Yield, a batch at a time, what is known just before each of these ascending targets."""
-        config, counts = self.config, dict[str, SuccessorCounts]()
+        config = self.config
+        counts: dict[str, SuccessorCounts] = {}
         if config.memory == "successors" and len(targets):
             assert config.half_life is not None, "fitting sets it"
             first = int(targets[0])
@@ -107,14 +110,17 @@ class Timeline:
     def _inputs(
         self, last: RowNumbers, popular: Float32[np.ndarray, "batch spans topics"], recalled: list[Recalled]
     ) -> NetworkInputs:
-        config, queries, steps = self.config, self.queries, self.config.steps
+        config = self.config
+        queries = self.queries
+        steps = self.config.steps
         rows, present = self.by_user.past(last, DEPTH if config.further_inputs else steps)
         vectors = self.embed(rows[:, :steps].ravel()).reshape(len(last), steps, self.vectors.shape[1])
         if not config.further_inputs:
             shapes = (steps, 0), (0,), (0,), (0, config.topics), (0, config.buckets)
             return NetworkInputs(present, vectors, *(np.zeros((len(last), *shape), np.float32) for shape in shapes))
         worded, places = np.unique(rows[:, :WORDED], return_inverse=True)
-        words, ages = queries.words.take(worded), (queries.instants[last, None] - queries.instants[rows]) / HOUR
+        words = queries.words.take(worded)
+        ages = (queries.instants[last, None] - queries.instants[rows]) / HOUR
         mixtures = self.topics.mixtures(words)[places]
         past = Histories(present, queries.topic[rows], ages.astype(np.float32), queries.hours[rows], mixtures, popular)
         evidence = histories.topic_evidence(past, touched_shares=config.topic_weights) + recalled
@@ -129,14 +135,15 @@ class Timeline:
             vectors,
             np.concatenate([histories.step_times(past, steps), subjects], -1) * present[:, :steps, None],
             histories.habits(past),
-            mixtures[:, 0, : config.topics * config.topic_weights],
+            mixtures[:, 0] if config.topic_weights else mixtures[:, 0, :0],
             np.concatenate(evidence, 1),
             np.concatenate(histories.time_evidence(past, config.buckets), 1),
         )
 
     @cached_property
     def _running_counts(self) -> Int64[np.ndarray, "blocks+1 topics"]:
-        topics, rows = self.config.topics, np.flatnonzero(self.queries.topic >= 0)
+        topics = self.config.topics
+        rows = np.flatnonzero(self.queries.topic >= 0)
         cells = (rows // COUNTED_ROWS + 1) * topics + self.queries.topic[rows]
         blocks = len(self.queries) // COUNTED_ROWS + 2
         return np.bincount(cells, minlength=blocks * topics).reshape(-1, topics).cumsum(0)

@@ -12,6 +12,9 @@ from jaxca.topics.slices import slice_of
 
 SliceCounts = Int[np.ndarray, "slices topics"]
 
+_OUTLOOKS = {(True, True): "continues", (False, True): "rises", (True, False): "fades"}
+"""By whether a topic is active now, and in the forecast."""
+
 
 def counts_by_slice(queries: Queries, config: TopicSettings) -> tuple[Int[np.ndarray, " slices"], SliceCounts]:
     """Return the numbers of the slices that hold a topic, and their topics' counts."""
@@ -29,7 +32,8 @@ def next_shares(counts: SliceCounts) -> Float[np.ndarray, "slices topics"]:
     recent = lasting = np.full(counts.shape[1], -np.inf)
     forecasts = np.empty(counts.shape)
     for n, logs in enumerate(np.log(counts.clip(1e-9))):
-        recent, lasting = recency(recent, logs, n), persistence(lasting, logs, n, decay=False)
+        recent = recency(recent, logs, n)
+        lasting = persistence(lasting, logs, n, decay=False)
         forecasts[n] = np.exp(interpolate(recent, lasting, recency_weight(counts[n], counts[n - 1] if n else None)))
     return forecasts
 
@@ -43,12 +47,19 @@ def continuation(counts: SliceCounts) -> list[dict[str, Any]]:
     """Return the topics that are active now or will be, the largest first."""
     # A slice that has only just opened says little, so until it is half full the one before it counts too.
     last = counts[-2:].sum(0) if 2 * counts[-1].sum() < counts[-2:][0].sum() else counts[-1]
-    shares, forecast = last / last.sum(), next_shares(counts)[-1]
-    outlooks = np.array([["", "rises"], ["fades", "continues"]])[1 * active(last), 1 * active(forecast)]
+    shares = last / last.sum()
+    forecast = next_shares(counts)[-1]
+    active_now = active(last)
+    active_next = active(forecast)
     return [
-        {"topic": int(k), "outlook": str(outlooks[k]), "share": float(shares[k]), "next_share": float(forecast[k])}
-        for k in np.argsort(-forecast, kind="stable")
-        if outlooks[k]
+        {
+            "topic": topic,
+            "outlook": _OUTLOOKS[active_now[topic], active_next[topic]],
+            "share": float(shares[topic]),
+            "next_share": float(forecast[topic]),
+        }
+        for topic in np.argsort(-forecast, kind="stable").tolist()
+        if active_now[topic] or active_next[topic]
     ]
 
 
@@ -57,10 +68,12 @@ def score_continuation(counts: SliceCounts, first: int) -> dict[str, Any]:
     first = max(first, 1)
     if first >= len(counts):
         return {"slices": 0, "methods": {}}
-    shares, sizes = counts / counts.sum(1, keepdims=True), counts[first:].sum(1)
+    shares = counts / counts.sum(1, keepdims=True)
+    sizes = counts[first:].sum(1)
 
     def score(forecasts: Float[np.ndarray, "slices topics"]) -> dict[str, float]:
-        said, seen = forecasts[first - 1 : -1], shares[first:]
+        said = forecasts[first - 1 : -1]
+        seen = shares[first:]
         return {
             "accuracy": float(np.average((active(said) == active(seen)).mean(1), weights=sizes)),
             "share_error": float(np.average(np.abs(said - seen).sum(1) / 2, weights=sizes)),

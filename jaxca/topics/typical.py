@@ -10,7 +10,8 @@ from jaxca.topics.labelling import Labeller
 from jaxca.topics.queries import Lexicon, Queries, RowNumbers, text_hashes
 
 TYPICAL_QUERIES = 3
-CANDIDATE_ROWS, CANDIDATES_PER_TOPIC = 100_000, 40
+CANDIDATE_ROWS = 100_000
+CANDIDATES_PER_TOPIC = 40
 LONGEST_TYPICAL = 120
 """In characters."""
 _BESIDE_PUNCTUATION = re.compile(r" (?=[])'_.,:;!?-])|(?<=[(\['_-]) ")
@@ -37,7 +38,8 @@ def typical_queries(
     def spelt(row: int) -> str:
         return _BESIDE_PUNCTUATION.sub("", " ".join(queries.words[row : row + 1].spelled_out(lexicon.tokens)[0]))
 
-    rows, chosen = _candidates(queries, topics), list[TypicalQuery]()
+    rows = _candidates(queries, topics)
+    chosen: list[TypicalQuery] = []
     for topic in range(topics.leanings.shape[1]):
         own = [query for query in kept if query.topic == topic]
         for row in rows[queries.topic[rows] == topic][:CANDIDATES_PER_TOPIC].tolist():
@@ -56,11 +58,13 @@ def _candidates(queries: Queries, topics: Labeller) -> RowNumbers:
     rows = np.flatnonzero(queries.topic >= 0)[::-1][:CANDIDATE_ROWS]
     _, firsts, texts = np.unique(text_hashes(queries.words.take(rows)), return_index=True, return_inverse=True)
     typists = np.bincount(np.unique(texts << 32 | queries.users[rows].astype(np.int64) + 1) >> 32)
-    rows, topic = rows[firsts], queries.topic[rows[firsts]]
+    rows = rows[firsts]
+    topic = queries.topic[rows]
     words = queries.words.take(rows)
     documents = topics.documents(words)
     # A typical query is made of words that are both common in its topic and particular to it.
-    owners, sizes = topic[documents.owners], np.bincount(topic)
+    owners = topic[documents.owners]
+    sizes = np.bincount(topic)
     _, pairs, counts = np.unique(
         documents.tokens.astype(np.int64) << 16 | owners, return_inverse=True, return_counts=True
     )

@@ -51,7 +51,8 @@ class VectorTopics(Labeller):
         return np.stack([soft / soft.sum(1, keepdims=True) * (documents.lengths > 0)[:, None], cosines], 1)
 
     def _trimmed(self, ids: Int32[np.ndarray, " tokens"], held: Bool[np.ndarray, "words topics"]) -> Self:
-        names, filled = np.where(self.names >= 0, ids[self.names], -1), held.any(0)
+        names = np.where(self.names >= 0, ids[self.names], -1)
+        filled = held.any(0)
         names[~held[self._positions[names], np.arange(len(names))[:, None]]] = -1
         return dataclasses.replace(
             self,

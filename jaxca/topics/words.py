@@ -33,6 +33,7 @@ def summed_rows(
         from scipy.sparse import csr_array
 
         return csr_array((weights, corpus.tokens, corpus.offsets), (len(corpus), len(table))) @ table
-    sums, filled = np.zeros((len(corpus), table.shape[1]), np.float32), corpus.lengths > 0
+    sums = np.zeros((len(corpus), table.shape[1]), np.float32)
+    filled = corpus.lengths > 0
     sums[filled] = np.add.reduceat(table[corpus.tokens] * weights[:, None], corpus.offsets[:-1][filled])
     return sums

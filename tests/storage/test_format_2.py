@@ -109,3 +109,15 @@ def test_a_topic_model_forgets_a_user_in_place(name, tmp_path):
     model = jaxca.load(folder)
     assert not model.predict("u0001")["known"]
     assert model.predict("u0003")["known"]
+
+
+@pytest.mark.parametrize("name", ["topics", "topics-paper"])
+def test_a_topic_model_that_was_never_changed_does_not_count_as_changed(name):
+    model = jaxca.load(FIXTURES / name).model_
+    assert (model.added_rows, model.forgotten_users) == (0, 0)
+
+
+def test_training_over_a_topic_model_that_forgot_a_user_needs_force(tmp_path, capsys):
+    folder = shutil.copytree(FIXTURES / "topics-forgetful", tmp_path / "model")
+    assert run(["topics", "train", str(tmp_path / "log.csv"), "-o", str(folder)]) == 2
+    assert "--force" in capsys.readouterr().err

@@ -175,3 +175,23 @@ def test_a_mistake_exits_2_and_changes_no_file(jaxca, saved, command, message):
 def test_the_commands_load_no_numerical_library_until_they_run():
     code = "import sys, jaxca.cli.topics; assert not {'jax', 'numpy', 'gensim'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("change", ["update model log.csv", "forget model u0003"])
+def test_training_over_an_updated_or_forgetful_model_needs_force(jaxca, saved, snapshot, change):
+    jaxca(change)
+    before = snapshot(Path("model"))
+    train = "train log.csv -o model --topics 8 --slice-days 14 --epochs 1 --set vector_size=16"
+    assert "--force" in jaxca(train, status=2)
+    assert snapshot(Path("model")) == before
+    if "forget" in change:
+        jaxca(train, "--force")
+        assert jaxca("predict model --user u0003 --json")["known"]
+
+
+def test_an_update_into_another_model_does_not_bring_back_its_forgotten_users(jaxca, saved, log):
+    log[:100].to_csv("held.csv", index=False)
+    jaxca("update model held.csv -o new")
+    jaxca("update model held.csv -o new")
+    jaxca("forget new u0003")
+    assert "--force" in jaxca("update model held.csv -o new", status=2)

@@ -28,7 +28,8 @@ class Examples:
 
     @classmethod
     def of(cls, timeline: Timeline, targets: RowNumbers, progress: Progress) -> "Examples":
-        targets, start = np.unique(targets), 0
+        targets = np.unique(targets)
+        start = 0
         inputs = NetworkInputs(*(np.empty((len(targets), *x.shape[1:]), x.dtype) for x in _one(timeline)))
         with progress.stage("histories", len(targets), "queries") as stage:
             for batch in timeline.before(targets):
@@ -40,7 +41,8 @@ class Examples:
 
     def take(self, targets: RowNumbers) -> Labelled:
         """Return the examples of some of the targets, which may come in an array of any shape."""
-        places, queries = self.targets.searchsorted(targets), self.timeline.queries
+        places = self.targets.searchsorted(targets)
+        queries = self.timeline.queries
         labels = queries.topic[targets].astype(np.int32), queries.bucket(targets, self.timeline.config.buckets)
         return NetworkInputs(*(part.take(places, 0) for part in self.inputs)), *labels
 

@@ -54,8 +54,9 @@ def fit_lda(queries: Queries, lexicon: Lexicon, config: TopicSettings, progress:
 
 def catch_all_discounts(counts: Float32[np.ndarray, "n topics"]) -> Float32[np.ndarray, " topics"]:
     """Discount each topic until it wins no more than `LARGEST_TOPIC` even shares of the queries, or counts a tenth."""
-    discounts = np.ones(topics := counts.shape[1], np.float32)
-    for _ in range(22):
+    topics = counts.shape[1]
+    discounts = np.ones(topics, np.float32)
+    for _ in range(22):  # 0.9 to that power is a tenth
         sizes = np.bincount((counts * discounts).argmax(1), minlength=topics) * topics / len(counts)
         discounts[sizes > LARGEST_TOPIC] *= 0.9
     return discounts

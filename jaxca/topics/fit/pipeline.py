@@ -33,8 +33,10 @@ from jaxca.topics.vector_topics import VectorTopics
 from jaxca.train import stages
 from jaxca.train.run import Run
 
-FEWEST_ROWS, FEWEST_TARGETS = 50, 20
-MEMORY_COPIES, LOG_ROW_BYTES = 3, 300
+FEWEST_ROWS = 50
+FEWEST_TARGETS = 20
+MEMORY_COPIES = 3
+LOG_ROW_BYTES = 300
 """What training holds at its peak: tables the size of the memory, and bytes for each row of the log."""
 MOST_HELD_OUT = 10_000
 REPLAY = 4096
@@ -72,23 +74,33 @@ def update_model(run: Run, model: NextQueryModel, log: Log) -> tuple[NextQueryMo
     _warn_of_future(new)
     if len(new) >= FEWEST_ROWS and new.no_topic_share > model.queries.no_topic_share + 0.2:
         notices.warning(f"{new.no_topic_share:.0%} of the new queries have no topic. Train again to learn new topics.")
-    (queries, added), sliced, weights = merged(model.queries, new), model.sliced, model.weights
+    queries, added = merged(model.queries, new)
+    sliced = model.sliced
+    weights = model.weights
     if sliced:
         was_open = int(slices.slice_of(model.queries.instants[-1:], model.config)[0])
         sliced, queries = learn_slices(run, sliced.closed, queries, lexicon, model.config, was_open)
     model = dataclasses.replace(model, lexicon=lexicon, queries=queries, sliced=sliced, typical=model.shown_queries)
     targets = model.timeline.by_user.targets
-    if (is_new := np.isin(targets, added)).any():
+    is_new = np.isin(targets, added)
+    if is_new.any():
         mixed = _with_replay(targets[is_new], targets[~is_new], model.timeline)
         weights = fine_tune(run, Examples.of(model.timeline, mixed, run.progress), weights, mixed)
-    date_order = model.date_order or log.date_order
-    return model.completed(weights=weights, history=model.history + run.history, date_order=date_order), report
+    updated = model.completed(
+        weights=weights,
+        history=model.history + run.history,
+        date_order=model.date_order or log.date_order,
+        added_rows=model.added_rows + len(new),
+    )
+    return updated, report
 
 
 def split_log(run: Run, log: Log, config: TopicSettings) -> tuple[Timeline, Lexicon, list[RowNumbers]]:
     """Prepare on the first 80% of the rows. Returns all rows, and the training, development and test targets."""
-    order, tenth = np.argsort(log.instants, kind="stable"), len(log.texts) // 10
-    dev, test = len(order) - 2 * tenth, len(order) - tenth
+    order = np.argsort(log.instants, kind="stable")
+    tenth = len(log.texts) // 10
+    dev = len(order) - 2 * tenth
+    test = len(order) - tenth
     # The later rows are not even tokenised until the topics and the word vectors are fixed.
     model = prepare(run, _rows_of(log, order[:dev]), config)
     later, lexicon = model.read(_rows_of(log, order[dev:]))
@@ -124,8 +136,10 @@ def prepare(run: Run, log: Log, config: TopicSettings) -> NextQueryModel:
     _require_memory(run, queries, lexicon, config)
     config = _resolved(config, queries)
     topics = _fit_topics(run, queries, lexicon, config)
-    queries, sliced = topics.label(queries), None
-    if (targets := len(ByUser(queries).targets)) < FEWEST_TARGETS:
+    queries = topics.label(queries)
+    sliced = None
+    targets = len(ByUser(queries).targets)
+    if targets < FEWEST_TARGETS:
         raise JaxcaError(
             f"the log is too small to learn from: only {targets} of its {len(queries):,} training rows follow an "
             f"earlier query by the same user, and at least {FEWEST_TARGETS} must. Blank users form no history; "
@@ -145,22 +159,24 @@ def training_sample(timeline: Timeline, targets: RowNumbers) -> RowNumbers:
 
 
 def _fit_topics(run: Run, queries: Queries, lexicon: Lexicon, config: TopicSettings) -> Labeller:
-    def fit(run: Run) -> dict[str, Any]:
-        topics = (
-            fit_lda(queries, lexicon, config, run.progress)
-            if by_lda
-            else fit_vector_topics(run, queries, lexicon, config)
-        )
-        return {field.name: getattr(topics, field.name) for field in dataclasses.fields(topics)}
+    """Learn the topics, as a stage that a resumed run does not repeat."""
 
-    by_lda = config.topic_model == "lda"
-    return (LdaTopics if by_lda else VectorTopics)(**stages.cached(run, "LDA" if by_lda else "topics", fit))
+    def by_lda(run: Run) -> dict[str, Any]:
+        return fit_lda(queries, lexicon, config, run.progress).arrays()
+
+    def by_vectors(run: Run) -> dict[str, Any]:
+        return fit_vector_topics(run, queries, lexicon, config).arrays()
+
+    if config.topic_model == "lda":
+        return LdaTopics(**stages.cached(run, "LDA", by_lda))
+    return VectorTopics(**stages.cached(run, "topics", by_vectors))
 
 
 def _with_replay(new: RowNumbers, older: RowNumbers, timeline: Timeline) -> RowNumbers:
     """Return a sample of the new targets, and one of the latest older ones."""
     config = timeline.config
-    draw, most = random(config.seed, 3, len(timeline.queries)), most_examples(timeline) // 2
+    draw = random(config.seed, 3, len(timeline.queries))
+    most = most_examples(timeline) // 2
     new = draw.permutation(new)[: min(config.examples // 4 + 1, most)]
     return np.concatenate([new, draw.permutation(older[-config.examples :])[: min(max(len(new), REPLAY), most)]])
 
@@ -192,7 +208,8 @@ def _require_memory(run: Run, queries: Queries, lexicon: Lexicon, config: TopicS
 
 
 def _warn_of_future(queries: Queries) -> None:
-    if count := np.count_nonzero(queries.instants > time.time() * 1e6 + 2 * DAY):
+    count = np.count_nonzero(queries.instants > time.time() * 1e6 + 2 * DAY)
+    if count:
         notices.warning(
             f"{count:,} rows are dated in the future, up to {queries.instants[-1].astype('datetime64[us]')!s:.10}. "
             "Until then every update will count as late, and share one slice."

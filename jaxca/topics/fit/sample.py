@@ -8,7 +8,8 @@ from jaxca.errors import JaxcaError
 from jaxca.topics.queries import Queries, RowNumbers
 
 SAMPLED_TOGETHER = 16
-LARGEST_TOPIC, SMALLEST_TOPIC = 3.0, 0.1
+LARGEST_TOPIC = 3.0
+SMALLEST_TOPIC = 0.1
 """In even shares."""
 
 

@@ -29,11 +29,14 @@ def learn_slices(
 ) -> tuple[SlicedMemory, Queries]:
     """Learn from the rows that no closed slice holds. The last slice stays open.
 
-    RowNumbers from before `first_open`, the slice that was open so far, came late. They join that slice.
+    Rows from before `first_open`, the slice that was open so far, came late. They join that slice.
     """
-    closed, pending = closed.resized(len(lexicon)), np.flatnonzero(~queries.settled)
-    numbers = slice_of(queries.instants[pending], config).clip(first_open) * (config.memory == "dynamic")
-    groups = np.split(pending, np.flatnonzero(np.diff(numbers)) + 1)
+    closed = closed.resized(len(lexicon))
+    pending = np.flatnonzero(~queries.settled)
+    groups = [pending]  # a static memory is one slice
+    if config.memory == "dynamic":
+        numbers = slice_of(queries.instants[pending], config).clip(first_open)
+        groups = np.split(pending, np.flatnonzero(np.diff(numbers)) + 1)
     # One table size for all slices, so that one compiled program trains them all.
     most = max(np.count_nonzero(np.bincount(queries.sentences(rows, config.buckets).tokens)) for rows in groups)
     settled = queries.settled.copy()
@@ -48,16 +51,12 @@ def learn_slices(
             return fitted
 
         def absorb(run: Run, arrays: dict[str, Any], rows: RowNumbers) -> dict[str, Any]:
-            memory = _memory(arrays)
+            memory = DynamicMemory.restore(arrays)
             memory.absorb(learn(run, memory, rows), config)
             return vars(memory)
 
-        closed = _memory(stages.fold(run, "memory", absorb, vars(closed), groups[:-1]))
+        closed = DynamicMemory.restore(stages.fold(run, "memory", absorb, vars(closed), groups[:-1]))
         return SlicedMemory(closed, learn(run, closed, groups[-1])), dataclasses.replace(queries, settled=settled)
-
-
-def _memory(arrays: dict[str, Any]) -> DynamicMemory:
-    return dataclasses.replace(DynamicMemory(**arrays), slices=int(arrays["slices"]))
 
 
 def _fit_slice(
@@ -69,11 +68,14 @@ def _fit_slice(
     config: TopicSettings,
     table_rows: int,
 ) -> Slice:
+    """Train skip-gram on these rows, starting from the memory, and rotate the result into its frame."""
     sentences = queries.sentences(rows, config.buckets)
     counts = np.bincount(sentences.tokens)
-    tokens, local = np.flatnonzero(counts), np.cumsum(counts > 0, dtype=np.int32) - 1
+    tokens = np.flatnonzero(counts)
+    local = np.cumsum(counts > 0, dtype=np.int32) - 1
     topics = topic_counts(queries.topic[rows], config.topics)
-    start, new = memory.vectors[tokens], ~memory.holds(tokens)
+    start = memory.vectors[tokens]
+    new = ~memory.holds(tokens)
     start[new] = _first_vectors([lexicon.tokens[token] for token in tokens[new]], start.shape[1], config.seed)
     words, _ = train_skipgram(
         run,

@@ -4,7 +4,7 @@ import numpy as np
 from jaxtyping import Float, Float32, Int, Int32
 
 from jaxca.analysis.clusters import distinct_rows, find_clusters, telling_words
-from jaxca.analysis.kmeans import cluster_sums, kmeans, spread_centres
+from jaxca.analysis.kmeans import best_kmeans, cluster_sums
 from jaxca.config.documents import DocumentSettings
 from jaxca.config.topics import TopicSettings
 from jaxca.data.corpus import Corpus, offsets_of, ranges
@@ -38,7 +38,8 @@ ENCODER_SETTINGS = {
 TOPIC_VECTOR_SIZE = 64
 QUERIES_SEEN = 80_000
 """The encoder repeats a small log until it has seen this many different queries."""
-MOST_QUERIES, MOST_CLUSTERED = 200_000, 30_000
+MOST_QUERIES = 200_000
+MOST_CLUSTERED = 30_000
 BALANCING_ROUNDS = 12
 MOST_NAMES = 100
 
@@ -57,7 +58,8 @@ def fit_vector_topics(run: Run, queries: Queries, lexicon: Lexicon, config: Topi
         chosen = draw.permutation(np.flatnonzero(by_term.lengths[rows]))[:MOST_CLUSTERED]
         distinct = by_term.take(rows[chosen])
         raw = unit(summed_rows(vectors, distinct))
-        if (count := len(distinct_rows(raw))) < config.topics:
+        count = len(distinct_rows(raw))
+        if count < config.topics:
             raise JaxcaError(
                 f"the log is too small to learn {config.topics} topics from: its {len(sample):,} training rows hold "
                 f"only {count} different queries. Give more rows, or lower --topics."
@@ -112,10 +114,10 @@ def balanced(
         scores[:, order[:moves]] = -np.inf
         labels = scores.argmax(1)
         for freed, largest in zip(order[:moves], order[::-1], strict=False):
-            if len(members := np.flatnonzero(labels == largest)) > 1:
-                own = points[members]
-                runs = (kmeans(own, spread_centres(own, 2, draw), 10, weights[members]) for _ in range(4))
-                labels[members[max(runs, key=lambda run: run[2])[1] == 1]] = freed
+            members = np.flatnonzero(labels == largest)
+            if len(members) > 1:
+                halves = best_kmeans(points[members], 2, draw, 4, weights[members]).labels
+                labels[members[halves == 1]] = freed
     return labels
 
 
@@ -124,7 +126,8 @@ def _terms(
 ) -> tuple[Int32[np.ndarray, " words"], Int32[np.ndarray, " words"], Int32[np.ndarray, " terms"]]:
     """Return the topical words whose stem is frequent enough, each one's stem, and each stem's commonest word."""
     counts = np.bincount(sample.words.tokens)
-    (words, language), ids = topical_words(lexicon.tokens, counts), dict[str, int]()
+    words, language = topical_words(lexicon.tokens, counts)
+    ids: dict[str, int] = {}
     found = (ids.setdefault(stem, len(ids)) for stem in stems([lexicon.tokens[word] for word in words], language))
     terms = np.fromiter(found, np.int32, len(words))
     kept = np.bincount(terms, counts[words])[terms] >= config.min_count

@@ -7,6 +7,7 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy import sparse
 
+from jaxca.analysis.kmeans import STEPS, kmeans
 from jaxca.data.vectors import unit
 from jaxca.topics.memory import TokenVectors
 
@@ -15,7 +16,9 @@ def associations(bags: sparse.csr_array) -> sparse.csr_array:
     """Return the positive pointwise mutual information of words in one bag, damped for rare pairs, in unit rows."""
     pairs = (bags.T @ bags).tocoo()
     apart = pairs.row != pairs.col
-    rows, columns, counts = pairs.row[apart], pairs.col[apart], pairs.data[apart]
+    rows = pairs.row[apart]
+    columns = pairs.col[apart]
+    counts = pairs.data[apart]
     totals = np.bincount(rows, counts)
     values = np.log(counts * counts.sum() / totals[rows] / totals[columns]).clip(0) * np.log1p(counts)
     values /= np.sqrt(np.bincount(rows, values**2)).clip(1e-12)[rows]
@@ -30,22 +33,19 @@ def principal_rows(matrix: sparse.csr_array, size: int, draw: np.random.Generato
     return unit(matrix @ basis)
 
 
-def spherical_kmeans(
-    points: TokenVectors, weights: Float[np.ndarray, " words"], groups: int
-) -> Int[np.ndarray, " words"]:
-    """Group the points. Each first centre is the heaviest point that is unlike the centres so far."""
-    nearest, centres = np.zeros(len(points)), np.empty((groups, points.shape[1]), np.float32)
+def heavy_centres(points: TokenVectors, weights: Float[np.ndarray, " words"], groups: int) -> TokenVectors:
+    """Choose starting centres, each the heaviest point that is unlike those so far."""
+    nearest = np.zeros(len(points))
+    centres = np.empty((groups, points.shape[1]), np.float32)
     for group in range(groups):
         centres[group] = points[np.argmax(weights * (1 - nearest) ** 4 * points.any(1))]
         nearest = np.maximum(nearest, points @ centres[group])
-    for _ in range(20):
-        labels = (points @ centres.T).argmax(1)
-        centres = unit(sparse.csr_array((weights, (labels, np.arange(len(points)))), (groups, len(points))) @ points)
-    return labels
+    return centres
 
 
 def word_groups(bags: sparse.csr_array, groups: int, draw: np.random.Generator) -> Int[np.ndarray, " words"]:
     """Return a group for each column. A word that occurs with no other gets one at random."""
     points = principal_rows(associations(bags), 2 * groups, draw)
-    labels = spherical_kmeans(points, np.sqrt(bags.sum(0)), groups)
+    weights = np.sqrt(bags.sum(0))
+    labels = kmeans(points, heavy_centres(points, weights, groups), STEPS, weights).labels
     return np.where(points.any(1), labels, draw.integers(groups, size=len(points)))
