@@ -73,6 +73,8 @@ class TopicSettings(Settings):
     """An epoch is a fresh sample of at most this many."""
     batch_size: int | None = setting(None, low=1)
     """When unset, 256, and down to 32 for a small log."""
+    lanes: int = setting(0, low=0, high=4096, automatic=True)
+    """Copies of the network that train side by side and are averaged now and then. 0 chooses by `examples`."""
     learning_rate: float = setting(1e-3, low=0, automatic=True)
     update_rate: float = setting(2e-4, low=0)
     """The learning rate of fine-tuning."""

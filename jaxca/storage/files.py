@@ -16,7 +16,6 @@ import numpy as np
 
 from jaxca.data.read.cells import to_arrow
 from jaxca.data.spool import pieces
-from jaxca.errors import JaxcaError
 from jaxca.storage import checksums
 from jaxca.storage.checksums import Bytes, CheckedBytes, CheckedStream
 from jaxca.storage.lazy import LazyArray
@@ -24,6 +23,8 @@ from jaxca.storage.mapping import map_file
 
 CHECKED_BYTES = 1 << 22
 """Opening a file up to this size checks all of it, which takes about a millisecond."""
+ROW_GROUP = 512
+"""The rows of a table that are compressed together, and so have to be read together."""
 PARTIAL = ".partial"
 """The ending of a file that is still being written."""
 
@@ -97,10 +98,6 @@ class File:
         """Check every byte now."""
         if self.stored:
             self.stored.check(0, len(self.stored.unchecked))
-
-    def damaged(self, problem: str) -> JaxcaError:
-        """Return the error for a file that a library cannot make sense of."""
-        return JaxcaError(self.stored.damage if self.stored else f"{self.name} {problem}.")
 
     @classmethod
     def _mapped(cls, path: Path, checksum: str | None, damage: str) -> Self:
@@ -199,13 +196,19 @@ class TableFile(File):
 
     @classmethod
     def of(cls, columns: Mapping[str, Sequence[Any]]) -> Self:
-        """Store columns that will be read whole."""
+        """Store columns of Python values."""
+        import pyarrow as pa
+
+        return cls.of_arrow(pa.table({name: to_arrow(values) for name, values in columns.items()}))
+
+    @classmethod
+    def of_arrow(cls, table: Any) -> Self:
+        """Store an Arrow table."""
         import pyarrow as pa
         import pyarrow.parquet as pq
 
         sink = pa.BufferOutputStream()
-        table = pa.table({name: to_arrow(values) for name, values in columns.items()})
-        pq.write_table(table, sink, compression="zstd", use_dictionary=False, write_statistics=False)
+        pq.write_table(table, sink, ROW_GROUP, compression="zstd", use_dictionary=False, write_statistics=False)
         return cls(np.frombuffer(sink.getvalue(), np.uint8))
 
     @cached_property

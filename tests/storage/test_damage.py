@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -108,8 +107,7 @@ def test_a_changed_bit_anywhere_in_a_file_is_refused(tmp_path, kind):
 
 def test_a_table_gives_its_intact_rows_and_refuses_the_damaged_ones(tmp_path):
     numbers = np.random.default_rng(0).integers(2**62, size=50_000)
-    pq.write_table(pa.table({"n": numbers}), tmp_path / "plain", row_group_size=512)
-    path = TableFile(np.fromfile(tmp_path / "plain", np.uint8)).persist(tmp_path / "table").work_path
+    path = TableFile.of_arrow(pa.table({"n": numbers})).persist(tmp_path / "table").work_path
     overwrite(path, 100, bytes(8))
     parquet = TableFile.reopen(path).parquet()
     assert_array_equal(parquet.read_row_group(50, use_threads=False)["n"], numbers[50 * 512 : 51 * 512])

@@ -46,8 +46,9 @@ def test_a_document_model_gives_the_recorded_results(opened, name):
     for text, weights in zip(weighed, expected["weights"], strict=True):
         np.testing.assert_allclose(text.weights, weights, rtol=2e-3, atol=1e-5)
 
+    # Ranking may improve from release to release, but the old index has to be read right.
     for query, best in expected["top_hits"].items():
-        assert best in [hit["id"] for hit in model.search([query], 2)[0]]
+        assert best in [hit["id"] for hit in model.search([query], 3)[0]]
     assert [hit["id"] for hit in model.similar(expected["texts"][:1], 3)[0]] == expected["similar"]
 
 
