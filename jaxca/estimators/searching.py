@@ -103,10 +103,12 @@ def search(
     exact: bool = False,
     marks: Sequence[str] | None = None,
     ranking: RankingWeights | None = None,
+    warn: bool = True,
 ) -> Hits:
     """Return the best documents by words and vectors. With `marks`, they get their passages.
 
-    `embed` gives the queries' vectors, and `ranking` takes the place of the model's own weights.
+    `embed` gives the queries' vectors, and `ranking` takes the place of the model's own weights. With `warn`,
+    queries that share no word with any document get a notice.
     """
     if marks is not None and not (isinstance(marks, Sequence) and [type(mark) for mark in marks] == [str, str]):
         raise JaxcaError(f"marks must be two strings, such as ('[', ']'), or None for no passages, not {marks!r:.60}.")
@@ -114,7 +116,8 @@ def search(
     ranker = Ranker(model.collection.vector_index, weights, devices, exact)
     asked = wanted.k if wanted.distinct is None else _WIDENING * wanted.k
     results = model.searcher.search(queries, embed, ranker, asked, wanted.allowed, syntax)
-    _note_unknown([query for query, result in zip(queries, results, strict=True) if result.is_unknown], len(queries))
+    if warn and model.encoder.teacher is None:  # a taught model also understands words that its documents lack
+        _note_unknown([query for query, result in zip(queries, results, strict=True) if result.is_unknown], len(queries))
     lacking = [number for number, result in enumerate(results) if wanted.may_lack(result.found, asked)]
     while lacking:
         asked *= _WIDENING

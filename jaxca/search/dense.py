@@ -97,6 +97,16 @@ class VectorIndex:
                 codes[order[start:stop]] = part.codes.take(local_rows[start:stop], 0)
         return codes
 
+    @cached_property
+    def directions(self) -> Vectors:
+        """All vectors at unit length, for an index that is small."""
+        return self.directions_of(np.arange(len(self)))
+
+    def directions_of(self, rows: Rows) -> Vectors:
+        vectors = self.codes(rows).astype(np.float32, copy=False)
+        vectors *= inverse_lengths(vectors)[:, None]
+        return vectors
+
     def cosines(self, directions: Sequence[Any], rows: Rows, offsets: Sequence[int]) -> Float32[np.ndarray, " n"]:
         """Return the cosines of unit vector `i` with `rows[offsets[i]:offsets[i + 1]]`, and 0 for a zero vector."""
         products = np.empty(len(rows), np.float32)

@@ -33,6 +33,12 @@ class Matches:
         """Return the scores of these rows."""
         return Found(rows, self._scores(self._look_up(rows, np.zeros(len(rows), np.int64), 0)))
 
+    def dense(self, documents: int) -> Float32[np.ndarray, " documents"]:
+        """Return the score of every document, of which there should be few."""
+        if not self._terms:
+            return np.zeros(documents, np.float32)
+        return self._scores(np.bincount(*self._entries(len(self._terms)), documents))
+
     def every(self, allowed: Mask) -> Found:
         """Return all the allowed matches, in the order of their rows."""
         if not self._terms:
@@ -73,12 +79,16 @@ class Matches:
                 return max(count, 1)
         return len(self._terms)
 
-    def _merge(self, count: int, allowed: Mask) -> tuple[Rows, Points]:
-        """Return the allowed rows that hold any of the `count` rarest terms, with their points for those terms."""
+    def _entries(self, count: int) -> tuple[Rows, Points]:
+        """Return the entries of the `count` rarest terms, end to end."""
         terms = self._terms[:count]
-        rows = np.concatenate([term.rows for term in terms], dtype=np.int64)
         points = np.concatenate([term.impacts for term in terms], dtype=np.int64)
         points *= np.array(self._weights[:count]).repeat([len(term.rows) for term in terms])
+        return np.concatenate([term.rows for term in terms], dtype=np.int64), points
+
+    def _merge(self, count: int, allowed: Mask) -> tuple[Rows, Points]:
+        """Return the allowed rows that hold any of the `count` rarest terms, with their points for those terms."""
+        rows, points = self._entries(count)
         if count > 1:
             # One sort of integers that have the row above the points brings each row's entries together.
             rows <<= 32

@@ -45,11 +45,9 @@ SURE = 10
 LIKELY_COSINE = 0.4
 """Where the `SURE` best candidates do not score this much, a document may beat them by its vector alone."""
 
-_FED_TOGETHER = 32
+_TOGETHER = 32
 _SCANNED_TOGETHER = 1 << 22
 """The matches that an exact ranking holds at once, over all its queries."""
-_MOST_FOR_EVERY_ROW = 1024
-"""Up to this many documents, scoring each one takes less time than choosing which to score."""
 _ROUNDING = 1e-4
 
 
@@ -75,8 +73,8 @@ class Ranker:
         """Return each query's `k` best rows among `where`. Neither changes a row's score, which is at most 1."""
         pools = self._best(queries, POOL, SURE, None)
         results = []
-        for start in range(0, len(queries), _FED_TOGETHER):
-            results += self._with_feedback(pools[start : start + _FED_TOGETHER])
+        for start in range(0, len(queries), _TOGETHER):
+            results += self._with_feedback(pools[start : start + _TOGETHER])
         if where is not None or k > SURE:
             others = self._best(queries, k, k, where)
             results = [fed.merged(rest).within(where) for fed, rest in zip(results, others, strict=True)]
@@ -101,40 +99,44 @@ class Ranker:
 
     def _best_among(self, queries: Sequence[Query], count: int, sure: int, allowed: Mask) -> list[Found]:
         size = len(self.vectors) if allowed is None else int(np.count_nonzero(allowed))
-        if self.exact or size < LEAST_FOR_CANDIDATES:
-            return self._exactly(queries, count, allowed)
+        if size < LEAST_FOR_CANDIDATES:
+            return self._of_every_row(queries, count, allowed)
+        if self.exact:
+            return self._by_scan(queries, count, allowed)
         candidates = [query.matches.best(max(CANDIDATES, 2 * count), sure, allowed) for query in queries]
         results = [found.best(count) for found in self._plus_cosines(queries, candidates)]
         # The less a model relies on words, the further its candidates have to be ahead.
         least = LIKELY_COSINE * RankingWeights.lexical / max(self.weights.lexical, _ROUNDING)
         weak = [number for number, found in enumerate(results) if _kth_score(found, sure) < least]
-        for number, found in zip(weak, self._exactly([queries[i] for i in weak], count, allowed), strict=True):
+        for number, found in zip(weak, self._by_scan([queries[i] for i in weak], count, allowed), strict=True):
             results[number] = found
         return results
 
-    def _exactly(self, queries: Sequence[Query], count: int, allowed: Mask) -> list[Found]:
+    def _of_every_row(self, queries: Sequence[Query], count: int, allowed: Mask) -> list[Found]:
+        """Rank few rows by one matrix product. Its rounding depends on the batch, so the best are then scored again."""
+        rows = np.arange(len(self.vectors)) if allowed is None else np.flatnonzero(allowed)
+        directions = self.vectors.directions if allowed is None else self.vectors.directions_of(rows)
+        results = []
+        for start in range(0, len(queries), _TOGETHER):
+            batch = queries[start : start + _TOGETHER]
+            for query, rough in zip(batch, np.array([query.direction for query in batch]) @ directions.T, strict=True):
+                lexical = query.matches.dense(len(self.vectors)) if allowed is None else query.matches.at(rows).scores
+                rough += lexical
+                least = np.partition(rough, -count)[-count] if count < len(rough) else -np.inf
+                best = (rough >= least - _ROUNDING).nonzero()[0]
+                scores = lexical.take(best) + np.vecdot(directions.take(best, 0), query.direction)
+                results.append(Found(rows.take(best), scores).where(scores != 0).best(count))
+        return results
+
+    def _by_scan(self, queries: Sequence[Query], count: int, allowed: Mask) -> list[Found]:
         """Scan all vectors for the nearest, and add every match whose BM25 could make up for a lower cosine."""
         if not queries:
             return []
-        if len(self.vectors) <= _MOST_FOR_EVERY_ROW:
-            return self._of_every_row(queries, count, allowed)
         nearest = self.vectors.nearest(np.array([query.direction for query in queries]), count, self.devices, allowed)
         results = []
         step = max(_SCANNED_TOGETHER // len(self.vectors), 1)
         for start in range(0, len(queries), step):
             results += self._with_matches(queries[start : start + step], nearest[start : start + step], count, allowed)
-        return results
-
-    def _of_every_row(self, queries: Sequence[Query], count: int, allowed: Mask) -> list[Found]:
-        rows = np.arange(len(self.vectors))
-        vectors = self.vectors.codes(rows).astype(np.float32)
-        inverse_norms = inverse_lengths(vectors)
-        results = []
-        for query in queries:
-            scores = np.minimum(np.vecdot(vectors, query.direction) * inverse_norms, 1)
-            matches = query.matches.every(None)
-            scores[matches.rows] += matches.scores
-            results.append(Found(rows, scores).where(both(scores != 0, allowed)).best(count))
         return results
 
     def _with_matches(self, queries: Sequence[Query], nearest: list[Found], count: int, allowed: Mask) -> list[Found]:

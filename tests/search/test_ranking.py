@@ -73,8 +73,8 @@ def test_the_ranking_equals_a_slow_one(grown, corpus, data):
     k = data.draw(st.sampled_from([1, 10, 45, 999]))
     expected = slow_ranking(grown, query)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(ranking, "_MOST_FOR_EVERY_ROW", data.draw(st.sampled_from([0, 10**9])))
-        (hits,) = grown.search([query], k)
+        patch.setattr(ranking, "LEAST_FOR_CANDIDATES", data.draw(st.sampled_from([0, 10**9])))
+        (hits,) = grown.search([query], k, exact=True)
     assert [hit["score"] for hit in hits] == pytest.approx(np.sort(expected)[::-1][:k], abs=1e-4)
     assert [hit["score"] for hit in hits] == pytest.approx(
         expected[grown.model.collection.rows_of(ids(hits))], abs=1e-4
@@ -105,12 +105,12 @@ def test_candidates_agree_with_the_full_ranking_and_spare_the_scan(monkeypatch):
     full = model.search(queries)
     monkeypatch.setattr(ranking, "LEAST_FOR_CANDIDATES", 0)
     monkeypatch.setattr(matches, "FIRST_ENTRIES", 100)
-    assert model.search(queries, exact=True) == full
+    assert list(map(ids, model.search(queries, exact=True))) == list(map(ids, full))
 
     scanned = []
-    scan = ranking.Ranker._exactly
+    scan = ranking.Ranker._by_scan
     monkeypatch.setattr(
-        ranking.Ranker, "_exactly", lambda self, own, *rest: scanned.extend(own) or scan(self, own, *rest)
+        ranking.Ranker, "_by_scan", lambda self, own, *rest: scanned.extend(own) or scan(self, own, *rest)
     )
     shared = [len({*ids(a)} & {*ids(b)}) for a, b in zip(model.search(queries), full, strict=True)]
     assert np.mean(shared) >= 9
