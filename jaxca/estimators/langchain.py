@@ -48,5 +48,3 @@ class LangChainMethods:
         except ModuleNotFoundError as error:
             raise JaxcaError("a retriever needs LangChain: pip install langchain-core") from error
         return Retriever(model=self, search_kwargs={**(search_kwargs or {}), **options})
-
-

@@ -117,7 +117,9 @@ def search(
     asked = wanted.k if wanted.distinct is None else _WIDENING * wanted.k
     results = model.searcher.search(queries, embed, ranker, asked, wanted.allowed, syntax)
     if warn and model.encoder.teacher is None:  # a taught model also understands words that its documents lack
-        _note_unknown([query for query, result in zip(queries, results, strict=True) if result.is_unknown], len(queries))
+        _note_unknown(
+            [query for query, result in zip(queries, results, strict=True) if result.is_unknown], len(queries)
+        )
     lacking = [number for number, result in enumerate(results) if wanted.may_lack(result.found, asked)]
     while lacking:
         asked *= _WIDENING
