@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from jaxca.cli.console import out, plain, print_json
 from jaxca.cli.models import opened
-from jaxca.cli.options import Device, Json, Model
+from jaxca.cli.options import Device, Json, Model, Teacher
 
 CHANGES = ("added", "replaced", "removed")
 MOST_NAMED = 20
@@ -18,6 +18,7 @@ def sync(
     model: Model,
     folder: Annotated[Path, Argument(metavar="FOLDER", help="The folder that the model was trained on.")],
     force: Annotated[bool, Option("--force", help="Take a folder that has moved and changed for the model's.")] = False,
+    teacher: Teacher = None,
     device: Device = None,
     as_json: Json = False,
 ) -> None:
@@ -27,7 +28,7 @@ def sync(
     with locations.locked(model):
         loaded = opened(model, device)
         before = loaded.model
-        report = loaded.sync(folder, force=force)
+        report = loaded.sync(folder, force=force, teacher=teacher)
         if loaded.model.folder_file is not before.folder_file or loaded.model.record != before.record:
             loaded.save(model)
     if as_json:

@@ -99,9 +99,11 @@ def synced(
     stale_keys = np.setdiff1d(np.union1d(own_keys, now["key"]), now["key"][is_same])
     stale_rows, stale_files = _documents_of(model, stale_keys, before.chunked)
     changed = model
-    if len(stale_keys):
+    if fresh:
         shards = shards_of_input(dataclasses.replace(folder, files=fresh), _NO_COLUMNS)
         changed, _ = model.adding(shards, None, devices, progress, True, stale_rows)
+    elif len(stale_rows):
+        changed = model.without(stale_rows)
     # The folder holds all that has changed, so these do not count as changes that training again would undo.
     folders = [(root if other == number else own).recorded() for other, own in enumerate(roots)]
     record = dataclasses.replace(model.record, columns=model.record.columns | {"folders": folders})
