@@ -30,6 +30,8 @@ class Objective:
     """Tokens in an epoch, for the progress bar."""
     task: Callable[[Page], loop.Task]
     """Gives the training on one page, whose tokens it numbers by the page's rows."""
+    curvature: float
+    """How soon the merge turns from the sum of the lanes' moves to their mean: `c` in `merging.py`."""
     private: Callable[[Page], Tables] = lambda page: {}
     """Gives the start of tables that belong to one page and never leave its process, such as w-DBOW's documents."""
 
@@ -118,7 +120,7 @@ def _round(
         return jax.device_get(params), total
 
     for table in tables.values():
-        table.begin_round(union([page.rows for page in pages.values()], table.rows))
+        table.begin_round(union([page.rows for page in pages.values()], table.rows), objective.curvature)
     # Lanes are added in their order, not as they finish, so that even the rounding is the same in every run.
     results = run.devices.side_by_side(train_lane, list(pages))
     try:

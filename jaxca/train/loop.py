@@ -28,6 +28,8 @@ Pure and hashable (a function or a frozen dataclass): equal steps with equal sha
 
 ROUND_STEPS = 16
 """The steps that each of a network's lanes takes before they are averaged."""
+LANE_STEPS, LEAST_LANE_STEPS = 200, 32
+"""What each of a network's lanes should have in an epoch, and what it must: averaged lanes learn as fewer steps do."""
 
 
 class Epoch(NamedTuple):
@@ -89,6 +91,13 @@ class Call(NamedTuple):
 def stack(batches: list[PyTree[np.ndarray]]) -> PyTree[np.ndarray]:
     """Join batches along a new first axis."""
     return jax.tree.map(lambda *leaves: np.stack(leaves), *batches)
+
+
+def lanes_for(steps: int, lanes: int = 0) -> int:
+    """Return the lanes for a network whose epoch has this many steps, and at most the `lanes` that are asked for."""
+    if lanes:
+        return min(lanes, max(steps // LEAST_LANE_STEPS, 1))
+    return 1 << (max(steps // LANE_STEPS, 1).bit_length() - 1)
 
 
 def train(run: Run, task: Task, params: PyTree[Any]) -> PyTree[np.ndarray]:

@@ -23,7 +23,6 @@ from jaxca.runtime.exchange import all_gather, all_to_all, own_rows, row_bounds
 from jaxca.train.sparse import EPSILON, Table
 
 Rows = Int[np.ndarray, " rows"]
-CURVATURE = 2.0
 
 BLOCK_ROWS = 512
 """Rows that are worked on at once, so that their temporary arrays stay in a core's cache."""
@@ -43,7 +42,8 @@ class SharedTable:
         own = self.vectors[self.own]
         in_blocks(lambda block: np.multiply(own_vectors[block], np.float32(scale), out=own[block]), len(own))
         release(own_vectors)
-        self._used = np.zeros(0, np.int32)
+        self.used = np.zeros(0, np.int32)
+        self._curvature = 0.0
         self._requested: list[Rows] = []
         self._sums = np.zeros((0, 0), np.float32)
 
@@ -51,10 +51,11 @@ class SharedTable:
         """Return all rows, in every process."""
         return Table(all_gather(self.vectors[self.own]), all_gather(self.squares[self.own]))
 
-    def begin_round(self, used: Rows) -> None:
-        """Fetch the sorted rows that this process's lanes will use."""
+    def begin_round(self, used: Rows, curvature: float) -> None:
+        """Fetch the sorted rows that this process's lanes will use. `curvature` is the merge's `c`."""
+        self._curvature = curvature
         wanted = self._by_owner(used, used)
-        self._used, self._requested = used, all_to_all(wanted)
+        self.used, self._requested = used, all_to_all(wanted)
         for array in (self.vectors, self.squares):
             answers = all_to_all([array[rows] for rows in _of_others(self._requested)])
             for rows, answer in zip(_of_others(wanted), answers, strict=True):
@@ -71,7 +72,7 @@ class SharedTable:
 
     def add(self, rows: Rows, trained: Table) -> None:
         """Add a lane's update of these rows to the round's sums."""
-        places = self._used.searchsorted(rows)
+        places = self.used.searchsorted(rows)
 
         def add_block(block: slice) -> None:
             gained = np.asarray(trained.squares[block]) - self.squares[rows[block]]
@@ -87,7 +88,7 @@ class SharedTable:
 
     def end_round(self) -> None:
         """Send the sums to the rows' owners, and merge those that arrive into the own rows."""
-        received = all_to_all(self._by_owner(self._used, self._sums))
+        received = all_to_all(self._by_owner(self.used, self._sums))
         self._sums = np.zeros((0, 0), np.float32)
         touched = union(self._requested, self.rows)
 
@@ -104,7 +105,7 @@ class SharedTable:
         in_blocks(merge_block, len(touched))
 
     def _precision(self, rows: Rows, gained: Float32[np.ndarray, " rows"]) -> Float32[np.ndarray, " rows"]:
-        return np.sqrt(self.squares[rows] + gained) + CURVATURE * gained
+        return np.sqrt(self.squares[rows] + gained) + self._curvature * gained
 
     def _by_owner(self, rows: Rows, values: np.ndarray) -> list[np.ndarray]:
         return np.split(values, rows.searchsorted(row_bounds(self.rows)[1:-1]))

@@ -98,7 +98,7 @@ class Plan:
         shares = np.array([rounds[number].share / rounds[number].lanes for number, _ in turns])
         stretches = np.clip(offsets[-1] // (len(turns) * LEAST_BLOCK_TOKENS), 1, BLOCKS_PER_PAGE)
         owners = np.concatenate([rng.permutation(len(turns)) for _ in range(stretches)])
-        ends = np.append(0, shares[owners].cumsum())
+        ends = np.cumsum([0, *shares[owners]])
         bounds = np.rint(ends / ends[-1] * offsets[-1]).astype(np.int64)
         seeds = rng.integers(2**32, size=len(turns)).tolist()
 

@@ -26,6 +26,8 @@ RUN = 32
 """Centre words that share their contexts."""
 SPAN = 256
 """Shuffling moves stretches of this many tokens. The cuts shift every epoch, so no pair is always lost."""
+CURVATURE = 0.05
+"""Of the merge."""
 BATCH_WORDS = 2048
 SHARED_NEGATIVES = 64
 NEGATIVE, BIAS = 5.0, -1.6
@@ -161,7 +163,7 @@ def skipgram_objective(
 
         return loop.Task(name, SkipGramStep(window), epoch, epochs, tokens, fixed=fixed)
 
-    return lanes.Objective(name, plan, epochs, tokens, task)
+    return lanes.Objective(name, plan, epochs, tokens, task, CURVATURE)
 
 
 def train_skipgram(

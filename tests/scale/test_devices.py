@@ -7,14 +7,15 @@ from types import SimpleNamespace
 import jax
 import numpy as np
 import pytest
+from jax.sharding import NamedSharding, PartitionSpec
 
 import jaxca
 from jaxca.data.vectors import Rounded
 from jaxca.embed import encoder, pooling
-from jaxca.embed.fit import regressor, start, tables
+from jaxca.embed.fit import regressor, start
 from jaxca.models.regressor import Substitutes, substitution_shifts
 from jaxca.models.solver import Solver
-from jaxca.runtime import memory
+from jaxca.runtime import exchange, memory
 from jaxca.runtime.devices import Devices, compiled
 from jaxca.search import shards
 from jaxca.topics.fit import network
@@ -32,16 +33,17 @@ def test_four_devices_give_the_same_document_model(run, commands, uninterrupted,
     assert_same(tmp_path / "model", uninterrupted("cnn"), 1e-4)
 
 
-def test_steps_on_a_mesh_equal_those_on_one_device_and_move_no_table(run, tmp_path):
-    result = run(tmp_path, [], "programs.py")
-    assert result.status == 0, result.output
-
-
-@pytest.mark.parametrize("name", ["passages", "joint"])
-def test_a_step_on_one_device_copies_no_table_and_lowers_for_accelerators(name):
-    arguments = programs.placed(programs.on(1), *programs.table_step(name, programs.on(1)))
-    programs.assert_moves_no_table(loop.run_steps.lower(*arguments).compile(), 1)
+@pytest.mark.parametrize("name", ["passages", "skipgram", "joint"])
+def test_a_step_copies_no_table_and_lowers_for_accelerators(name):
+    arguments = programs.table_step(name)
+    programs.assert_copies_no_table(loop.run_steps.lower(*arguments).compile())
     lowers(loop.run_steps, *arguments)
+
+
+def test_the_exchange_between_processes_lowers_for_accelerators():
+    mesh = jax.sharding.AbstractMesh((4,), ("processes",))
+    lines = jax.ShapeDtypeStruct((16, 1024), np.uint8, sharding=NamedSharding(mesh, PartitionSpec("processes")))
+    lowers(exchange.transposing(mesh), lines)
 
 
 @pytest.mark.parametrize("name", ["cnn", "gru"])
@@ -92,11 +94,11 @@ def test_a_corpus_that_streams_in_pages_trains_as_well(corpus, objective):
     assert 0.9 < np.corrcoef(whole.vectors.ravel(), paged.vectors.ravel())[0, 1] < 1 - 1e-7
 
 
-def test_a_large_tables_compiled_start_and_finish_equal_numpys(trained, corpus, tiny, monkeypatch):
+def test_a_large_tables_compiled_start_equals_numpys(trained, corpus, tiny, monkeypatch):
     expected = trained().vectors
-    for module in (start, tables):
-        monkeypatch.setattr(module, "LEAST_COMPILED", 0)
-    monkeypatch.setattr(start, "_BLOCK_WORDS", 16)
+    monkeypatch.setattr(start, "LEAST_COMPILED", 0)
+    monkeypatch.setattr(start, "CALL_WORDS", 16)
+    monkeypatch.setattr(start, "TASK_WORDS", 20)
     np.testing.assert_allclose(jaxca.Doc2Vec(**tiny).fit(corpus.texts).vectors, expected, atol=2e-4)
 
 
@@ -161,6 +163,7 @@ def test_the_accelerator_benchmark_runs(capsys, monkeypatch):
         "host",
         "similar",
     }
+    assert all(0 < line["host_share"] < 1 for line in lines if line.get("stage") == "host")
     assert all(line["share"] > 0 for line in lines if "kernel" in line)
 
 

@@ -32,6 +32,8 @@ LEAST_SLOTS = 1024
 WIDTHS = (8, 12, 16, 24, 32, 64)
 CHUNK_COST = 6
 """What a chunk's row and negatives cost, in slots."""
+CURVATURE = 0.004
+"""Of the merge."""
 SAMPLED_SHARDS = 8
 """Enough to choose the width of a chunk."""
 
@@ -150,7 +152,7 @@ def dbow_objective(run: Run, name: str, settings: DocumentSettings, weights: Cor
         shape = rounded_up(max(room.documents, 1)), settings.start.vector_size
         return {"documents": Table.of(np.zeros(shape, np.float32))}
 
-    return lanes.Objective(name, plan, training.epochs, size, task, documents)
+    return lanes.Objective(name, plan, training.epochs, size, task, CURVATURE, documents)
 
 
 def _noise(settings: DbowSettings, mass: Float[np.ndarray, " rows"]) -> Sampler:

@@ -38,6 +38,8 @@ LIGHT = 0.4
 
 It is kept with a chance in proportion to its weight, and then weighs this much. That leaves the views as they were in
 expectation, and saves a third of the work on long documents."""
+CURVATURE = 2.0
+"""Of the merge. Without it, 8 lanes lose 2 points of neighbours on the shared sets mixed; 6 is no better."""
 FEW_TOKENS, SOME_TOKENS = 100_000, 1_200_000
 """Over all epochs. Shorter runs are compiled with less effort."""
 WIDTH = 4
@@ -142,7 +144,7 @@ def passage_objective(run: Run, name: str, settings: DocumentSettings, weights: 
             effort=effort,
         )
 
-    return lanes.Objective(name, plan, training.epochs, size, task)
+    return lanes.Objective(name, plan, training.epochs, size, task, CURVATURE)
 
 
 def _passages(shard: TrainingShard, block: Block, longest: int) -> tuple[Corpus, Bool[np.ndarray, " passages"]]:

@@ -19,6 +19,7 @@ from jaxca.embed.context.batches import Shape, pack, plan, room_for_words
 from jaxca.embed.encoder import Encoder
 from jaxca.embed.fit.training_set import TrainingSet
 from jaxca.models.regressor import Regressor, Texts, cosine_distance
+from jaxca.runtime.exchange import own_rows
 from jaxca.runtime.random import random
 from jaxca.train import loop
 from jaxca.train.run import Run
@@ -64,6 +65,7 @@ def sample_for(settings: DocumentSettings, shards: Sequence[Encoded], vocabulary
 
 @partial(jax.jit, static_argnums=(0, 3))
 def summed_loss(network: Regressor, params: PyTree[Array], batch: Batch, training: bool) -> Float[Array, ""]:
+    """Add up the cosine distances between the network's outputs and the targets."""
     outputs: Any = network.apply(params, batch.texts, jax.random.key(batch.seed) if training else None)
     return jnp.where(batch.texts.lengths > 0, cosine_distance(outputs, jnp.asarray(batch.targets)), 0).sum()
 
@@ -79,6 +81,7 @@ class RegressionStep:
         return (optax.apply_updates(params, updates), moments), loss, (batch.texts.lengths > 0).sum(dtype=jnp.float32)
 
     def initial_state(self, seed: int) -> tuple[Any, Any]:
+        """Return fresh parameters and Adam's moments."""
         one_word = Texts(jnp.zeros((1, self.network.size), "f4"), jnp.zeros(1, "i4"), jnp.ones(1, "i4"))
         params = self.network.init(jax.random.key(seed), one_word)
         return params, optax.adam(1.0).init(params)
@@ -115,9 +118,11 @@ def fit_regressor(
         return loop.Epoch(len(batches), lambda a, b: loop.stack([batch(batches[i], seeds[i]) for i in order[a:b]]))
 
     def validate(state: tuple[Any, Any]) -> float:
-        return sum(float(summed_loss(network, state[0], batch(check), False)) for check in checks) / len(held_out)
+        params, own_checks = jax.device_put(state[0], run.devices.local[0]), checks[own_rows(len(checks))]
+        total = sum(float(summed_loss(network, params, batch(check), False)) for check in own_checks)
+        return float(loop.summed_over_processes(np.array(total, float))) / len(held_out)
 
-    step = RegressionStep(network)
+    step, lanes = RegressionStep(network), loop.lanes_for(len(batches), settings.training.lanes)
     task = loop.Task(
         settings.weighting.weights,
         step,
@@ -129,5 +134,6 @@ def fit_regressor(
         validate=validate,
         patience=math.ceil(JUDGED_STEPS / len(batches)),
         tolerance=own.regressor_tolerance,
+        lanes=lanes,
     )
     return loop.train(run, task, jax.jit(step.initial_state)(np.uint32(seed)))[0]

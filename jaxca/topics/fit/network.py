@@ -18,7 +18,7 @@ from jaxca.runtime.random import random
 from jaxca.topics.fit.examples import Examples
 from jaxca.topics.network import probabilities
 from jaxca.topics.queries import RowNumbers
-from jaxca.train.loop import Epoch, Task, train
+from jaxca.train.loop import Epoch, Task, lanes_for, train
 from jaxca.train.run import Run
 
 RATE_SHARE = optax.join_schedules([optax.linear_schedule(0, 1, 10), optax.linear_schedule(1, 0, 90)], [10])
@@ -55,8 +55,10 @@ class NextQueryStep:
     dropout: float
 
     def __call__(self, params: Any, batch: Any, fixed: Any) -> tuple[Any, Array, Array]:
-        (weights, state), ((inputs, topic, bucket), seed) = params, batch
-        key, uses = jax.random.key(seed, impl="rbg"), itertools.count()
+        weights, state = params
+        (inputs, topic, bucket), seed = batch
+        key = jax.random.key(seed, impl="rbg")
+        uses = itertools.count()
 
         def dropout(x: Array) -> Array:
             if not (self.dropout and x.size):
@@ -119,18 +121,29 @@ def _task(
     def epoch(number: int) -> Epoch:
         draw = random(config.seed, 4, number)
         # The last batch is filled from the first, so every batch is whole and needs no mask.
-        order, seeds = (
-            np.resize(draw.permutation(targets), (steps, batch_size)),
-            draw.integers(2**32, size=steps, dtype=np.uint32),
-        )
+        order = np.resize(draw.permutation(targets), (steps, batch_size))
+        seeds = draw.integers(2**32, size=steps, dtype=np.uint32)
         return Epoch(steps, lambda start, stop: (examples.take(order[start:stop]), seeds[start:stop]))
 
-    fixed = {"rate": np.float32(rate), "steps": np.float32(steps * epochs)}
-    return Task(name, NextQueryStep(config.dropout), epoch, epochs, size, "queries", fixed, 4, validate, patience=2)
+    lanes = lanes_for(steps, getattr(config, "lanes", 0))
+    fixed = {"rate": np.float32(rate), "steps": np.float32(math.ceil(steps / lanes) * epochs)}
+    return Task(
+        name,
+        NextQueryStep(config.dropout),
+        epoch,
+        epochs,
+        size,
+        "queries",
+        fixed,
+        steps_per_call=4,
+        validate=validate,
+        patience=2,
+        lanes=lanes,
+    )
 
 
 def _trained(run: Run, task: Task, weights: NetworkWeights) -> NetworkWeights:
     state = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), jax.eval_shape(optimizer(0, 1).init, weights))
     # Copied, because the loop takes over the buffers that it is given.
     weights, _ = train(run, task, (jax.tree.map(np.array, weights), state))
-    return jax.tree.map(np.asarray, weights)
+    return weights
