@@ -2,27 +2,24 @@
 
 import dataclasses
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple, Self
-from weakref import WeakKeyDictionary
+from typing import Any, Self
 
 import numpy as np
 from jaxtyping import Float32
 
 from jaxca.config.documents import DocumentSettings
 from jaxca.data.correlations import correlations
-from jaxca.data.read import (
-    Documents,
-    Pairs,
-    iter_documents,
-    read_pairs,
-)
+from jaxca.data.read import Documents, Pairs, iter_documents, read_pairs
 from jaxca.data.urls import Location
 from jaxca.embed.encoder import Measure
 from jaxca.errors import JaxcaError, check_keywords
-from jaxca.estimators import searching
+from jaxca.estimators import exporting, searching
 from jaxca.estimators.document_model import KIND, DocumentModel
+from jaxca.estimators.exporting import GensimViews, WordWeights
+from jaxca.estimators.langchain import LangChainMethods
 from jaxca.estimators.past_queries import given_pairs
 from jaxca.estimators.searching import Hits, Selection
 from jaxca.estimators.sentence_encoder import SentenceEncoder
@@ -37,11 +34,10 @@ from jaxca.estimators.transformer import (
 )
 from jaxca.runtime.devices import Devices
 from jaxca.runtime.progress import Listener, Progress
-from jaxca.search.dense import at_unit_length
 from jaxca.search.labels import Labels
 from jaxca.storage import leftovers, locations
-from jaxca.storage.export import write_vectors
 from jaxca.storage.folder import Origins, Stored
+from jaxca.storage.manifests import FORMAT_VERSION
 
 Vectors = Float32[np.ndarray, "texts dim"]
 
@@ -50,12 +46,7 @@ READING = (*COLUMNS, "encoding", "include", "exclude")
 """The keywords that say how to read files and tables, wherever a method takes texts."""
 
 
-class WordWeights(NamedTuple):
-    tokens: list[str]
-    weights: Float32[np.ndarray, " tokens"]
-
-
-class Doc2Vec(Transformer, SentenceEncoder):
+class Doc2Vec(Transformer, SentenceEncoder, LangChainMethods):
     """Document vectors from your own corpus. Takes any setting of `docs/settings.md` as a keyword.
 
     Wherever a method takes `texts`, it accepts strings or token lists in any iterable, pandas and Arrow data,
@@ -81,8 +72,7 @@ class Doc2Vec(Transformer, SentenceEncoder):
         vars(self).update(state)
         # Keeps threads that add, remove or save documents from undoing each other's work.
         self._changing = threading.RLock()
-        # Each view lives as long as what it shows.
-        self._gensim_views: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
+        self._gensim_views = GensimViews()
 
     @check_keywords(*READING)
     def fit(
@@ -115,7 +105,11 @@ class Doc2Vec(Transformer, SentenceEncoder):
         from jaxca.train.run import Run
 
         reading["text_columns"] = reading.get("text_columns") or selected_columns(texts)
-        columns = {n: v if isinstance(v, str) else list(v) for n, v in reading.items() if v and n in COLUMNS}
+        columns = {
+            name: value if isinstance(value, str) else list(value)
+            for name, value in reading.items()
+            if value and name in COLUMNS
+        }
         corpus = syncing.list_for_training(texts, chunk, columns, reading)
         run = Run(Devices(self.device, mesh), Progress.current(callback))
         with run.devices.as_default():
@@ -184,13 +178,15 @@ class Doc2Vec(Transformer, SentenceEncoder):
     @check_keywords(*READING)
     def word_weights(self, texts: Any, measure: Measure = "weights", **reading: Any) -> list[WordWeights]:
         """Return each text's tokens with their ψ, or with their `raw` weights, `idf` or the network's `activity`."""
-        encoder, results = self.model.encoder, list[WordWeights]()
-        with (devices := self._devices).as_default():
-            for words, written, encoded in encoder.read(self._blocks(texts, reading)):
-                for rows in encoded.blocks():
-                    values = np.split(encoder.measure(block := encoded[rows], measure, devices), block.offsets[1:-1])
-                    results += map(WordWeights, written[rows].spelled_out(words), values)
-        return results
+        with self._on_devices() as devices:
+            return exporting.word_weights(self.model.encoder, self._blocks(texts, reading), measure, devices)
+
+    @check_keywords(*READING)
+    def sparse(self, texts: Any, query: bool = False, **reading: Any) -> Any:
+        """Return each text's term weights as a row of a SciPy matrix. Queries times documents is the lexical score."""
+        from jaxca.estimators.sparse import sparse
+
+        return sparse(self.model, self._blocks(texts, reading), query)
 
     @check_keywords(*READING)
     def similar(
@@ -208,9 +204,10 @@ class Doc2Vec(Transformer, SentenceEncoder):
         if (texts is None) == (ids is None) or isinstance(ids, str):
             raise JaxcaError("give either a list of texts or a list of ids.")
         model = self.model
-        wanted, own = Selection(model, k, where, min_score), None if ids is None else model.collection.rows_of(ids)
+        wanted = Selection(model, k, where, min_score)
+        own = None if ids is None else model.collection.rows_of(ids)
         queries = self._embed(texts, model, teacher, **reading) if own is None else model.collection[own]
-        with (devices := self._devices).as_default():
+        with self._on_devices() as devices:
             return searching.similar(model, queries, own, wanted, devices)
 
     @check_keywords(*READING)
@@ -221,6 +218,7 @@ class Doc2Vec(Transformer, SentenceEncoder):
         *,
         where: Any = None,
         min_score: float | None = None,
+        distinct: str | None = None,
         syntax: bool = False,
         exact: bool = False,
         marks: Sequence[str] | None = ("**", "**"),
@@ -232,12 +230,13 @@ class Doc2Vec(Transformer, SentenceEncoder):
         `where` filters on kept columns, as in `{"team": "cards", "price": {"<": 20}}`. With `syntax`, a query may hold
         `"a phrase"` and `-word`. `exact` ranks every document of a large collection, and not only the candidates.
         A hit has its best `passage`, and the same `marked` with `marks` around the query's words; None skips both.
+        `distinct` names a kept column, such as `file`, and gives only the best hit for each of its values.
         With `teacher`, which is True or the model's teacher itself, that reads the queries too.
         """
         model, embed = self._model_and_embed(teacher)
-        wanted = Selection(model, k, where, min_score)
+        wanted = Selection(model, k, where, min_score, distinct)
         texts = [text for block in self._blocks(queries, reading) for text in block.texts]
-        with (devices := self._devices).as_default():
+        with self._on_devices() as devices:
             return searching.search(model, texts, embed, wanted, devices, syntax, exact, marks)
 
     @check_keywords()
@@ -251,8 +250,9 @@ class Doc2Vec(Transformer, SentenceEncoder):
         from jaxca.estimators.explaining import explain
 
         model, embed = self._model_and_embed()
-        texts, ids = [one for one in (text, other) if one is not None], [ids] if isinstance(ids, str) else list(ids)
-        with (devices := self._devices).as_default():
+        texts = [one for one in (text, other) if one is not None]
+        ids = [ids] if isinstance(ids, str) else list(ids)
+        with self._on_devices() as devices:
             return explain(model, texts, ids, embed, pairs, devices)
 
     def duplicates(self, *arguments: Any, **options: Any) -> Hits:
@@ -276,7 +276,7 @@ class Doc2Vec(Transformer, SentenceEncoder):
         The arguments are files of BEIR or TREC, or else `{query id: text}` and `{query id: {document id: grade}}`.
         """
         model, embed = self._model_and_embed(teacher)
-        with (devices := self._devices).as_default():
+        with self._on_devices() as devices:
             return searching.evaluate(model, queries, qrels, embed, devices, exact, reading)
 
     @check_keywords(*READING)
@@ -298,7 +298,7 @@ class Doc2Vec(Transformer, SentenceEncoder):
 
         if teacher is not None:
             self.model.load_teacher(teacher, self.device, "add documents")
-        with self._changing, (devices := self._devices).as_default():
+        with self._changing, self._on_devices() as devices:
             self._model, self.unknown_share_ = syncing.added(
                 self.model, texts, ids, replace, reading, devices, Progress.current()
             )
@@ -315,7 +315,7 @@ class Doc2Vec(Transformer, SentenceEncoder):
 
         if teacher is not None:
             self.model.load_teacher(teacher, self.device, "add documents")
-        with self._changing, (devices := self._devices).as_default():
+        with self._changing, self._on_devices() as devices:
             self._model, report = syncing.synced(self.model, folder, force, devices, Progress.current())
             self._has_removed |= bool(report["replaced"] or report["removed"])
         return report
@@ -378,19 +378,14 @@ class Doc2Vec(Transformer, SentenceEncoder):
 
     @check_keywords()
     def export(
-        self, path: Location, words: bool = False, *, unit: bool = False, texts: bool = False
+        self, path: Location, words: bool = False, *, unit: bool = False, texts: bool = False, sparse: bool = False
     ) -> tuple[int, ...]:
         """Write the document or word vectors as .npy, .parquet, word2vec .txt or .bin, or gensim's .kv.
 
         `unit` scales them to length 1. Parquet also gets the kept columns, and with `texts` the documents' texts.
+        `sparse` writes the documents' term weights instead, as .parquet or .npz.
         """
-        keys, table = self._word_vectors()[:2] if words else (self.labels.stored_ids, self.vectors)
-        with locations.output(path) as file:
-            columns = self.labels.exported(texts) if file.suffix.lower() == ".parquet" and not words else {}
-            if texts and "text" not in columns:
-                raise JaxcaError("texts can only go into a .parquet file of documents, from a model that keeps them.")
-            write_vectors(file, keys, at_unit_length(table) if unit else table, columns)
-        return table.shape
+        return exporting.export(self.model, path, words, unit, texts, sparse)
 
     @check_keywords()
     def save(self, path: Location) -> None:
@@ -408,18 +403,14 @@ class Doc2Vec(Transformer, SentenceEncoder):
 
     @classmethod
     def from_stored(cls, stored: Stored, regressor: Any = None) -> Self:
-        if stored.version == 1:
-            from jaxca.estimators.upgrade import from_format_1
+        if stored.version < FORMAT_VERSION:
+            from jaxca.estimators.upgrade import upgraded
 
-        model = from_format_1(stored) if stored.version == 1 else DocumentModel.restore(stored)
+            model = upgraded(stored)
+        else:
+            model = DocumentModel.restore(stored)
         model = dataclasses.replace(model, encoder=model.encoder.with_regressor(regressor))
-        requested = DocumentSettings.of(model.record.requested).given
-        if (
-            stored.version == 2
-            and DocumentSettings.of(requested).training.objective != model.record.settings["objective"]
-        ):
-            requested["objective"] = model.record.settings["objective"]  # settings such as `window` used to select it
-        estimator = cls(**requested | {"device": "auto"})
+        estimator = cls(**DocumentSettings.of(model.record.requested).given | {"device": "auto"})
         estimator._model = model
         estimator._origins = stored.origins
         return estimator
@@ -462,26 +453,22 @@ class Doc2Vec(Transformer, SentenceEncoder):
     @property
     def dv(self) -> Any:
         """The documents' vectors as gensim's `KeyedVectors`."""
-        if (collection := self.model.collection) not in self._gensim_views:
-            from jaxca.storage.gensim_vectors import DocumentVectors, keyed_vectors
-
-            self._gensim_views[collection] = keyed_vectors(self.labels.ids, self.vectors, DocumentVectors)
-        return self._gensim_views[collection]
+        return self._gensim_views.documents(self.model)
 
     @property
     def wv(self) -> Any:
         """The words' vectors as gensim's `KeyedVectors`: skip-gram's where it was trained."""
-        if (file := self.model.encoder_file) not in self._gensim_views:
-            from jaxca.storage.gensim_vectors import keyed_vectors
-
-            words, vectors, counts = self._word_vectors()
-            self._gensim_views[file] = keyed_vectors(words, vectors)
-            self._gensim_views[file].expandos["count"] = counts
-        return self._gensim_views[file]
+        return self._gensim_views.words(self.model)
 
     @property
     def _devices(self) -> Devices:
         return Devices(self.device)
+
+    @contextmanager
+    def _on_devices(self) -> Iterator[Devices]:
+        devices = self._devices
+        with devices.as_default():
+            yield devices
 
     def _embed(self, texts: Any, model: DocumentModel | None = None, teacher: Any = None, **reading: Any) -> Vectors:
         model = model or self.model
@@ -489,10 +476,11 @@ class Doc2Vec(Transformer, SentenceEncoder):
             read = model.load_teacher(teacher, self.device, "embed texts").documents
             listed = [text for block in self._blocks(texts, reading) for text in block.texts]
             return embed_with_teacher(model.encoder, read, listed, self._devices)
-        alone = type(texts) is list and len(texts) == 1 and type(texts[0]) is str and self.device == "auto"
-        if alone and (vector := model.encoder.embed_one(texts[0], model.output_rounding)) is not None:
-            return vector
-        with (devices := self._devices).as_default():
+        if type(texts) is list and len(texts) == 1 and type(texts[0]) is str and self.device == "auto":
+            vector = model.encoder.embed_one(texts[0], model.output_rounding)
+            if vector is not None:
+                return vector
+        with self._on_devices() as devices:
             return model.embed(self._blocks(texts, reading), devices, Progress.current())
 
     def _model_and_embed(self, teacher: Any = None) -> tuple[DocumentModel, searching.Embed]:
@@ -508,10 +496,3 @@ class Doc2Vec(Transformer, SentenceEncoder):
             return [texts]
         usual = {name: self.columns.get(name, ()) for name in ("text_columns", "folders")}
         return iter_documents(texts, **reading, usual=usual)
-
-    def _word_vectors(self) -> tuple[list[str], Vectors, np.ndarray]:
-        """Return the words, from the most frequent on, with their vectors and counts."""
-        vocabulary, table = self.model.encoder.vocabulary, self.model.encoder.table.word_vectors
-        order = np.argsort(-vocabulary.word_counts, kind="stable")
-        words = [vocabulary.words[i] for i in order.tolist()]
-        return words, table.take(vocabulary.word_rows[order]), vocabulary.word_counts[order]

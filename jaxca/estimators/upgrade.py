@@ -1,5 +1,6 @@
-"""A document model of format 1, as today's objects. It keeps its tokenising rules, its solver and its precision."""
+"""Document models of older formats, as today's objects. Each keeps its tokenising rules, solver and precision."""
 
+import dataclasses
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,23 @@ from jaxca.search.label_files import gather_labels, label_part
 from jaxca.storage.folder import Stored
 
 
-def from_format_1(stored: Stored) -> DocumentModel:
+def upgraded(stored: Stored) -> DocumentModel:
+    """Open a model of format 1 or 2."""
+    return _from_format_1(stored) if stored.version == 1 else _from_format_2(stored)
+
+
+def _from_format_2(stored: Stored) -> DocumentModel:
+    """Name the objective where a setting such as `window` selected it, so that retraining keeps it."""
+    model = DocumentModel.restore(stored)
+    requested = model.record.requested
+    objective = model.record.settings["objective"]
+    if DocumentSettings.of(requested).training.objective == objective:
+        return model
+    record = dataclasses.replace(model.record, requested=requested | {"objective": objective})
+    return dataclasses.replace(model, record=record)
+
+
+def _from_format_1(stored: Stored) -> DocumentModel:
     about, arrays, documents = stored.about, stored.arrays("arrays"), stored.about["lists"]["documents"]
     settings = DocumentSettings.of(about["settings"] | {"storage": "float32"})
     encoder = _encoder(settings, about["lists"]["words"], arrays["lexicon"], about["encoder"], arrays["encoder"])
