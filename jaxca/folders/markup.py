@@ -41,7 +41,7 @@ _TITLE_FIELD = re.compile(r"^title *[:=] *(.*)", re.MULTILINE)
 _NO_TITLE = re.compile(r"\s*$|[ ]{4}|\s*(?:[#>|<`~]|[-*+] |\d+[.)] )")
 _LINK = re.compile(r"!?\[([^\[\]]*)\]\([^()]*\)")
 _DECORATION = re.compile(r"\\(\W|_)|</?(?:a|b|i|em|strong|code|span|img|br)\b[^<>]*>|\{#[^{}]*\}|`|\*\*|\s#+\s*$")
-_UNDERLINE = re.compile(r"\n(?P<line>(?P<mark>[!-/:-@\[-`{-~])(?P=mark)++)[ \t]*+(?=\n)")
+_UNDERLINE = re.compile(r"\n(?P<line>(?P<mark>[!-/:-@\[-`{-~])(?P=mark)+)[ \t]*+(?=\n)")
 
 
 def plain_outline(text: str) -> Outline:
@@ -49,11 +49,13 @@ def plain_outline(text: str) -> Outline:
 
 
 def markdown_outline(text: str) -> Outline:
-    return Outline(text, [_shifted(heading) for heading in _markdown_headings(_framed(text)) if heading.title])
+    lines = _framed(text)
+    return _outline(text, [heading for heading in _markdown_headings(lines) if heading.title], lines)
 
 
 def rst_outline(text: str) -> Outline:
-    return Outline(text, [_shifted(heading) for heading in _rst_headings(_framed(text))])
+    lines = _framed(text)
+    return _outline(text, list(_rst_headings(lines)), lines)
 
 
 def with_newlines(text: str) -> str:
@@ -65,9 +67,14 @@ def _framed(text: str) -> str:
     return f"\n{with_newlines(text)}\n"
 
 
-def _shifted(heading: Heading) -> Heading:
-    """Undo `_framed`."""
-    return Heading(heading.start - 1, heading.end - 1, heading.level, heading.title)
+def _outline(text: str, headings: list[Heading], lines: str) -> Outline:
+    """Move headings from the framed `lines` to the text. The first takes in any comments and fields above it."""
+    if headings:
+        front_matter = _FRONT_MATTER.match(lines)
+        above = lines[front_matter.end() if front_matter else 0 : headings[0].start]
+        if all(line.startswith(("..", ":", "<!--")) for line in above.split("\n") if line.strip()):
+            headings[0] = headings[0]._replace(start=1)
+    return Outline(text, [Heading(start - 1, end - 1, level, title) for start, end, level, title in headings])
 
 
 def _markdown_headings(lines: str) -> Iterator[Heading]:

@@ -21,13 +21,16 @@ _SEPARATORS = {
     **dict.fromkeys(["br", "caption", "dd", "dt", "figcaption", "li", "option", "summary", "tr"], "\n"),
     **dict.fromkeys(["button", "td", "th"], " "),
 }
-_WORDS = re.compile(r"[^ \t\r\n\f]+(?: [^ \t\r\n\f]+)*")
+# A run is one character reference, or text that is shown as it is written.
+_RUN = re.compile(r"&#?[0-9A-Za-z]*;?|[^& \t\r\n\f]+(?: [^& \t\r\n\f]+)*")
+_PREFORMATTED_RUN = re.compile(r"&#?[0-9A-Za-z]*;?|[^&]+")
 _LINK_SIGNS = "¶§🔗\u200b "
 
 
 def html_outline(source: str) -> Outline:
     page = _Page(source)
-    page.feed(source)
+    # The parser's own handling of references loses their lengths, and it stops at a faulty `<![`.
+    page.feed(source.replace("&", "+").replace("<![", "<!+"))
     page.close()
     return page.outline()
 
@@ -36,7 +39,7 @@ class _Page(HTMLParser):
     """Gathers runs of visible text, each with its span in the source."""
 
     def __init__(self, source: str) -> None:
-        super().__init__(convert_charrefs=False)
+        super().__init__()
         self._source = source
         self._line_starts = list(itertools.accumulate((len(line) + 1 for line in source.split("\n")), initial=0))
         self._runs: list[str] = []
@@ -55,14 +58,17 @@ class _Page(HTMLParser):
         while self._open:
             self._close_element()
         text = "".join(self._runs)
-        has_own_title = any(level == 1 for _, _, level in self._headings)
-        headings = []
+        has_own_title = any(level == 1 and end > start for start, end, level in self._headings)
+        headings: list[Heading] = []
         for start, end, level in sorted(self._headings):
             title = " ".join(text[start:end].split()).strip(_LINK_SIGNS).removesuffix(" #")
             is_nested = bool(headings) and start < headings[-1].end
-            if 0 < len(title) <= LONGEST_TITLE and not is_nested:
-                headings.append(Heading(start, end, 7 if level == 0 and has_own_title else level, title))
-        return Outline(text, [heading for heading in headings if heading.level < 7], self._in_source)
+            if level == 0 and has_own_title:  # the window's title is then left out, and all else keeps its place
+                text = text[:start] + " " * (end - start) + text[end:]
+                has_own_title = False
+            elif 0 < len(title) <= LONGEST_TITLE and not is_nested:
+                headings.append(Heading(start, end, level, title))
+        return Outline(text, headings, self._in_source)
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         if tag in _ENDED_BY_THE_NEXT and self._open and self._open[-1][0] == tag:
@@ -85,28 +91,14 @@ class _Page(HTMLParser):
     def handle_data(self, data: str) -> None:
         if self._hiding:
             return
-        start = self._place()
-        if self._open_counts["pre"]:
-            self._add(data, start, start + len(data))
-            return
-        done = 0
-        for words in _WORDS.finditer(data):
-            self._separate(" " if words.start() > done else "")
-            self._add(words[0], start + words.start(), start + words.end())
-            done = words.end()
-        self._separate(" " if done < len(data) else "")
-
-    def handle_entityref(self, name: str) -> None:
-        self._add_reference(len("&") + len(name))
-
-    def handle_charref(self, name: str) -> None:
-        self._add_reference(len("&#") + len(name))
-
-    def _add_reference(self, length: int) -> None:
-        start = self._place()
-        end = start + length + self._source.startswith(";", start + length)
-        if not self._hiding:
-            self._add(html.unescape(self._source[start:end]), start, end)
+        line, column = self.getpos()
+        done = self._line_starts[line - 1] + column
+        end = done + len(data)
+        for run in (_PREFORMATTED_RUN if self._open_counts["pre"] else _RUN).finditer(self._source, done, end):
+            self._separate(" " if run.start() > done else "")
+            self._add(html.unescape(run[0]), *run.span())
+            done = run.end()
+        self._separate(" " if done < end else "")
 
     def _close_element(self) -> None:
         tag, hides, start = self._open.pop()
@@ -126,10 +118,6 @@ class _Page(HTMLParser):
         self._run_starts.append(self._length + len(separator))
         self._source_spans.append((start, end))
         self._length += len(separator) + len(run)
-
-    def _place(self) -> int:
-        line, column = self.getpos()
-        return self._line_starts[line - 1] + column
 
     def _in_source(self, start: int, end: int) -> tuple[int, int]:
         first = bisect.bisect_right(self._run_starts, start) - 1

@@ -15,7 +15,7 @@ from jaxca.data.text.reader import TextReader
 from jaxca.search.cache import Cache
 
 CACHED_PIECES = 1 << 18
-CACHED_WORDS = 1 << 22
+CACHED_WORDS = 1 << 21
 
 _ALPHANUMERIC = bytes(code if chr(code) in string.ascii_letters + string.digits else 32 for code in range(256))
 _JOINERS = b"-',"
@@ -47,6 +47,7 @@ class TermFinder:
         self._texts = Cache[str, _TermsOfText](CACHED_WORDS)
 
     def find(self, texts: Sequence[str], wanted: Sequence[str]) -> Occurrences:
+        """Return the occurrences of the wanted terms in the texts."""
         joined = " ".join(texts)
         if self._is_english and all(map(str.isascii, wanted)) and "\x1b" not in joined:
             return self._in_likely_pieces(joined, wanted)

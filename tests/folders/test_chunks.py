@@ -28,6 +28,8 @@ On macOS
 Use brew.
 """
 RST = """\
+.. SPDX-License-Identifier: MIT
+
 =====
 Guide
 =====
@@ -53,9 +55,9 @@ None.
 """
 PAGE = """\
 <html><head><title>Help centre</title><style>p { color: red }</style><script>let secret = "<p>";</script></head>
-<body><nav><a href="/">Home</a></nav><!-- draft -->
+<body><nav><a href="/">Home</a></nav><!-- draft --><![odd]>
 <h1>Cards <a href="#c">¶</a></h1><p>Fish &amp; chips,   <b>caf&#233;</b>s
-and AT&T.<p hidden>Unseen<p>Seen again</p>
+and AT&T &#; &#;.<p hidden>Unseen<p>Seen again</p>
 <h2>Limits</h2><table><tr><td>day<td>500</table><pre>a
   b</pre></body></html>"""
 
@@ -91,9 +93,9 @@ def test_restructured_text_takes_its_levels_from_the_order_of_its_styles():
 
 
 def test_a_page_gives_its_visible_text_and_places_in_its_source():
-    title, cards, limits = chunks_of(PAGE, ".html")
-    assert (title.text, cards.heading, limits.heading) == ("Help centre", "Cards", "Cards > Limits")
-    assert cards.text == "Cards ¶\n\nFish & chips, cafés and AT&T.\n\nSeen again"
+    cards, limits = chunks_of(PAGE, ".html")
+    assert (cards.heading, limits.heading) == ("Cards", "Cards > Limits")
+    assert cards.text == "Cards ¶\n\nFish & chips, cafés and AT&T &#; &#;.\n\nSeen again"
     assert limits.text == "Cards\n\nLimits\n\nday 500\n\na\n  b"
     assert PAGE[cards.start :].startswith("Cards <a") and PAGE[: cards.end].endswith("Seen again")
     assert PAGE[limits.start : limits.end].startswith("Limits</h2>") and PAGE[limits.end :].startswith("</pre>")
@@ -103,7 +105,9 @@ def test_a_page_without_a_first_heading_is_under_its_title():
     assert headings("<title>Help</title><p>Intro</p><h2>Cards</h2><p>Text", ".htm") == ["Help", "Help > Cards"]
 
 
-paragraphs = st.lists(st.sampled_from(["word", "é<b", "end.", "中文" * 40, "x\ny"]), min_size=1, max_size=90).map(" ".join)
+paragraphs = st.lists(st.sampled_from(["word", "é<b", "end.", "中文" * 40, "x\ny"]), min_size=1, max_size=90).map(
+    " ".join
+)
 
 
 @given(st.lists(paragraphs, max_size=8), st.sampled_from([".md", ".rst", ".txt", ".py"]))

@@ -52,6 +52,7 @@ class TextReader:
         return cls(settings, tags=tags, tagger=tagger, stemmer=stems.installed_stemmer(settings.language or "en"))
 
     def stored(self) -> dict[str, Any]:
+        """Return the reader as JSON. `former_stems` are words of the documents, and are found anew on opening."""
         return {name: getattr(self, name) for name in _STORED} | {"settings": dataclasses.asdict(self.settings)}
 
     @classmethod
@@ -118,6 +119,7 @@ class TextReader:
         return list(map(self.former_stems.get, words, found)) if self.former_stems else found
 
     def _with_stems_of(self, vocabulary: Vocabulary) -> "TextReader":
+        """Return a reader that gives the vocabulary's words the terms that they have there."""
         installed = stems.installed_stemmer(self.language)
         if self.stemmer == stems.NO_STEMMER:
             return self
@@ -128,7 +130,7 @@ class TextReader:
             return self
         if not is_known_to_differ and vocabulary.seems_stemmed_by(self.terms):
             return self
-        if vocabulary.seems_stemmed_by(list):
+        if self.stemmer is None and vocabulary.seems_stemmed_by(list):
             return dataclasses.replace(self, stemmer=stems.NO_STEMMER)
         former, lost = vocabulary.other_terms(self.terms)
         if lost or installed == stems.NO_STEMMER:

@@ -28,7 +28,7 @@ HANGUL = r"\p{Hangul}"
 
 _INVISIBLE = r"[[\p{Cf}\p{Cc}\p{Cs}\p{Variation_Selector}]--[\u200b\n]]"
 _RAISED = "⁰¹²³⁴⁵⁶⁷⁸⁹"
-POWER = rf"(?<=\d{_INVISIBLE}*)(?=[⁻⁺]?[{_RAISED}])"
+POWER = rf"(?=[⁻⁺]?[{_RAISED}])(?<=\d{_INVISIBLE}*)"
 """Where normalising puts a `^`, as in 10⁶."""
 MINUS_AND_CURRENCY = r"(?<![\p{L}\p{N}\-.,)\]%])-(\p{Sc})(?=\.?\d)"
 """In -$20, the sign is the number's."""
@@ -125,6 +125,7 @@ class Rules:
         return self._spans(self.with_signs_moved(normal))
 
     def with_signs_moved(self, normal: str) -> str:
+        """Write `-$20` as `$-20`, so that the number has its sign."""
         if self.version == 1 or "-" not in normal or (normal.isascii() and "-$" not in normal):
             return normal
         return compiled(MINUS_AND_CURRENCY).sub(r"\1-", normal)

@@ -34,11 +34,11 @@ _PART = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{HAN}{HIRAGANA}{KATAKANA}{UNSPACED}{HANGUL
 _BORDER = r"(?<={lower})(?={upper})|(?<={upper})(?={upper}{lower}{{2}})|(?<=\d)(?=[^\d])|(?<=[^\d])(?=\d)"
 _MIXED = r"(?<!{part})(?!0[xX])(?={part}*?(?:{lower}{upper}|{upper}{{2}}{lower}{{2}}|\d{letter}|{letter}\d)){part}++"
 _JOINED = (
-    r"(?<!{part}){part}++(?:(?:-{part}++)++|(?<=[Nn])'[Tt](?!{part}))"  # E-1042 and hasn't
+    r"(?<!{part}){part}++(?:(?:-{part}++)+|(?<=[Nn])'[Tt](?!{part}))"  # E-1042 and hasn't
     r"|(?<!{part}|[-.,)\]%\\])\.(?=[A-Za-z]{{2}}){part}++"  # .NET
 )
-_NUMBERS = re.compile(r"(?<![\d,])\d++(?:,\d++)++")
-_WITHOUT_VARIANTS = re.compile(r"(?:[A-Z]?[a-z]*+[,.?]?(?: |$))*+")
+_NUMBERS = re.compile(r"(?<![\d,])\d++(?:,\d++)+")
+_WITHOUT_VARIANTS = re.compile(r"(?:[A-Z]?[a-z]*+[,.?]?(?: |$))*")
 _DIGITS = re.compile(r"\d+")
 _ACCENTABLE = r"[[\p{Latin}\p{Greek}\p{Cyrillic}\p{Arabic}\p{Hebrew}\p{Inherited}]--[A-Za-z]]"
 _ACCENT = r"[\p{Mn}ـ](?<=[\p{Latin}\p{Greek}\p{Cyrillic}\p{Arabic}\p{Hebrew}].)[\p{Mn}ـ]*"
@@ -48,6 +48,7 @@ _STROKED = re.compile("[ıłøđðħŧəæœþŁØĐÐĦŦƏÆŒÞ]")
 
 
 def may_have_variants(rules: Rules, text: str) -> bool:
+    """Rule out quickly the most common short texts: plain words, with at most a capital and a mark at their ends."""
     return rules.version >= 3 and not _WITHOUT_VARIANTS.fullmatch(text)
 
 
@@ -69,6 +70,7 @@ def find_variants(normal: str) -> list[Variant]:
 
 
 def without_accents(text: str) -> str:
+    """Drop the accents and strokes of the alphabets in which people often leave them out."""
     decomposed = unicodedata.normalize("NFD", text)
     plain = compiled(_ACCENT).sub("", _STROKED.sub(lambda match: _base_letter(match[0]), decomposed))
     return unicodedata.normalize("NFC", plain)
