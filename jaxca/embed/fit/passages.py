@@ -106,10 +106,6 @@ def count_passages(data: TrainingSet, longest: int) -> tuple[int, int]:
     return count, tokens
 
 
-def passages_of(data: TrainingSet, longest: int) -> tuple[range]:
-    return (range(count_passages(data, longest)[0]),)
-
-
 def passage_objective(run: Run, name: str, settings: DocumentSettings, weights: CorpusWeights) -> lanes.Objective:
     """Return the passage objective on the weighted corpus."""
     data, training, own = weights.data, settings.training, settings.passages

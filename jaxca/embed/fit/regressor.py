@@ -88,12 +88,11 @@ class RegressionStep:
 
 
 def fit_regressor(
-    run: Run, settings: DocumentSettings, network: Regressor, first_round: Encoder, data: TrainingSet | Encoded
+    run: Run, settings: DocumentSettings, network: Regressor, first_round: Encoder, data: TrainingSet
 ) -> PyTree[np.ndarray]:
     """Train until the cosine distance on held-out passages stops falling, and return the best parameters."""
     own, seed, table = settings.regressor, settings.start.seed, first_round.table
-    shards = [data] if isinstance(data, Encoded) else [shard.encoded for shard in data.shards]
-    sample = sample_for(settings, shards, len(first_round.vocabulary))
+    sample = sample_for(settings, [shard.encoded for shard in data.shards], len(first_round.vocabulary))
     targets = first_round.embed(sample, "float32", run.devices).codes
     lookup = table.lookup(sample.tokens, sample.unseen, table.word_vectors)
     passages, documents = sample.passages(settings.training.passage)
