@@ -17,6 +17,7 @@ TABLES = (".csv", ".tsv", ".jsonl", ".json", ".parquet")
 
 
 def is_model(path: Path) -> bool:
+    """Tell whether a path or a URL names a model folder."""
     if not (as_url(path) or path.is_dir()):
         return False
     from jaxca.storage import folder, locations

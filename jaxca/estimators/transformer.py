@@ -58,6 +58,8 @@ def text_tags(kind: str | None, **more: Any) -> Any:
 
 
 class Transformer(Configured):
+    """An estimator that turns texts into named features, as arrays or as frames."""
+
     _sklearn_output_config: dict[str, str]
     """Under this name, `clone` carries it over."""
 
@@ -77,8 +79,10 @@ class Transformer(Configured):
 
     def _output(self, vectors: np.ndarray, texts: Any) -> Any:
         """Have scikit-learn wrap the vectors as this estimator or its own configuration asks, with the texts' index."""
-        sklearn, wanted = sys.modules.get("sklearn"), vars(self).get("_sklearn_output_config", {}).get("transform")
-        wanted = wanted or (sklearn.get_config()["transform_output"] if sklearn else "default")
+        wanted = vars(self).get("_sklearn_output_config", {}).get("transform")
+        if not wanted:
+            sklearn = sys.modules.get("sklearn")
+            wanted = sklearn.get_config()["transform_output"] if sklearn else "default"
         if wanted == "default":
             return vectors
         from sklearn.preprocessing import FunctionTransformer

@@ -4,6 +4,7 @@ import json
 import re
 import unicodedata
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, date, datetime, time, tzinfo
 from itertools import chain
 from typing import Any
@@ -44,20 +45,20 @@ def cells_of(values: list[Any] | Array) -> list[Any]:
     if isinstance(values, Cells):
         return values
     if isinstance(values, list):
-        if all(type(value) is str for value in values):
-            return values
-        cells = list(map(as_cell, values))
-        if any(type(cell) is list for cell in cells):
-            cells = list(map(elements, cells))
-        return Cells(cells, values)
+        return values if set(map(type, values)) <= {str} else Cells(_as_cells(values), values)
     import pyarrow as pa
 
     if pa.types.is_dictionary(values.type):
         values = values.cast(values.type.value_type)
-    if is_text(values.type) and not values.null_count:
-        return Cells(values.to_pylist(), values)
-    cells = list(map(as_cell, python_values(values)))
+    cells = _as_cells(python_values(values))
     return Cells(list(map(elements, cells)) if _is_list(values.type) else cells, values)
+
+
+def _as_cells(values: list[Any]) -> list[Any]:
+    if set(map(type, values)) <= {str, int, WrittenNumber}:
+        return list(map(str, values))
+    cells = list(map(as_cell, values))
+    return list(map(elements, cells)) if list in set(map(type, cells)) else cells
 
 
 def as_cell(value: Any) -> Cell:
@@ -122,6 +123,9 @@ def to_arrow(cells: Sequence[Any]) -> Array:
     kinds = set(map(type, values))
     if kinds == {str} or not kinds:
         return _text_array(values)
+    if kinds <= {int, WrittenNumber}:
+        with suppress(ValueError, OverflowError):  # the usual ids, which are worth a short way
+            return number_array(np.array(list(map(int, values)), np.int64))
     values = [None if is_missing(value) else value for value in values]
     if WrittenNumber in kinds or WrittenDate in kinds:
         values = [_parsed(value) if value != "" else None for value in values]

@@ -93,11 +93,12 @@ def id_cells(values: Any) -> list[str]:
     cells = cells_of(values)
     if not isinstance(cells, Cells):
         return cells
-    if any(type(cell) is list for cell in cells):
+    if cells and type(cells[0]) is list:
         return list(map(as_label, values if isinstance(values, list) else python_values(values)))
-    if isinstance(cells.source, list) and cells_of(to_arrow(cells)) != cells:
-        return list(cells)
-    return cells
+    if not isinstance(cells.source, list):
+        return cells
+    typed = cells_of(to_arrow(cells))
+    return typed if typed == cells else list(cells)
 
 
 def fold(name: Any) -> str:

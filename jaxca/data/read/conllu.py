@@ -30,14 +30,17 @@ def _sentences(file: File) -> Iterator[tuple[str, list[str], list[str]]]:
     words: list[str] = []
     tags: list[str] = []
     for number, line in enumerate(chain(file.lines(), [""]), 1):
+        fields = line.rstrip("\t ").split("\t")
         if not line.strip():
             if words or label:
                 yield label, words, tags
-            label, words, tags = "", [], []
+            label = ""
+            words = []
+            tags = []
         elif line.startswith("#"):
             if match := _SENT_ID.match(line):
                 label = match[1].strip()
-        elif len(fields := line.rstrip("\t ").split("\t")) != 10:
+        elif len(fields) != 10:
             raise JaxcaError(
                 f"{file.name}, line {number} has {len(fields)} field(s). "
                 "A CoNLL-U word has 10, separated by tabs, with _ for an empty one."

@@ -55,19 +55,23 @@ def choose_order(examples: Mapping[Fields, str], usual: DateOrder | None) -> tup
     `examples` gives each distinct date with the words by which a message names it.
     """
     dates = {fields: readings(fields) for fields in examples if readings(fields)}  # the others are refused by row
-    possible, witness = list(ORDERS), ""
+    possible = list(ORDERS)
+    witness = ""
     for fields, valid in dates.items():
-        if not (left := [order for order in possible if order in valid]):
+        left = [order for order in possible if order in valid]
+        if not left:
             raise JaxcaError(
                 f"the {_FIRST[possible[0]]} comes first in {witness}, but the {_FIRST[next(iter(valid))]} in "
                 f"{examples[fields]}. Write all dates in one order."
             )
         if left != possible:
-            possible, witness = left, examples[fields]
+            possible = left
+            witness = examples[fields]
     if len(possible) > 1 and usual in possible:
         return usual, False
     for fields, valid in dates.items():
-        if len(days := {valid[order]: order for order in possible}) > 1:
+        days = {valid[order]: order for order in possible}
+        if len(days) > 1:
             choices = " or ".join(f"{day} ({order})" for day, order in days.items())
             raise JaxcaError(
                 f"the date {examples[fields]} is ambiguous: it could be {choices}. Say which with date_order=."

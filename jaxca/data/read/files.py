@@ -65,14 +65,14 @@ class TextFile:
             io.TextIOWrapper(stream, self.encoding, newline="" if keep_line_ends else None) as text,
         ):
             try:
-                chunk = text.read(1).removeprefix("\ufeff")
-                while chunk := chunk + text.read(limits.BLOCK_CHARS):
+                chunk = text.read(1).removeprefix("\ufeff") + text.read(limits.BLOCK_CHARS)
+                while chunk:
                     chunk += text.readline(limits.MAX_DOCUMENT_CHARS + 1)
                     last_line = len(chunk) - chunk.rfind("\n", 0, -1) - 1 - chunk.endswith("\n")
                     if last_line > limits.MAX_DOCUMENT_CHARS:
                         raise limits.too_long(f"a line of {self.name}")
                     yield chunk
-                    chunk = ""
+                    chunk = text.read(limits.BLOCK_CHARS)
             except UnicodeDecodeError as error:
                 near = error.object[max(error.start - 30, 0) : error.end + 30]
                 raise JaxcaError(

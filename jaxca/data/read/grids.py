@@ -107,8 +107,10 @@ def find_header(file: File, wanted: Sequence[str]) -> Grid:
     if not any(header):
         raise JaxcaError(f"{file.name} is empty. It needs a header row, then the data.")
     # A full row right above is the real header: this one is data that happens to say "text".
-    while (previous := dict(head).get(line - 1)) and sum(map(bool, previous)) >= len(header) > 1:
-        line, header = line - 1, previous
+    on_line = dict(head)
+    while sum(map(bool, on_line.get(line - 1, ()))) >= len(header) > 1:
+        line -= 1
+        header = on_line[line]
     return Grid(header, [], line, sum(any(cells) for number, cells in head if number < line), dialect, sheet)
 
 
@@ -116,12 +118,15 @@ def grid_columns(
     file: TextFile, grid: Grid, positions: Sequence[int], keep_line_ends: bool = False
 ) -> Iterator[TableRows]:
     """Yield the columns at `positions` in blocks, skipping empty rows and refusing those that do not fit the header."""
-    width, empty, ragged = len(grid.header), 0, []
+    width = len(grid.header)
+    empty = 0
+    ragged = []
     needed = max(grid.positions) + 1
     # One flat list, not a list for each row: millions of those would keep the garbage collector busy.
     flat: list[Any] = []
     numbers: list[int] = []
-    size, sized = 0, grid.positions[-1]
+    size = 0
+    text_position = grid.positions[-1]
 
     def block() -> TableRows:
         return TableRows([flat[position::width] for position in positions], file.place, numbers)
@@ -142,10 +147,12 @@ def grid_columns(
             cells = (cells + [""] * width)[:width]
         flat += cells
         numbers.append(line)
-        size += len(cells[sized]) + 8 * width
+        size += len(cells[text_position]) + 8 * width
         if size >= limits.BLOCK_CHARS:
             yield block()
-            flat, numbers, size = [], [], 0
+            flat = []
+            numbers = []
+            size = 0
     if numbers:
         yield block()
     if empty:
@@ -200,14 +207,12 @@ def _quotes_are_syntax(file: File, tabs: int) -> bool:
 
     It was if every quote is where a CSV writer would put one, and some quoting was called for.
     """
-    lines, called_for = file.lines(), False
+    lines = file.lines()
+    called_for = False
     for number, line in enumerate(lines):
         if '"' not in line:
             continue
-        parts, quotes, size = [line], line.count('"'), 0
-        while quotes % 2 and size <= limits.MAX_DOCUMENT_CHARS and (part := next(lines, None)) is not None:
-            parts.append(part)
-            quotes, size = quotes + part.count('"'), size + len(part) + 1
+        parts = _until_quotes_close(line, lines)
         row = "\n".join(parts)
         joins_whole_rows = len(parts) > 1 and tabs > 0 and all(part.count("\t") >= tabs for part in parts if part)
         if (joins_whole_rows and not called_for) or not _QUOTED_TSV_ROW.fullmatch(row):
@@ -215,3 +220,16 @@ def _quotes_are_syntax(file: File, tabs: int) -> bool:
         inside = "".join(row.split('"')[1::2])
         called_for |= number == 0 or tabs == 0 or '""' in row or "\t" in inside or "\n" in inside
     return called_for
+
+
+def _until_quotes_close(first: str, following: Iterator[str]) -> list[str]:
+    """Return a line, and as many of the following ones as make their number of quotes even."""
+    lines = []
+    quotes = size = 0
+    for line in chain([first], following):
+        lines.append(line)
+        quotes += line.count('"')
+        size += len(line) + 1
+        if quotes % 2 == 0 or size > limits.MAX_DOCUMENT_CHARS:
+            break
+    return lines

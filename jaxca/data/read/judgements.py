@@ -41,7 +41,8 @@ def read_judgements(path: Location, *, encoding: str | None = None) -> dict[str,
     nested = _nested_json(file)
     rows = [(1, [query, key, str(grade)]) for query, judged in nested.items() for key, grade in judged.items()]
     table = _split(rows if nested else list(all_rows(file, _count_graded)))
-    if (layout := _layout(table)) is None:
+    layout = _layout(table)
+    if layout is None:
         raise JaxcaError(f"{file.name} holds no relevance judgements. {_SHAPE}")
     if layout.start > 1 or (layout.start and not layout.named):
         log.warning(f"{file.name}: the judgements start on line {table[layout.start][0]}; skipped what is above")
@@ -51,12 +52,15 @@ def read_judgements(path: Location, *, encoding: str | None = None) -> dict[str,
             raise JaxcaError(f"{file.name}, line {line} has {len(cells)} cell(s), not {layout.width}. {_SHAPE}")
         query, document, written = (cells[column] for column in layout.columns)
         refuse_error_cells([query, document, written])
-        query, document = query.strip(), document.strip()
-        if (grade := _grade(written)) is None:
+        query = query.strip()
+        document = document.strip()
+        grade = _grade(written)
+        if grade is None:
             raise JaxcaError(f"{file.name}, line {line}: the grade {written!r:.40} is not a whole number. {_SHAPE}")
         if not (query and document):
             raise JaxcaError(f"{file.name}, line {line} has a blank id. {_SHAPE}")
-        if (earlier := grades.setdefault(query, {}).setdefault(document, grade)) != grade:
+        earlier = grades.setdefault(query, {}).setdefault(document, grade)
+        if earlier != grade:
             raise JaxcaError(
                 f"{file.name}, line {line} gives document {document!r} the grade {grade} for query {query!r}, "
                 f"but an earlier line gave it {earlier}. Keep one of them."
@@ -69,7 +73,8 @@ def read_judgements(path: Location, *, encoding: str | None = None) -> dict[str,
 def are_judgements(rows: list[Row]) -> bool:
     """Tell whether a table that was given as rated pairs rates ids instead of texts."""
     table = _split(rows[: 4 * HEAD_ROWS])
-    if (layout := _layout(table)) is None:
+    layout = _layout(table)
+    if layout is None:
         return False
     data = [cells for _, cells in table[layout.start :] if len(cells) == layout.width]
     query, document, _ = layout.columns
@@ -119,7 +124,8 @@ def _is_graded(cells: list[str]) -> bool:
 
 def _count_graded(head: list[Row]) -> tuple[bool, int, int]:
     """Score a delimiter by whether it gives a known header, and then by the rows that it makes judgements."""
-    layout = _layout(table := _split(head))
+    table = _split(head)
+    layout = _layout(table)
     graded = sum(_is_graded(cells) for _, cells in table)
     return bool(layout and layout.named), graded, sum(len(cells) > 2 for _, cells in head)
 

@@ -45,7 +45,8 @@ def in_blocks(items: Iterable[T], chars: Callable[[T], int]) -> Iterator[list[T]
         size += chars(item) + 8  # an empty item takes memory too
         if size >= BLOCK_CHARS or len(block) >= BLOCK_ROWS:
             yield block
-            block, size = [], 0
+            block = []
+            size = 0
     if block:
         yield block
 

@@ -45,21 +45,26 @@ def read_pairs(path: Location, *, encoding: str | None = None) -> Pairs:
             "Give it to `jaxca evaluate` as --qrels, with the queries as --queries."
         )
     start, (score, first, second), width = _layout(table, file.name)
-    firsts, seconds, scores, blank = [], [], [], []
+    firsts = []
+    seconds = []
+    scores = []
+    blank = []
     for line, cells in table[start:]:
         if len(cells) <= max(first, second) or "".join(cells[width:]).strip():
             raise JaxcaError(f"{file.name}, line {line} has {len(cells)} cell(s), not {width}. {_SHAPE}")
         if score >= len(cells) or fold(cells[score]) in _UNRATED:
             continue
         refuse_error_cells([cells[first], cells[second], cells[score]])
-        if (value := _number(cells[score])) is None:
+        value = _number(cells[score])
+        if value is None:
             raise JaxcaError(f"{file.name}, line {line}: the score {cells[score]!r:.40} is not a number. {_SHAPE}")
         if not (cells[first].strip() and cells[second].strip()):
             blank.append(line)
         firsts.append(cells[first])
         seconds.append(cells[second])
         scores.append(value)
-    if unrated := len(table) - start - len(scores):
+    unrated = len(table) - start - len(scores)
+    if unrated:
         log.warning(f"{file.name}: skipped {unrated:,} pair(s) with no score")
     if blank:
         log.warning(f"{file.name}: {len(blank):,} rated pair(s) have an empty text; check line {blank[0]}")
@@ -74,7 +79,8 @@ def _layout(table: list[Row], source: str) -> tuple[int, tuple[int, int, int], i
             break
         names = [fold(cell) for cell in cells]
         texts = [i for i, name in enumerate(names) if name.startswith(("sent", "text")) and "id" not in name]
-        if len(texts) == 2 and (scores := [i for i, name in enumerate(names) if name in _SCORE_NAMES]):
+        scores = [i for i, name in enumerate(names) if name in _SCORE_NAMES]
+        if len(texts) == 2 and scores:
             texts.sort(key=names.__getitem__)
             return row + 1, (scores[0], texts[0], texts[1]), len(cells)
     if len(used) < 3:
@@ -87,13 +93,15 @@ def _layout(table: list[Row], source: str) -> tuple[int, tuple[int, int, int], i
         ]
 
     score, first, second = (left, middle, right) if len(rated(left)) > len(rated(right)) else (right, left, middle)
-    if not (rows := rated(score)):
+    rows = rated(score)
+    if not rows:
         raise JaxcaError(f"{source} holds no rated pairs. {_SHAPE}")
     # Above the first score there may be titles, one header, and unrated pairs.
     whole = [row for row, (_, cells) in enumerate(table) if len(cells) > second and cells[first] and cells[second]]
     start = min([*whole[:1], rows[0]])
     heading = "".join(table[start][1][score : score + 1])
-    start += fold(heading) not in _UNRATED and bool(_HEADING.fullmatch(fold(heading)))
+    if fold(heading) not in _UNRATED and _HEADING.fullmatch(fold(heading)):
+        start += 1
     if start:
         log.info(f"{source}: the pairs start on line {table[start][0]}")
     return start, (score, first, second), right + 1

@@ -33,7 +33,8 @@ def parquet_runs(file: File, wanted: Sequence[Column]) -> Iterator[tuple[int, Ru
     while waiting:
         most_bytes, most_rows = limits.shard_size(number)
         run = [waiting.pop()]
-        size, rows = groups[run[0]].total_byte_size, groups[run[0]].num_rows
+        size = groups[run[0]].total_byte_size
+        rows = groups[run[0]].num_rows
         if size > 2 * most_bytes or rows > 2 * most_rows:
             batches = _batches(file, wanted, run)
             for held in limits.in_shards(batches, lambda batch: (batch.nbytes, len(batch)), number):

@@ -88,7 +88,8 @@ def _read_table(file: File, texts: list[str], id_column: str | None, numbered: b
     given = {fold(name) for name in (*texts, id_column) if name}
 
     def names(cells: list[str]) -> tuple[str | None, list[str]]:
-        label, text = first_named(cells, _IDS), first_named(cells, _TEXTS)
+        label = first_named(cells, _IDS)
+        text = first_named(cells, _TEXTS)
         return (
             id_column or (None if label is None else cells[label]),
             texts or ([] if text is None else [cells[text]]),
@@ -140,7 +141,8 @@ def _read_topics(file: File) -> Documents:
     ids: list[str] = []
     titles: list[Text] = []
     for start, stop in zip(starts, [*starts[1:], None], strict=True):
-        number, title = _NUMBER.search(content[start:stop]), _TITLE.search(content[start:stop])
+        number = _NUMBER.search(content[start:stop])
+        title = _TITLE.search(content[start:stop])
         if not (number and title):
             line = content.count("\n", 0, start) + 1
             raise JaxcaError(f"{file.name}, line {line}: the topic lacks a <num> or a <title>. Give it both.")

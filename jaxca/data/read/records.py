@@ -81,8 +81,9 @@ def read_records(
                 raise no_column(seen, column, source)
         numbers, *columns = map(list, zip(*block, strict=True))
         yield TableRows(columns, place, numbers)
-    for column, count in (+absent).items():
-        log.warning(f"{source}: {count:,} row(s) have no '{column.name}', which is read as empty")
+    for column, count in absent.items():
+        if count:
+            log.warning(f"{source}: {count:,} row(s) have no '{column.name}', which is read as empty")
 
 
 def json_texts(file: File) -> Iterator[str]:
@@ -93,9 +94,11 @@ def json_texts(file: File) -> Iterator[str]:
     if not file.starts_with("["):
         yield from filter(str.strip, file.lines())
         return
-    content, stop = "".join(file.chunks()), 0
-    while (start := content.find("{", stop)) >= 0:
+    content = "".join(file.chunks())
+    start = content.find("{")
+    while start >= 0:
         stop = _DECODER.raw_decode(content, start)[1]
         text = content[start:stop]
+        start = content.find("{", stop)
         # A line break is layout, unless it stands inside a string, where strict JSON would escape it.
         yield _BREAKS.sub(lambda match: match[0].replace("\n", "\\n") if match[0][0] == '"' else " ", text)

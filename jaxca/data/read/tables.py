@@ -80,7 +80,9 @@ def all_rows(file: File, fit: Callable[[list[Row]], Any]) -> Iterator[Row]:
     """
     if file.suffix not in PARQUET and not is_json(file):
         yield from grid_rows(file, fit)
-    elif names := _column_names(file):
+        return
+    names = _column_names(file)
+    if names:
         yield 0, names
         for rows in read_table_file(file, [Column(name, "text_columns") for name in names]):
             cells = zip(*map(rows.labels, range(len(names))), strict=True)

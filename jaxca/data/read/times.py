@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Int32, Int64
 
-from jaxca.data.read.cells import time_zone
+from jaxca.data.read.cells import python_values, time_zone
 from jaxca.data.read.dates import ORDERS, DateOrder, Fields, choose_order, compact_patterns, read_date
 from jaxca.data.read.documents import as_label
 from jaxca.data.read.timestamps import (
@@ -49,14 +49,15 @@ class TimeReader:
             if order is not None and order not in ORDERS:
                 raise JaxcaError(f"the date order is {order!r}. Choose 'dmy', 'mdy' or 'ymd'.")
         self.zone = None if timezone is None else time_zone(timezone)
-        self.date_order, self.usual_order = date_order, usual_order
+        self.date_order = date_order
+        self.usual_order = usual_order
         self.parts: list[Stamps] = []
         self.waiting: dict[int, tuple[list[str], Callable[[int], str], Sequence[int]]] = {}
 
     def add(self, values: Any, place: Callable[[int], str], numbers: Sequence[int]) -> None:
         """Take the next block: a list, or an Arrow array of timestamps. Messages name a row by place and number."""
         if not isinstance(values, list) and (values.null_count or not str(values.type).startswith("timestamp")):
-            values = values.to_pylist()
+            values = python_values(values)
         stamps = _from_iso(values) if isinstance(values, list) else _from_arrow(values)
         if stamps is None:
             self.waiting[len(self.parts)] = [as_label(value).strip() for value in values], place, numbers
@@ -67,13 +68,16 @@ class TimeReader:
         """Return every row's instant and offset, and the date order if it was given or is proven."""
         order = self._read_waiting()
         instants, offsets = np.concatenate([np.empty((2, 0), np.int64), *self.parts], axis=1)
-        wall, epoch, utc = offsets == WALL_CLOCK, offsets == EPOCH_TIME, offsets == UTC_TIME
+        wall = offsets == WALL_CLOCK
+        epoch = offsets == EPOCH_TIME
+        utc = offsets == UTC_TIME
         if epoch.any() and 30_000 * MICRO < instants[epoch].min() <= instants[epoch].max() < 60_000 * MICRO:
             raise JaxcaError(
                 f"the time {instants[epoch][0] / MICRO:g}, like the others, looks like a spreadsheet's day number. "
                 "Format the column as dates, and save it again."
             )
-        if self.zone is None and (count := np.count_nonzero(wall | epoch)):
+        count = np.count_nonzero(wall | epoch)
+        if self.zone is None and count:
             log.warning(f"{count:,} time(s) have no offset, and are taken as UTC. Set another zone with timezone=")
         # Programs write UTC as +00:00 too. That is a local time only in a log that also has other offsets.
         local = ~(wall | epoch | utc)
@@ -98,7 +102,8 @@ class TimeReader:
                 except (ValueError, ArithmeticError) as error:
                     raise _unreadable(row, error) from error
                 if fields and fields not in dates:
-                    dates[fields], first_rows[fields] = len(dates), row
+                    dates[fields] = len(dates)
+                    first_rows[fields] = row
                 stamps.append((micros, offset, dates[fields]))
             self.parts[part] = np.array(stamps, np.int64).reshape(-1, 3).T
         examples = {fields: _named(row) for fields, row in first_rows.items()}
@@ -152,7 +157,8 @@ def _zone_offsets(micros: Int64[np.ndarray, " rows"], zone: tzinfo, wall_clock: 
 
     Clocks change on a quarter of an hour, so the zone is asked once for each.
     """
-    if (fixed := zone.utcoffset(None)) is not None:
+    fixed = zone.utcoffset(None)
+    if fixed is not None:
         return np.full(len(micros), fixed.total_seconds(), np.int64)
     quarters, inverse = np.unique(micros // (900 * MICRO), return_inverse=True)
     moments = ((_EPOCH + timedelta(minutes=15 * quarter)).replace(tzinfo=zone) for quarter in quarters.tolist())

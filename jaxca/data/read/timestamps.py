@@ -70,7 +70,8 @@ def read_clock(text: str) -> tuple[int, int]:
 
     Return the microseconds from that date's midnight in UTC, and an offset in seconds or one of the markers.
     """
-    if not (clock := _BESIDE_NUMBERS.fullmatch(text)):
+    clock = _BESIDE_NUMBERS.fullmatch(text)
+    if not clock:
         raise ValueError(f"{text.strip()!r} is no time of day")
     return _from_clock(clock)
 
@@ -94,7 +95,8 @@ def read_epoch(value: str) -> tuple[int, int]:
     number = int(value) if value.isdecimal() else Decimal(value.replace(",", "."))
     for limit, per_second in ((10**11, 1), (10**14, 10**3), (10**17, 10**6), (10**20, 10**9)):
         if -limit // 10 < number < limit:
-            if (micros := int(number * MICRO // per_second)) < _LAST_EPOCH_TIME:
+            micros = int(number * MICRO // per_second)
+            if micros < _LAST_EPOCH_TIME:
                 return micros, EPOCH_TIME
             break
     raise ValueError("it is too large for an epoch time")
@@ -125,11 +127,12 @@ def _from_clock(clock: re.Match[str] | None) -> tuple[int, int]:
 
 
 def _seconds(clock: re.Match[str]) -> int:
-    hour, minute, second = int(clock["hour"]), int(clock["minute"] or 0), int(clock["second"] or 0)
-    if half := (clock["half"] or "").lower():
-        if hour > 12 and half == "a":
-            raise ValueError(f"there is no hour {hour} in the morning")
-        hour = hour if hour > 12 else hour % 12 + 12 * (half == "p")
+    hour, minute, second = (int(clock[name] or 0) for name in ("hour", "minute", "second"))
+    half = (clock["half"] or "").lower()
+    if half == "a" and hour > 12:
+        raise ValueError(f"there is no hour {hour} in the morning")
+    if half and hour <= 12:
+        hour = hour % 12 + (12 if half == "p" else 0)
     if minute > 59 or second > 60 or (hour, minute, second) > (24, 0, 0):
         raise ValueError("there is no such time of day")
     return hour * 3600 + minute * 60 + second
