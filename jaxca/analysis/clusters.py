@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float16, Float32, Int64, UInt64
 
-from jaxca.analysis.groups import Groups, centred, find_groups, mean_direction
-from jaxca.analysis.kmeans import GRID, Vectors, cluster_sums, kmeans, on_grid, spread_centres, tiles
+from jaxca.analysis.groups import COUNTS, Groups, centred, find_groups, mean_direction
+from jaxca.analysis.kmeans import GRID, STEPS, Vectors, best_kmeans, cluster_sums, kmeans, on_grid, tiles
 from jaxca.data.bags import Bags
 from jaxca.data.corpus import Corpus, offsets_of
 from jaxca.data.vectors import unit
@@ -27,12 +27,15 @@ Rows = Any
 Labels = Int64[np.ndarray, " n"]
 """Each vector's cluster, or -1 for a zero vector."""
 
-SAMPLE, SAMPLE_PER_CLUSTER = 24_000, 24
+SAMPLE = 24_000
+SAMPLE_PER_CLUSTER = 24
 """The clusters are learnt from the larger of these numbers of distinct vectors."""
 FEW = 600
 """Points, up to which k-means starts from their main directions."""
 CLEAR_GAP = 1.25
-"""Between two singular values."""
+"""A singular value this many times the next one marks a natural number of clusters."""
+SPECTRAL_CENTRES = 100
+"""Among few points, k-means is started again until it has placed about this many centres."""
 
 
 @dataclass(frozen=True)
@@ -54,17 +57,20 @@ class Clusters:
         """Return each vector's cluster, whatever else is in the batch. A zero vector gets -1."""
         labels = np.full(len(vectors), -1)
         for rows in tiles(len(vectors), 0):
-            points = centred(block := vectors[rows], self.mean)
+            block = vectors[rows]
+            points = centred(block, self.mean)
             groups = np.where(block.any(1), self.groups.assign(points), -1)
             for group in np.unique(groups[groups >= 0]).tolist():
-                own, members = np.flatnonzero(self.parents == group), np.flatnonzero(groups == group)
+                own = np.flatnonzero(self.parents == group)
+                members = np.flatnonzero(groups == group)
                 nearest = (points[members] @ self.centres[own].astype(np.float32).T).argmax(1)
                 labels[rows.start + members] = self.numbers[own[nearest]]
         return labels
 
     def cosines(self, vectors: Vectors) -> Float32[np.ndarray, " n"]:
         """Return the cosine of each vector with its cluster's centre, seen from the mean. A zero vector gets 0."""
-        centres = self.centres[self.numbers.argsort()].astype(np.float32)[labels := self.assign(vectors)]
+        labels = self.assign(vectors)
+        centres = self.centres[self.numbers.argsort()].astype(np.float32)[labels]
         return np.vecdot(centred(vectors, self.mean), centres) * (labels >= 0)
 
     def arrays(self) -> dict[str, Any]:
@@ -81,20 +87,24 @@ def find_clusters(vectors: Rows, count: int | None = None, seed: int = 0) -> tup
 
     Without `count`, the number is found from the vectors. Repeats of a vector do not move the clusters.
     """
-    rng, distinct = random(seed, 20), distinct_rows(vectors)
+    rng = random(seed, 20)
+    distinct = distinct_rows(vectors)
     if len(distinct) < (count or 1):
         raise JaxcaError(
             f"cannot make {count or 'any'} clusters of {len(distinct):,} distinct text(s) with words. "
             "Ask for fewer clusters, or give more texts."
         )
     sample = vectors[rng.permutation(distinct)[: max(SAMPLE, SAMPLE_PER_CLUSTER * (count or 0))]]
-    points = centred(sample, mean := mean_direction(sample))
+    mean = mean_direction(sample)
+    points = centred(sample, mean)
     groups, labels = find_groups(points, count, rng)
-    count = count or (len(groups) if len(groups.anchors) else _count_of_few(points))
+    if count is None:
+        count = len(groups) if len(groups) > 1 else _count_without_graph(points)
     parents, centres = _split(points, labels, count, rng)
     labels = Clusters(mean, groups, parents, centres, np.arange(count)).assign(vectors)
-    order = np.argsort(-np.bincount(labels[labels >= 0], minlength=count), kind="stable")
-    return Clusters(mean, groups, parents, centres, order.argsort()), np.append(order.argsort(), -1)[labels]
+    sizes = np.bincount(labels[labels >= 0], minlength=count)
+    numbers = np.argsort(-sizes, kind="stable").argsort()
+    return Clusters(mean, groups, parents, centres, numbers), np.where(labels >= 0, numbers[labels], -1)
 
 
 def distinct_rows(vectors: Rows) -> Int64[np.ndarray, " distinct"]:
@@ -112,23 +122,28 @@ def direction_keys(vectors: Rows) -> UInt64[np.ndarray, " n"]:
     return keys
 
 
-def telling_words(corpus: Corpus, labels: Labels, count: int, most: int = 10) -> list[Int64[np.ndarray, " words"]]:
+def telling_words(
+    corpus: Corpus, labels: Labels, count: int, most: int = 10, least_documents: int = 1
+) -> list[Int64[np.ndarray, " words"]]:
     """Return the word ids that best tell each of `count` clusters from the other documents, the best first.
 
     A word scores `p · log(p / q) · √log(1 / q)`, where `p` and `q` are the shares of the documents inside and outside
-    the cluster that hold it. The last factor keeps function words from naming a cluster of longer texts.
+    the cluster that hold it. The last factor counts against words that are common everywhere, in any language.
     """
-    width, found = int(corpus.tokens.max(initial=0)) + 1, [np.empty(0, np.int64)]
-    for run in corpus.blocks(8):
-        bags = Bags.counting(corpus[run])[0]
-        owners = labels[run].repeat(bags.lengths)
+    width = int(corpus.tokens.max(initial=0)) + 1
+    found = [np.empty(0, np.int64)]
+    for rows in corpus.blocks(8):
+        bags, _ = Bags.counting(corpus[rows])
+        owners = labels[rows].repeat(bags.lengths)
         found.append((owners * width + bags.tokens)[owners >= 0])
     pairs, inside = np.unique(np.concatenate(found), return_counts=True)
-    (clusters, words), sizes = np.divmod(pairs, width), np.bincount(labels[labels >= 0], minlength=count)
+    clusters, words = np.divmod(pairs, width)
     outside = np.bincount(words, inside)[words] - inside
-    p, q = inside / sizes[clusters], (outside + 0.5) / (sizes.sum() - sizes[clusters] + 1)
+    sizes = np.bincount(labels[labels >= 0], minlength=count)
+    p = inside / sizes[clusters]
+    q = (outside + 0.5) / (sizes.sum() - sizes[clusters] + 1)
     scores = p * np.log(p / q) * np.sqrt(-np.log(q)) if count > 1 else p
-    kept = scores > 0
+    kept = (scores > 0) & (inside >= least_documents)
     return best_of_each(words[kept], clusters[kept], scores[kept], count, most)
 
 
@@ -142,9 +157,9 @@ def typical_members(vectors: Rows, labels: Labels, count: int, most: int = 3) ->
     return best_of_each(rows, labels[rows], np.concatenate([np.empty(0), *scores]), count, most)
 
 
-def _count_of_few(points: Vectors) -> int:
+def _count_without_graph(points: Vectors) -> int:
     """Return one more than the number of directions that clearly stand out, or else a number that suits the size."""
-    usual = math.ceil((len(points) / 3) ** 0.5)
+    usual = min(math.ceil((len(points) / 3) ** 0.5), max(COUNTS))
     values = np.linalg.svd(points, compute_uv=False)[: min(2 * usual, len(points) // 3)] + 1e-3
     gaps = values[:-1] / values[1:]
     return int(gaps.argmax()) + 2 if gaps.max(initial=0) >= CLEAR_GAP else usual
@@ -154,29 +169,26 @@ def _split(
     points: Vectors, labels: Labels, count: int, rng: np.random.Generator
 ) -> tuple[Int64[np.ndarray, " clusters"], Float16[np.ndarray, "clusters dim"]]:
     """Share `count` centres among the groups by size, and place them by k-means. Returns their groups, and them."""
-    sizes, centres = np.bincount(labels), []
+    sizes = np.bincount(labels)
     shares = np.ones_like(sizes)
     for _ in range(count - len(sizes)):
         shares[(sizes / shares).argmax()] += 1
-    for group, share in enumerate(shares.tolist()):
-        members = points[labels == group]
-        if 1 < share < len(members) <= FEW:
-            start = _spectral_centres(members, share, rng)
-        else:
-            start = spread_centres(members, share, rng)
-        centres.append(kmeans(members, start, 10)[0])
+    centres = [_centres(points[labels == group], share, rng) for group, share in enumerate(shares.tolist())]
     return np.arange(len(sizes)).repeat(shares), on_grid(np.concatenate(centres)).astype(np.float16)
 
 
-def _spectral_centres(points: Vectors, count: int, rng: np.random.Generator) -> Vectors:
-    """Start k-means from its result along the main directions. Among few points it would stay wherever it starts."""
+def _centres(points: Vectors, count: int, rng: np.random.Generator) -> Vectors:
+    """Run k-means. Among few points it stays wherever it starts, so it first runs along their main directions."""
+    if not 1 < count < len(points) <= FEW:
+        return best_kmeans(points, count, rng).centres
     directions, values, _ = np.linalg.svd(points, full_matrices=False)
     reduced = unit(directions[:, :count] * values[:count] ** 2)
-    runs = (kmeans(reduced, spread_centres(reduced, count, rng), 10) for _ in range(max(100 // count, 1)))
-    return unit(cluster_sums(points, max(runs, key=lambda run: run[2])[1], count))
+    labels = best_kmeans(reduced, count, rng, max(SPECTRAL_CENTRES // count, 1)).labels
+    return kmeans(points, unit(cluster_sums(points, labels, count)), STEPS).centres
 
 
 def best_of_each(items: np.ndarray, labels: Labels, scores: np.ndarray, count: int, most: int) -> list[np.ndarray]:
     """Return the items with the highest scores in each cluster. Ties go to the earlier item."""
-    ranked, starts = items[np.lexsort((-scores, labels))], offsets_of(np.bincount(labels, minlength=count))
+    ranked = items[np.lexsort((-scores, labels))]
+    starts = offsets_of(np.bincount(labels, minlength=count))
     return [ranked[start:stop][:most] for start, stop in itertools.pairwise(starts)]

@@ -5,8 +5,7 @@ with few words in common, which a graph finds. So both have a say:
 
 1. About a thousand *anchors* summarise the vectors, and each vector is linked to its nearest ones. k-means on the
    anchors, smoothed over that graph, gives the first *groups*.
-2. A ridge regression is fitted to the groups, its answers spread over the graph as the anchors' votes, and every
-   vector moves to the group with the highest sum of the two. This is repeated a few times.
+2. Every vector moves, a few times, to the group that a linear discriminant and its anchors' votes favour together.
 """
 
 from dataclasses import dataclass
@@ -16,23 +15,36 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float16, Float32, Int, Int64
 
-from jaxca.analysis.kmeans import Vectors, cluster_sums, kmeans, on_grid, spread_centres, tiles
+from jaxca.analysis.kmeans import Vectors, best_kmeans, cluster_sums, kmeans, on_grid, tiles
 from jaxca.data.vectors import unit
 
 Labels = Int64[np.ndarray, " n"]
+Square = Float32[np.ndarray, "dim dim"]
 
-ANCHORS, VECTORS_PER_ANCHOR, LEAST_ANCHORS = 1024, 3, 200
-MOST_GROUPS, ANCHORS_PER_GROUP = 64, 6
+ANCHORS = 1024
+VECTORS_PER_ANCHOR = 3
+LEAST_ANCHORS = 200
+"""With fewer, a few steps of a walk reach every anchor, and the graph tells nothing."""
+ANCHORS_PER_GROUP = 6
+LINKS = 12
+ANCHORS_PER_LINK = 32
+LINK_TEMPERATURE = 0.2
+"""A vector's nearest anchors share its weight by a softmax of their cosines."""
+SMOOTHING_STEPS = 5
+COUNTS = (2, 3, 4, 5, 6, 8, 10, 12, 15, 18, 22, 27, 33, 40, 50)
+"""The numbers of groups that are tried where none is given."""
+RESOLUTION = 1.5
+"""At 1, modularity is known to merge small groups that are clearly apart."""
 LEAST_SHARE = 0.1
 """A group that falls below this share of the mean size is given up."""
-LINKS, LINK_TEMPERATURE = 12, 0.2
-"""A vector's nearest anchors share its weight by a softmax of their cosines."""
-SMOOTHING_STEPS, STARTS, ROUNDS = 5, 20, 6
+RUNS = 3
+STARTS = 4
+"""Both steps are run this often, each from the best of so many starts of k-means."""
+ROUNDS = 6
+RIDGE = 0.1
+"""What the discriminant adds to every variance, as a share of their mean."""
 VOTE_WEIGHT = 2.5
 """Of the anchors' votes, against the linear rule."""
-CANDIDATES = (2, 3, 4, 5, 6, 8, 10, 12, 15, 18, 22, 27, 33, 40, 50, 64)
-PATIENCE = 4
-"""The search for the number of groups ends so many candidates after its best."""
 
 
 @dataclass(frozen=True)
@@ -55,24 +67,14 @@ class Groups:
     def assign(self, points: Vectors) -> Labels:
         scores = points @ self.directions.astype(np.float32).T + self.biases
         if len(self.anchors):
-            for nearest, weights in zip(*(x.T for x in _links(points, self._anchors)), strict=True):
-                scores += weights[:, None] * self.votes[nearest]
+            nearest, weights = _links(points, self._anchors)
+            for link in range(nearest.shape[1]):
+                scores += weights[:, link, None] * self.votes[nearest[:, link]]
         return scores.argmax(1)
 
     @cached_property
     def _anchors(self) -> Vectors:
         return self.anchors.astype(np.float32)
-
-
-def find_groups(points: Vectors, most: int | None, rng: np.random.Generator) -> tuple[Groups, Labels]:
-    """Return at most so many groups, and each point's. The points are distinct, `centred` and in random order.
-
-    Points that are too few for a graph make a single group.
-    """
-    if most == 1 or (graph := AnchorGraph.of(points)) is None:
-        return Groups.single(points.shape[1]), np.zeros(len(points), np.int64)
-    count = min(most or graph.best_count(rng), graph.most_groups)
-    return _refined(points, graph, graph.partition(count, STARTS, rng)[0])
 
 
 @dataclass(frozen=True)
@@ -84,76 +86,86 @@ class AnchorGraph:
     to_vectors: Any
     """Sparse matrices of those two steps' probabilities."""
     masses: Float32[np.ndarray, " anchors"]
-    smoothed: Vectors
-    """For each anchor, the mean direction of the vectors at which walks from it end."""
+    walk: Float32[np.ndarray, "anchors anchors"]
+    """The probabilities of going from one anchor, by way of a vector, to another."""
 
     @classmethod
     def of(cls, points: Vectors) -> "AnchorGraph | None":
         """Link points that come in random order. Returns None if they are too few."""
         from scipy.sparse import csr_array
 
-        if (count := min(ANCHORS, len(points) // VECTORS_PER_ANCHOR)) < LEAST_ANCHORS:
+        count = min(ANCHORS, len(points) // VECTORS_PER_ANCHOR)
+        if count < LEAST_ANCHORS:
             return None
-        anchors = on_grid(kmeans(points, points[:count], 2)[0])
+        anchors = on_grid(kmeans(points, points[:count], 2).centres)
         links = [_links(points[rows], anchors) for rows in tiles(len(points), count)]
         nearest, weights = map(np.concatenate, zip(*links, strict=True))
         starts = np.arange(len(points) + 1) * nearest.shape[1]
         to_anchors = csr_array((weights.ravel(), nearest.ravel(), starts), (len(points), count))
         masses = to_anchors.sum(0) + np.float32(1e-6)
         to_vectors = csr_array(to_anchors.T / masses[:, None])
-        smoothed, walk = to_vectors @ points, (to_vectors @ to_anchors).toarray()
-        for _ in range(SMOOTHING_STEPS - 1):
-            smoothed = walk @ smoothed
-        return cls(anchors, to_anchors, to_vectors, masses, unit(smoothed))
+        return cls(anchors, to_anchors, to_vectors, masses, (to_vectors @ to_anchors).toarray())
 
-    @property
-    def most_groups(self) -> int:
-        return min(MOST_GROUPS, len(self.anchors) // ANCHORS_PER_GROUP)
+    def votes(self, values: Float32[np.ndarray, "n columns"], steps: int = 2) -> Float32[np.ndarray, "anchors columns"]:
+        """Return, for each anchor, the mean of the values of the vectors that walks of so many steps reach."""
+        means = self.to_vectors @ values
+        for _ in range(steps - 1):
+            means = self.walk @ means
+        return means
 
-    def votes(self, values: Float32[np.ndarray, "n columns"]) -> Float32[np.ndarray, "anchors columns"]:
-        """Return, for each anchor, the mean of the values of the second vector that walks from it reach."""
-        return self.to_vectors @ (self.to_anchors @ (self.to_vectors @ values))
-
-    def partition(self, count: int, starts: int, rng: np.random.Generator) -> tuple[Labels, float]:
-        """Return each vector's group by the best of several runs of k-means on the anchors, and the silhouette."""
-        runs = (
-            kmeans(self.smoothed, spread_centres(self.smoothed, count, rng), 30, self.masses) for _ in range(starts)
-        )
-        centres, labels, _ = max(runs, key=lambda run: run[2])
-        nearest, second = np.sort(1 - self.smoothed @ centres.T)[:, :2].T
-        silhouette = np.average((second - nearest) / (second + 1e-6), weights=self.masses)
-        return (self.to_anchors @ _one_hot(labels, count)).argmax(1), float(silhouette)
-
-    def modularity(self, labels: Labels) -> float:
-        """Return the chance that a walk's first vector is in the group where it began, less that by chance."""
-        members = _one_hot(labels, int(labels.max()) + 1)
-        stays = np.vdot(self.to_anchors.T @ members, self.to_vectors @ members) / len(labels)
-        return float(stays - np.square(np.bincount(labels) / len(labels)).sum())
-
-    def best_count(self, rng: np.random.Generator) -> int:
-        """Return the number of groups with the largest product of modularity, which favours few, and silhouette."""
-        qualities: list[float] = []
-        for count in (count for count in CANDIDATES if count <= self.most_groups):
-            labels, silhouette = self.partition(count, 4, rng)
-            qualities.append(self.modularity(labels) * silhouette)
-            if len(qualities) > np.argmax(qualities) + PATIENCE:
-                break
-        return CANDIDATES[np.argmax(qualities)]
+    def modularity(self, of_anchors: Labels) -> float:
+        """Return the chance that a step of the walk stays within a group of anchors, less that of a random jump."""
+        members = _one_hot(of_anchors)
+        flows = members.T * (self.masses / self.masses.sum()) @ self.walk @ members
+        return float(np.trace(flows) - RESOLUTION * np.square(flows.sum(0)).sum())
 
 
-def _refined(points: Vectors, graph: AnchorGraph, labels: Labels) -> tuple[Groups, Labels]:
-    """Take step 2. Returns the groups, none of which is empty, and each point's."""
-    inputs = np.column_stack([points, np.ones(len(points), np.float32)])
-    inverse = np.linalg.inv(inputs.T @ inputs + np.eye(inputs.shape[1])).astype(np.float32)
+def find_groups(points: Vectors, most: int | None, rng: np.random.Generator) -> tuple[Groups, Labels]:
+    """Return at most so many groups, and each point's. The points are distinct, `centred` and in random order.
+
+    Points that are too few for a graph make a single group.
+    """
+    graph = None if most == 1 else AnchorGraph.of(points)
+    if graph is None:
+        return Groups.single(points.shape[1]), np.zeros(len(points), np.int64)
+
+    smoothed = unit(graph.votes(points, SMOOTHING_STEPS))
+    limit = len(smoothed) // ANCHORS_PER_GROUP
+    if most is None:
+        tried = [best_kmeans(smoothed, count, rng, 2, graph.masses) for count in COUNTS if count <= limit]
+        most = len(max(tried, key=lambda run: graph.modularity(run.labels)).centres)
+
+    covariance = points.T @ points / len(points)
+    ridge = RIDGE * covariance.diagonal().mean()
+    precision = np.linalg.inv(covariance + ridge * np.eye(len(covariance), dtype=np.float32))
+    runs = []
+    for _ in range(RUNS):
+        of_anchors = best_kmeans(smoothed, min(most, limit), rng, STARTS, graph.masses).labels
+        runs.append(_refined(points, precision, graph, (graph.to_anchors @ _one_hot(of_anchors)).argmax(1)))
+    return max(runs, key=lambda run: _explained(points, precision, run[1]))
+
+
+def _explained(points: Vectors, precision: Square, labels: Labels) -> float:
+    """Return Fisher's criterion: how much of the points' whitened variance lies between the groups."""
+    sizes = np.bincount(labels)
+    sums = cluster_sums(points, labels, len(sizes))
+    return float(np.sum(np.vecdot(sums @ precision, sums) / sizes.clip(1)))
+
+
+def _refined(points: Vectors, precision: Square, graph: AnchorGraph, labels: Labels) -> tuple[Groups, Labels]:
+    """Take step 2. Returns the groups and each point's."""
+    mean = points.mean(0)
     for _ in range(ROUNDS):
-        weights = cluster_sums(inputs, labels, int(labels.max()) + 1)[_large_enough(labels)] @ inverse
+        sizes = np.bincount(labels)
+        sums = cluster_sums(points, labels, len(sizes)) - np.outer(sizes, mean).astype(np.float32)
+        sums = sums[_large_enough(labels)]
+        directions = sums @ precision
         # Least squares shrinks the answers of small groups, which would let the large ones swallow them.
-        weights /= np.sqrt((inputs @ weights.T).std(0) + 1e-9)[:, None]
-        weights /= max(np.linalg.norm(weights[:, :-1], axis=1).max(), 1e-9)
-        directions, biases = on_grid(weights[:, :-1]), weights[:, -1]
+        directions /= np.vecdot(directions, sums).clip(1e-9)[:, None] ** 0.25
+        directions = on_grid(directions / np.linalg.norm(directions, axis=1).max().clip(1e-9))
+        biases = -directions @ mean
         scores = points @ directions.T + biases
-        votes = graph.votes(_one_hot(scores.argmax(1), len(biases)))
-        votes *= VOTE_WEIGHT * scores.max(1).mean()
+        votes = graph.votes(_one_hot(scores.argmax(1), len(biases))) * (VOTE_WEIGHT * scores.max(1).mean())
         scores += graph.to_anchors @ votes
         labels = scores.argmax(1)
     kept = _large_enough(labels)
@@ -168,14 +180,15 @@ def _large_enough(labels: Labels) -> Int64[np.ndarray, " groups"]:
 
 def _links(points: Vectors, anchors: Vectors) -> tuple[Int[np.ndarray, "n links"], Float32[np.ndarray, "n links"]]:
     """Return each point's nearest anchors, and weights for them that add up to 1."""
-    cosines, links = points @ anchors.T, min(len(anchors) // 32, LINKS)
+    cosines = points @ anchors.T
+    links = min(len(anchors) // ANCHORS_PER_LINK, LINKS)
     nearest = np.sort(cosines.argpartition(-links)[:, -links:])
     weights = np.exp(np.take_along_axis(cosines, nearest, 1) / np.float32(LINK_TEMPERATURE))
     return nearest, weights / weights.sum(1, keepdims=True)
 
 
-def _one_hot(labels: Labels, count: int) -> Float32[np.ndarray, "n clusters"]:
-    return np.eye(count, dtype=np.float32)[labels]
+def _one_hot(labels: Labels, count: int | None = None) -> Float32[np.ndarray, "n groups"]:
+    return np.eye(count or labels.max() + 1, dtype=np.float32)[labels]
 
 
 def mean_direction(vectors: Vectors) -> Float32[np.ndarray, " dim"]:

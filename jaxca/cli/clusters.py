@@ -15,6 +15,7 @@ from jaxca.cli.options import (
     KeepColumns,
     Recipe,
     Seed,
+    Teacher,
     TextColumns,
     reading,
 )
@@ -41,6 +42,7 @@ def cluster(
     encoding: Encoding = None,
     id_column: IdColumn = None,
     keep_columns: KeepColumns = None,
+    teacher: Teacher = None,
     seed: Seed = None,
     recipe: Recipe = None,
     assignments: Assignments = None,
@@ -49,7 +51,6 @@ def cluster(
 ) -> None:
     """Group the documents of a model or a corpus by subject, and name each group."""
     from jaxca.estimators.clusterer import Clusterer
-    from jaxca.estimators.doc2vec import Doc2Vec
     from jaxca.storage import locations
 
     if using and (count or save or recipe or assignments or seed is not None):
@@ -66,27 +67,34 @@ def cluster(
     if save:
         locations.check_target(save, Clusterer.kind)
         check_outside(save, output)
-    model, options = model_among(source, device), reading(text_columns, id_column, keep_columns, encoding)
+    model = model_among(source, device)
+    options = reading(text_columns, id_column, keep_columns, encoding)
     if using:
         columns = _columns_of(model) if model else _read(source, options, clusterer)
         if "text" not in columns:
             raise JaxcaError(f"{source[0]} keeps no texts to assign. Give the corpus itself.")
-        labels = clusterer.predict(columns["text"])
+        labels = clusterer.predict(columns["text"], teacher=teacher)
     else:
-        settings.pop("n_clusters", None)
-        model = model or Doc2Vec(**settings).fit(source, **options)
-        labels, columns = clusterer.fit(model).labels_, _columns_of(model)
+        if model:
+            labels = clusterer.fit(model, teacher=teacher).labels_
+        else:
+            model = clusterer.train_vectors(source, teacher=teacher, **options)
+            labels = clusterer.fit(model).labels_
+        columns = _columns_of(model)
     if save:
         clusterer.save(save)
     if output:
-        others = {"column_" * (name == "cluster") + name: values for name, values in columns.items()}
+        others = {"column_cluster" if name == "cluster" else name: values for name, values in columns.items()}
         with output_file(output, inputs) as file:
             write_table(file, {"id": columns["id"], "cluster": labels.tolist()} | others)
     members: list[list[str]] = [[] for _ in range(clusterer.n_clusters_ + 1)]  # the last is for -1
     for name, label in zip(columns["id"], labels.tolist(), strict=True):
         members[label].append(name)
     found = [own | {"size": len(ids), "ids": ids} for own, ids in zip(clusterer.clusters_, members, strict=False)]
-    print_json(found) if as_json else _print_clusters(found, len(labels))
+    if as_json:
+        print_json(found)
+    else:
+        _print_clusters(found, len(labels))
     log.info(f"Clusters: {len(found):,}. Documents in them: {len(labels) - len(members[-1]):,} of {len(labels):,}")
     for written in filter(None, [save, output]):
         log.info(f"Wrote {written}")
@@ -106,7 +114,9 @@ def _read(source: list[Path], options: dict[str, Any], clusterer: "Clusterer") -
 
 
 def _print_clusters(clusters: list[dict[str, Any]], documents: int) -> None:
-    for own in (own for own in clusters if own["size"]):
+    for own in clusters:
+        if not own["size"]:
+            continue
         title = f"{own['cluster']}: {', '.join(own['words'][:6])} ({own['size']:,}, {own['size'] / documents:.0%})"
         out.print(plain(title), style="bold", soft_wrap=True)
         for record in own["typical"]:

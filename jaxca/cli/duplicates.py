@@ -1,14 +1,13 @@
 """`jaxca duplicates`."""
 
-from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from jaxca.cli.console import check_output, out, output_file, print_json, write_lines
+from jaxca.cli.hits import print_documents
 from jaxca.cli.options import Device, Encoding, IdColumn, Json, KeepColumns, TextColumns, reading
-from jaxca.cli.search import print_documents
 from jaxca.cli.sources import Source, document_columns, is_model, model_among, write_table
 from jaxca.errors import JaxcaError, log
 
@@ -16,7 +15,8 @@ if TYPE_CHECKING:
     from jaxca.estimators.deduplication import Duplicates
     from jaxca.search.labels import Labels
 
-SHOWN_GROUPS, SHOWN_MEMBERS = 20, 5
+SHOWN_GROUPS = 20
+SHOWN_MEMBERS = 5
 
 
 def duplicates(
@@ -49,11 +49,15 @@ def duplicates(
         check_copy(source, keep)
         if output and keep.resolve() == output.resolve():
             raise JaxcaError(f"--keep and -o both name {keep}. Give each a file of its own.")
-    model, options = model_among(source, device), reading(text_columns, id_column, keep_columns, encoding)
+    model = model_among(source, device)
+    options = reading(text_columns, id_column, keep_columns, encoding)
     found = find_duplicates(model or source, threshold, against, options)
     if keep:
         with output_file(keep, inputs) as file:
-            _write_kept(file, model.labels, found) if model else copy_rows(source, found.kept, file, **options)
+            if model:
+                _write_kept(file, model.labels, found)
+            else:
+                copy_rows(source, found.kept, file, **options)
     sizes = list(map(len, found.copies.groups()))
     if output or as_json:
         groups = [{"ids": [member["id"] for member in group], "documents": group} for group in found.groups()]
@@ -72,7 +76,8 @@ def duplicates(
 def _print_groups(found: "Duplicates", sizes: list[int]) -> None:
     for number, (group, size) in enumerate(zip(found.groups(SHOWN_GROUPS, SHOWN_MEMBERS), sizes, strict=False), 1):
         for member in group:
-            member["id"] = f"against: {member['id']}" if found.against and member.pop("against") else member["id"]
+            if found.against and member.pop("against"):
+                member["id"] = f"against: {member['id']}"
         # A text of --against can have other fields than its copies.
         blank = dict.fromkeys(name for member in group for name in member)
         print_documents([blank | member for member in group], f"Group {number}: {size:,} documents")
@@ -82,5 +87,8 @@ def _print_groups(found: "Duplicates", sizes: list[int]) -> None:
 
 def _write_kept(file: Path, labels: "Labels", found: "Duplicates") -> None:
     """Write what a model holds of its documents that are no copies."""
-    columns, kept = document_columns(labels.ids, labels.texts, labels.columns), found.kept.tolist()
-    write_table(file, {name: list(compress(values, kept)) for name, values in columns.items()})
+    from jaxca.data.read.cells import taken
+
+    columns = document_columns(labels.ids, labels.texts, labels.columns)
+    rows = found.kept.nonzero()[0].tolist()
+    write_table(file, {name: taken(cells, rows) for name, cells in columns.items()})

@@ -36,36 +36,52 @@ def plot(
 
     from jaxca.analysis import maps
     from jaxca.analysis.clusters import find_clusters
-    from jaxca.data.read import iter_documents, read_documents
+    from jaxca.data.read import Documents, read_documents
+    from jaxca.data.read.cells import elements
     from jaxca.data.read.documents import as_string
-    from jaxca.estimators.clusterer import cluster_words, model_words
-    from jaxca.estimators.words import written_words
+    from jaxca.estimators.clusterer import names_of_model, names_of_texts
 
     seed = DocumentSettings.of({"seed": seed or 0}).start.seed
     with output_file(output, [model, *(corpus or ())], MAPS) as file:
         import_extra("plotly" if file.suffix == ".html" else "matplotlib", "plot")
         loaded = opened(model, device)
-        reader, labels = loaded.model.encoder.reader, loaded.labels
         if corpus:
             chosen = reading(text_columns, id_column, [label_column] if label_column else None, encoding)
-            read = read_documents(corpus, **chosen, usual={"text_columns": loaded.columns.get("text_columns", ())})
-            vectors, ids, kept, texts = loaded.transform(read), read.ids, read.columns, list(map(as_string, read.texts))
+            usual = {"text_columns": loaded.columns.get("text_columns", ())}
+            documents = read_documents(corpus, **chosen, usual=usual)
+            vectors = loaded.transform(list(documents.texts))
         else:
-            vectors, ids, kept, texts = loaded.vectors, labels.ids, labels.columns, labels.texts or []
-        if label_column and label_column not in kept:
-            advice = suggestion(label_column, kept) if kept else "Give the table as INPUT, or train with --keep-column."
-            raise JaxcaError(f"the model kept no column '{label_column}'. {advice}")
+            stored = loaded.labels
+            documents = Documents([*(stored.texts or [""] * len(stored.ids))], stored.ids, columns=stored.columns)
+            vectors = loaded.vectors
+        if label_column:
+            _check_kept(label_column, list(documents.columns))
+        texts = list(map(as_string, documents.texts))
         rows = np.sort(np.random.default_rng(seed).permutation(np.flatnonzero(vectors.any(1)))[:most]).tolist()
         points = maps.layout(vectors[rows], seed)
+
         clusters, members = find_clusters(vectors, count, seed)
-        words = written_words(reader, iter_documents(texts)) if corpus else model_words(loaded)
-        telling = cluster_words(reader, *words, members, len(clusters))
+        if corpus:
+            reader = loaded.model.encoder.reader
+            telling = names_of_texts(reader, lambda chosen: [texts[row] for row in chosen], members, len(clusters))
+        else:
+            telling = names_of_model(loaded, members, len(clusters))
         names = [f"{number}: {', '.join(own[:NAME_WORDS])}".removesuffix(": ") for number, own in enumerate(telling)]
         places = [names[members[row]] for row in rows]
-        title = f"{len(rows):,} of {len(vectors):,} documents"
-        drawn = maps.Map(title, points, [kept[label_column][row] for row in rows] if label_column else places, places)
+        labels = [", ".join(elements(documents.columns[label_column][row])) for row in rows] if label_column else places
+        drawn = maps.Map(f"{len(rows):,} of {len(vectors):,} documents", points, labels, places)
         if file.suffix == ".html":
-            maps.write_page(file, drawn, [(ids[row] if ids else str(row), texts[row] if texts else "") for row in rows])
+            ids = documents.ids or range(len(texts))
+            maps.write_page(file, drawn, [(str(ids[row]), texts[row]) for row in rows])
         else:
             maps.draw(file, [drawn])
-    print_json({"output": str(output), "clusters": names}) if as_json else log.info(f"Wrote {output}")
+    if as_json:
+        print_json({"output": str(output), "clusters": names})
+    else:
+        log.info(f"Wrote {output}")
+
+
+def _check_kept(column: str, kept: list[str]) -> None:
+    if column not in kept:
+        advice = suggestion(column, kept) if kept else "Give the table as INPUT, or train with --keep-column."
+        raise JaxcaError(f"the model kept no column '{column}'. {advice}")

@@ -48,7 +48,7 @@ class Duplicates:
             fields = {"id": None, "score": float(self.copies.scores[row])} | next(others if row < self._first else own)
             if self.against is None:
                 return fields
-            renamed = {"column_" * (name == "against") + name: value for name, value in fields.items()}
+            renamed = {"column_against" if name == "against" else name: value for name, value in fields.items()}
             return renamed | {"against": row < self._first}
 
         return [list(map(record, group.tolist())) for group in groups]
@@ -158,7 +158,7 @@ def _in_vectors(model: Any, others: Documents | None) -> Copies:
 
 def _records(documents: Documents, rows: Int[np.ndarray, " n"]) -> Records:
     """Do what `Labels.records` does, for documents that no model holds."""
-    names = {name: "column_" * (name in HIT_FIELDS) + name for name in documents.columns}
+    names = {name: f"column_{name}" if name in HIT_FIELDS else name for name in documents.columns}
     return [
         {"id": documents.ids[row] if documents.ids else str(row), "text": as_string(documents.texts[row])}
         | {names[name]: values[row] for name, values in documents.columns.items()}

@@ -1,19 +1,21 @@
 """What the estimators share that train document vectors on their way."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from jaxca.config.documents import DocumentSettings
 from jaxca.config.settings import Configured, Settings, check_names
 from jaxca.data.urls import Location
-from jaxca.errors import JaxcaError, NotFittedError, check_keywords
-from jaxca.estimators.transformer import selected_columns
+from jaxca.errors import JaxcaError, check_keywords
+from jaxca.estimators.transformer import not_fitted, selected_columns
 from jaxca.storage import locations
 from jaxca.storage.folder import Stored
 
 if TYPE_CHECKING:
     from jaxca.estimators.doc2vec import Doc2Vec
+
+EVERYDAY_SETTINGS = ("vector_size", "epochs", "language", "weights", "keep_texts", "seed", "device")
 
 
 @dataclass(frozen=True)
@@ -21,12 +23,25 @@ class WithDocumentSettings:
     """A schema of an estimator's `own` settings and all of `Doc2Vec`'s."""
 
     own: type[Settings]
+    preferred: Mapping[str, Any] = field(default_factory=dict)
+    """Values that suit the estimator better than `Doc2Vec`'s defaults. They apply to the default objective alone."""
 
     def defaults(self) -> dict[str, Any]:
-        return self.own.defaults() | DocumentSettings.defaults()
+        return self.own.defaults() | DocumentSettings.defaults() | dict.fromkeys(self.preferred)
+
+    def shown(self, values: Mapping[str, Any]) -> list[str]:
+        """Return the names that the estimator shows: its own, the everyday ones of the vectors, and any that is set."""
+        own = self.own.defaults()
+        return [
+            name
+            for name, default in self.defaults().items()
+            if name in own or name in EVERYDAY_SETTINGS or values.get(name, default) != default
+        ]
 
     def of(self, values: Mapping[str, Any]) -> tuple[Any, DocumentSettings]:
+        """Check keywords, and return the estimator's own settings and those of the vectors."""
         check_names(values, self.defaults())
+        values = {name: value for name, value in values.items() if value is not None or name not in self.preferred}
         own = {name: values[name] for name in self.own.defaults() if name in values}
         return self.own(**own), DocumentSettings.of({name: values[name] for name in values if name not in own})
 
@@ -65,7 +80,7 @@ class OnVectors(Configured):
 
     def _require_fitted(self) -> Any:
         if self._fitted is None:
-            raise NotFittedError(f"this {type(self).__name__} is not trained yet. Call fit, or use jaxca.load(folder).")
+            raise not_fitted(f"this {type(self).__name__} is not trained yet. Call fit, or use jaxca.load(folder).")
         return self._fitted
 
     def _requested(self) -> dict[str, Any]:
@@ -73,10 +88,14 @@ class OnVectors(Configured):
         own, documents = self.schema.of(self.get_params())
         return vars(own) | documents.given
 
-    def _doc2vec(self) -> "Doc2Vec":
+    def _doc2vec(self, taught: bool = False) -> "Doc2Vec":
+        """Return an untrained model with these settings. A teacher has its own way to train."""
         from jaxca.estimators.doc2vec import Doc2Vec
 
-        return Doc2Vec(**self.schema.of(self.get_params())[1].given)
+        _, settings = self.schema.of(self.get_params())
+        if taught or settings.training.objective != "passages":
+            return Doc2Vec(**settings.given)
+        return Doc2Vec(**self.schema.preferred | settings.given)
 
 
 def table_options(texts: Any, reading: dict[str, Any], columns: Mapping[str, Any]) -> dict[str, Any]:

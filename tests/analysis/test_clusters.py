@@ -32,6 +32,14 @@ def test_the_number_of_planted_clusters_is_found(count):
     assert adjusted_rand_score(planted, labels) > 0.97
 
 
+@pytest.mark.parametrize("count", [None, 6])
+def test_vectors_with_little_structure_still_give_several_even_clusters(count):
+    rng = np.random.default_rng(0)
+    vectors = (rng.standard_normal((3000, 64)) + 3 * (rng.random((3000, 1)) < 0.6) * np.eye(64)[0]).astype(np.float32)
+    sizes = np.bincount(find_clusters(vectors, count)[1])
+    assert len(sizes) >= 3 and sizes.max() < 0.5 * len(vectors)
+
+
 def test_many_clusters_split_the_planted_ones_evenly():
     vectors, planted = blobs([900, 450, 450])
     labels = find_clusters(vectors, 120)[1]

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from sklearn.base import clone, is_clusterer
@@ -39,6 +40,53 @@ def test_a_few_texts_still_get_clusters(texts):
     model = Clusterer(vector_size=32).fit(texts)
     assert sum(own["size"] for own in model.clusters_) == sum(map(bool, texts))
     assert_array_equal(model.predict(texts), model.labels_)
+
+
+SUBJECTS = {
+    "en": (["My card hasn't arrived yet {}", "Hasn't the post arrived {}"], ["What is the exchange rate {}"]),
+    "de": (["Die Straße ist nicht frei {}"], ["Wir haben eine Rechnung von ihm {}"]),
+    "zh": (["我的密码是{}", "{}这个密码吗"], ["他的信用卡在{}", "{}信用卡呢"]),
+    "th": (["{} รหัสผ่าน"], ["ธนาคาร {}"]),
+}
+
+
+@pytest.mark.parametrize(
+    ("language", "expected"),
+    [
+        ("en", [{"arrived", "card", "post"}, {"exchange rate"}]),
+        ("de", [{"straße", "frei"}, {"rechnung"}]),
+        ("zh", [{"密码"}, {"信用卡"}]),
+        ("th", [{"รหัสผ่าน"}, {"ธนาคาร"}]),
+    ],
+)
+def test_names_are_whole_words_and_phrases_that_several_documents_hold(language, expected):
+    first, second = SUBJECTS[language]
+    texts = [frames[n % len(frames)].format(n) for frames, size in ((first, 12), (second, 8)) for n in range(size)]
+    texts[0] += " zebra"
+    texts.append(texts[0].upper())
+    model = Clusterer(2, vector_size=32, weights="none").fit(texts)
+    assert [{name.replace("post arrived", "post") for name in own["words"]} for own in model.clusters_] == expected
+
+
+def test_clusters_of_a_teacher_assign_with_that_teacher(corpus, tmp_path):
+    def teacher(texts):  # which sees only whether a text has more words of the odd topics
+        sides = [sum((-1) ** corpus.topic_of[w] for w in text.split() if w in corpus.topic_of) < 0 for text in texts]
+        return np.eye(16, dtype=np.float32)[np.array(sides, int)]
+
+    model = Clusterer(2).fit(corpus.texts, teacher=teacher)
+    assert adjusted_rand_score(teacher(corpus.texts).argmax(1), model.labels_) > 0.9
+    model.save(tmp_path / "saved")
+    with pytest.raises(JaxcaError, match="Pass the same function"):
+        jaxca.load(tmp_path / "saved").predict(corpus.texts)
+    assert_array_equal(jaxca.load(tmp_path / "saved").predict(corpus.texts, teacher=teacher), model.labels_)
+
+
+@pytest.mark.parametrize("estimator", [Clusterer, jaxca.Classifier])
+def test_only_everyday_settings_show_but_any_other_is_taken(estimator):
+    assert {"seed", "vector_size"} <= estimator().get_params().keys()
+    assert not {"negative", "regressor_epochs", "objective"} & estimator().get_params().keys()
+    settings = clone(estimator(negative=3).set_params(min_count=2)).get_params()
+    assert (settings["negative"], settings["min_count"]) == (3, 2)
 
 
 def test_scikit_learn_searches_over_it(corpus):
