@@ -4,8 +4,11 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from jaxca.config.documents import WordSettings
 from jaxca.data.corpus import Corpus, offsets_of
-from jaxca.search.postings import Postings, WordKeys
+from jaxca.data.text.hashing import keys_of
+from jaxca.data.text.reader import TextReader
+from jaxca.search.postings import OPENING_WORDS, Postings, WordKeys
 
 WORDS = ["card", "cards", "pin", "pay", "paying", "pays"]
 KEYS = WordKeys.of(WORDS, [word[:3] for word in WORDS])
@@ -31,3 +34,20 @@ def test_joining_and_dropping_give_the_index_of_what_is_left(first, second):
     whole, kept = Postings.join([index_of(first), index_of(second)]), np.arange(len(first + second)) >= len(first)
     for found, expected in (whole, index_of(first + second)), (whole.keeping(kept), index_of(second)):
         assert all(np.array_equal(a, b) for a, b in zip(found, expected, strict=True))
+
+
+@given(st.lists(st.lists(st.sampled_from(["user", "users", "getUser", "name", "E-1042"]), max_size=30), min_size=1))
+def test_search_counts_the_opening_twice_and_a_variant_only_without_its_word(documents):
+    reader = TextReader(WordSettings())
+    cut = reader.cut(map(" ".join, documents), variants=True)
+    index = Postings.of_words(cut, cut.words, reader, variants=cut.variants)
+    expected = {}
+    spellings = zip(cut.spelled_out(cut.words), cut.variants.spelled_out(cut.variants.words), strict=True)
+    for number, (words, variants) in enumerate(spellings):
+        halves = Counter(reader.search_terms(variants))
+        for term, count in Counter(reader.search_terms(words + words[:OPENING_WORDS])).items():
+            halves[term] = 2 * count
+        expected |= {(keys_of([term])[0], number): count for term, count in halves.items()}
+    entries = zip(index.entry_keys().terms, index.documents, index.half_counts, strict=True)
+    assert {(term, document): halves for term, document, halves in entries if halves} == expected
+    assert index.counts[~index.is_variant()].sum() == len(cut.tokens)

@@ -190,3 +190,32 @@ def test_a_search_of_a_stored_model_imports_nothing_heavy(tickets, tmp_path):
 def test_mistakes_are_named(tickets, options, message):
     with pytest.raises(JaxcaError, match=message):
         tickets().search(["card"], **options)
+
+
+def test_the_words_that_frame_a_question_do_not_rank_but_a_name_in_capitals_does(tickets):
+    texts = ["How do I do what I would?", "Frozen accounts", "The IT desk", "The front desk"]
+    model = tickets().add(texts, ids=["chat", "answer", "it", "front"])
+    assert ids(model.search(["How do I do it, what would I do when frozen?"], 1)[0]) == ["answer"]
+    assert ids(model.search(["what would I do"], 1)[0]) == ["chat"]
+    assert model.search(["where is IT desk"], 1)[0][0]["marked"] == "The **IT desk**"
+
+
+def test_the_opening_counts_more_in_a_document_and_in_a_long_query(tickets):
+    filler = "and so on " * 12
+    model = tickets(spelling=False).add([f"{filler} zorblat quux", f"zorblat {filler} quux"], ids=["late", "early"])
+    assert ids(model.search(["zorblat"], 2)[0]) == ["early", "late"]
+    model.add(["alpha", "omega"], ids=["alpha", "omega"])
+    for first, last in ("alpha", "omega"), ("omega", "alpha"):
+        assert ids(model.search([f"{first} {filler} {last} {filler}"], 2)[0]) == [first, last]
+
+
+@pytest.mark.parametrize("k", [1, 2, 3, 50])
+def test_distinct_gives_the_best_hit_of_each_value(tickets, k):
+    model = tickets()
+    (everything,) = model.search(["my card was stolen"], 999)
+    best = {}
+    for hit in everything:
+        best.setdefault(hit["team"], hit)
+    assert model.search(["my card was stolen"], k, distinct="team") == [list(best.values())[:k]]
+    with pytest.raises(JaxcaError, match="kept: team"):
+        model.search(["card"], distinct="file")
