@@ -23,8 +23,9 @@ BURSTINESS = 0.25
 
 FULL_IMPACT = 255
 """Impacts are kept as bytes, and this one stands for 1."""
-COMMON = 1 / 32
-"""A term in a larger share of the documents also gets a table of all rows' impacts, where a lookup is one step."""
+COMMON_SHARE = 1 / 32
+LEAST_COMMON = 2048
+"""A term in more documents than both of these also gets a table of all rows' impacts, where a lookup is one step."""
 CACHE_BYTES = 1 << 27
 _ENTRIES_TOGETHER = 1 << 16
 
@@ -166,7 +167,7 @@ class Bm25:
         return Compounded(names, self._with_table(Term(self._idf(len(term.rows) + len(rows)), rows, impacts)))
 
     def _with_table(self, term: Term) -> Term:
-        if len(term.rows) <= COMMON * self.size:
+        if len(term.rows) <= max(COMMON_SHARE * self.size, LEAST_COMMON):
             return term
         table = np.zeros(self.size, np.uint8)
         table[term.rows] = term.impacts

@@ -1,5 +1,6 @@
 """What every search returns: rows with their scores."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -42,6 +43,10 @@ class Found(NamedTuple):
         order = np.lexsort((-scores, rows))
         first = order[np.diff(rows[order], prepend=-1) > 0]
         return Found(rows[first], scores[first])
+
+    def kth_score(self, k: int) -> float:
+        """Return the score that a row needs to be among the `k` best of rows that are in order."""
+        return float(self.scores[k - 1]) if len(self.rows) >= k else -math.inf
 
     def pairs(self) -> list[tuple[int, float]]:
         return list(zip(self.rows.tolist(), self.scores.tolist(), strict=True))

@@ -8,10 +8,8 @@ from jaxtyping import Float32, Int64
 from jaxca.search.bm25 import FULL_IMPACT, Term
 from jaxca.search.found import NOTHING, Found, Mask, Rows
 
-FIRST_ENTRIES = 4096
-"""The entries of a query's rarest terms that are merged at first. Its other terms are only looked up."""
-LIKELY_IMPACT = 0.6
-"""Few documents gain more than this share of the weight of the terms that are only looked up."""
+LIKELY_IMPACT = 0.4
+"""Few documents gain more than this share of the weight of a query's common terms."""
 _STEPS = 1 << 22
 """A query's weights are whole numbers that add up to about this, which keeps any score within 31 bits."""
 
@@ -49,12 +47,12 @@ class Matches:
     def best(self, count: int, sure: int, allowed: Mask) -> Found:
         """Return about the `count` best allowed matches, in no order.
 
-        Only the rows of the rarest terms are scored. More terms count as rare until the `sure` best are ahead of what
-        a document is likely to get from the other terms alone.
+        Only the rows of rare terms are scored, and the common terms are looked up for them. More terms count as rare
+        until the `sure` best are ahead of what a document is likely to get from the common ones alone.
         """
         if not self._terms:
             return NOTHING
-        rare = self._rarest_within(FIRST_ENTRIES)
+        rare = max(sum(term.table is None for term in self._terms), 1)
         while True:
             rows, points = self._merge(rare, allowed)
             likely_gain = LIKELY_IMPACT * FULL_IMPACT * sum(self._weights[rare:])
@@ -70,14 +68,6 @@ class Matches:
             if not likely_gain or (len(points) >= sure and points[-sure] >= likely_gain):
                 return Found(-ranks & 0xFFFFFFFF, self._scores(points))
             rare += 1
-
-    def _rarest_within(self, entries: int) -> int:
-        """Return how many of the rarest terms have no more than so many entries together, and at least 1."""
-        for count, term in enumerate(self._terms):
-            entries -= len(term.rows)
-            if entries < 0:
-                return max(count, 1)
-        return len(self._terms)
 
     def _entries(self, count: int) -> tuple[Rows, Points]:
         """Return the entries of the `count` rarest terms, end to end."""

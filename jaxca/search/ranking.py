@@ -5,7 +5,6 @@
 3. Documents that hold a rare code of the query go first.
 """
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -13,11 +12,11 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float32
 
-from jaxca.data.corpus import offsets_of
 from jaxca.runtime.devices import Devices
+from jaxca.search import candidates
+from jaxca.search.candidates import Query
 from jaxca.search.dense import VectorIndex, inverse_lengths
 from jaxca.search.found import Found, Mask, both
-from jaxca.search.matches import Matches
 
 
 @dataclass(frozen=True)
@@ -39,26 +38,21 @@ LEADER_TEMPERATURE = 0.1
 # These trade time for agreement with the exact ranking.
 LEAST_FOR_CANDIDATES = 20_000
 """Fewer documents than this are always ranked exactly."""
-CANDIDATES = 64
-"""The documents with the highest BM25 that get a cosine. There are at least twice as many as results."""
 SURE = 10
+"""The results that matter most."""
 LIKELY_COSINE = 0.4
 """Where the `SURE` best candidates do not score this much, a document may beat them by its vector alone."""
 
-_TOGETHER = 32
-_SCANNED_TOGETHER = 1 << 22
-"""The matches that an exact ranking holds at once, over all its queries."""
-_ROUNDING = 1e-4
+_ROWS_TOGETHER = 1024
+"""So many vectors stay in the processor's cache."""
+_TINY = 1e-4
 
 
-class Query(NamedTuple):
-    direction: Float32[np.ndarray, " dim"]
-    """Its unit vector, or zeros."""
-    matches: Matches
-    perfect_score: float
-    """What step 1 would give a document that matched it perfectly."""
-    allowed: Mask = None
-    code_holders: Mask = None
+class Scored(NamedTuple):
+    found: Found
+    """The best rows, in order."""
+    first_scores: Found
+    """The same rows as step 1 left them."""
 
 
 @dataclass(frozen=True)
@@ -71,122 +65,108 @@ class Ranker:
 
     def rank(self, queries: Sequence[Query], k: int, where: Mask = None) -> list[Found]:
         """Return each query's `k` best rows among `where`. Neither changes a row's score, which is at most 1."""
-        pools = self._best(queries, POOL, SURE, None)
-        results = []
-        for start in range(0, len(queries), _TOGETHER):
-            results += self._with_feedback(pools[start : start + _TOGETHER])
+        pools = self._best(queries, POOL, SURE, None, self.weights.feedback)
+        results = [pool.found for pool in pools]
         if where is not None or k > SURE:
-            others = self._best(queries, k, k, where)
-            results = [fed.merged(rest).within(where) for fed, rest in zip(results, others, strict=True)]
+            others = self._best(queries, k, k, where, 0)
+            results = [fed.merged(rest.found).within(where).best(k) for fed, rest in zip(results, others, strict=True)]
 
         ranked = []
         for query, pool, found in zip(queries, pools, results, strict=True):
             # The best document keeps its share of a perfect score when it gets all the feedback that there is.
-            top = max(_kth_score(pool, 1), _ROUNDING)
+            top = max(pool.first_scores.kth_score(1), _TINY)
             scale = query.perfect_score * (1 + self.weights.feedback / top)
             if query.code_holders is None:
-                rows, scores = found.best(k)
-                ranked.append(Found(rows, scores / scale))
+                ranked.append(Found(found.rows[:k], found.scores[:k] / scale))
             else:
-                ranked.append(self._codes_first(query, found, scale, where).best(k))
+                ranked.append(self._codes_first(query, found, scale, where, k))
         return ranked
 
-    def _best(self, queries: Sequence[Query], count: int, sure: int, where: Mask) -> list[Found]:
-        """Take step 1, and return each query's `count` best rows in order. The first `sure` matter most."""
+    def _best(self, queries: Sequence[Query], count: int, sure: int, where: Mask, feedback: float) -> list[Scored]:
+        """Return each query's `count` best rows. The first `sure` matter most."""
         if all(query.allowed is None for query in queries):
-            return self._best_among(queries, count, sure, where)
-        return [self._best_among([query], count, sure, both(query.allowed, where))[0] for query in queries]
+            return self._best_among(queries, count, sure, where, feedback)
+        return [self._best_among([one], count, sure, both(one.allowed, where), feedback)[0] for one in queries]
 
-    def _best_among(self, queries: Sequence[Query], count: int, sure: int, allowed: Mask) -> list[Found]:
+    def _best_among(
+        self, queries: Sequence[Query], count: int, sure: int, allowed: Mask, feedback: float
+    ) -> list[Scored]:
+        def scan(some: Sequence[Query]) -> list[Scored]:
+            chosen = candidates.by_scan(some, self.vectors, count, allowed, self.devices)
+            return self._score(some, chosen, count, feedback)
+
         size = len(self.vectors) if allowed is None else int(np.count_nonzero(allowed))
         if size < LEAST_FOR_CANDIDATES:
-            return self._of_every_row(queries, count, allowed)
+            return self._score(queries, candidates.by_product(queries, self.vectors, count, allowed), count, feedback)
         if self.exact:
-            return self._by_scan(queries, count, allowed)
-        candidates = [query.matches.best(max(CANDIDATES, 2 * count), sure, allowed) for query in queries]
-        results = [found.best(count) for found in self._plus_cosines(queries, candidates)]
+            return scan(queries)
+
+        results = self._score(queries, candidates.by_words(queries, size, count, sure, allowed), count, feedback)
         # The less a model relies on words, the further its candidates have to be ahead.
-        least = LIKELY_COSINE * RankingWeights.lexical / max(self.weights.lexical, _ROUNDING)
-        weak = [number for number, found in enumerate(results) if _kth_score(found, sure) < least]
-        for number, found in zip(weak, self._by_scan([queries[i] for i in weak], count, allowed), strict=True):
-            results[number] = found
+        least = LIKELY_COSINE * RankingWeights.lexical / max(self.weights.lexical, _TINY)
+        weak = [number for number, result in enumerate(results) if result.first_scores.kth_score(sure) < least]
+        if weak:
+            for number, result in zip(weak, scan([queries[number] for number in weak]), strict=True):
+                results[number] = result
         return results
 
-    def _of_every_row(self, queries: Sequence[Query], count: int, allowed: Mask) -> list[Found]:
-        """Rank few rows by one matrix product. Its rounding depends on the batch, so the best are then scored again."""
-        rows = np.arange(len(self.vectors)) if allowed is None else np.flatnonzero(allowed)
-        directions = self.vectors.directions if allowed is None else self.vectors.directions_of(rows)
+    def _score(self, queries: Sequence[Query], chosen: list[Found], count: int, feedback: float) -> list[Scored]:
+        """Take steps 1 and 2 for rows that have their BM25 scores, and keep the `count` best."""
+        width = max([1, *(len(found.rows) for found in chosen)])
+        step = max(_ROWS_TOGETHER // width, 1)
         results = []
-        for start in range(0, len(queries), _TOGETHER):
-            batch = queries[start : start + _TOGETHER]
-            for query, rough in zip(batch, np.array([query.direction for query in batch]) @ directions.T, strict=True):
-                lexical = query.matches.dense(len(self.vectors)) if allowed is None else query.matches.at(rows).scores
-                rough += lexical
-                least = np.partition(rough, -count)[-count] if count < len(rough) else -np.inf
-                best = (rough >= least - _ROUNDING).nonzero()[0]
-                scores = lexical.take(best) + np.vecdot(directions.take(best, 0), query.direction)
-                results.append(Found(rows.take(best), scores).where(scores != 0).best(count))
-        return results
-
-    def _by_scan(self, queries: Sequence[Query], count: int, allowed: Mask) -> list[Found]:
-        """Scan all vectors for the nearest, and add every match whose BM25 could make up for a lower cosine."""
-        if not queries:
-            return []
-        nearest = self.vectors.nearest(np.array([query.direction for query in queries]), count, self.devices, allowed)
-        results = []
-        step = max(_SCANNED_TOGETHER // len(self.vectors), 1)
         for start in range(0, len(queries), step):
-            results += self._with_matches(queries[start : start + step], nearest[start : start + step], count, allowed)
+            run = slice(start, start + step)
+            results += self._score_together(queries[run], chosen[run], width, count, feedback)
         return results
 
-    def _with_matches(self, queries: Sequence[Query], nearest: list[Found], count: int, allowed: Mask) -> list[Found]:
-        matches = [query.matches.every(allowed) for query in queries]
-        leading = self._plus_cosines(queries, [found.best(2 * count) for found in matches])
-        results = []
-        hopeful = []
-        for query, near, scored, found in zip(queries, nearest, leading, matches, strict=True):
-            best = Found(near.rows, near.scores + query.matches.at(near.rows).scores).merged(scored).best(count)
-            highest_cosine = float(near.scores[-1:].max(initial=0)) + _ROUNDING  # a zero vector is never near
-            results.append(best)
-            hopeful.append(found.where(found.scores >= _kth_score(best, count) - highest_cosine))
-        others = self._plus_cosines(queries, hopeful)
-        return [best.merged(rest).best(count) for best, rest in zip(results, others, strict=True)]
-
-    def _plus_cosines(self, queries: Sequence[Query], lexical: list[Found]) -> list[Found]:
-        offsets = offsets_of(np.array([len(found.rows) for found in lexical])).tolist()
-        rows = np.concatenate([found.rows for found in lexical])
-        scores = np.concatenate([found.scores for found in lexical])
-        scores += self.vectors.cosines([query.direction for query in queries], rows, offsets)
-        return [Found(rows[span], scores[span]) for span in map(slice, offsets, offsets[1:])]
-
-    def _with_feedback(self, pools: list[Found]) -> list[Found]:
-        """Take step 2. No score falls, so the pool stays ahead of all other rows."""
-        rows = np.zeros((len(pools), POOL), np.int64)
-        scores = np.full((len(pools), POOL), -np.inf, np.float32)
-        for number, pool in enumerate(pools):
-            rows[number, : len(pool.rows)] = pool.rows
-            scores[number, : len(pool.rows)] = pool.scores
-        vectors = self.vectors.codes(rows.ravel()).astype(np.float32).reshape(len(pools), POOL, -1)
+    def _score_together(
+        self, queries: Sequence[Query], chosen: list[Found], width: int, count: int, feedback: float
+    ) -> list[Scored]:
+        rows = np.zeros((len(queries), width), np.int64)
+        scores = np.full((len(queries), width), -np.inf, np.float32)
+        for number, found in enumerate(chosen):
+            rows[number, : len(found.rows)] = found.rows
+            scores[number, : len(found.rows)] = found.scores
+        vectors = self.vectors.codes(rows.ravel()).astype(np.float32, copy=False).reshape(len(queries), width, -1)
         inverse_norms = inverse_lengths(vectors)
+        directions = np.array([query.direction for query in queries])
+        scores += np.minimum(np.vecdot(vectors, directions[:, None]) * inverse_norms, 1)
 
-        tops = np.maximum(scores[:, :1], _ROUNDING)
-        shares = np.exp((scores[:, :LEADERS] / tops - 1) / LEADER_TEMPERATURE)
-        shares *= self.weights.feedback / (shares.sum(1, keepdims=True) + 1e-30)
-        shares *= inverse_norms[:, :LEADERS]
-        centres = (shares[:, :, None] * vectors[:, :LEADERS]).sum(1, keepdims=True)
-        scores += np.maximum(np.vecdot(vectors, centres) * inverse_norms, 0)
-        return [Found(pool.rows, own[: len(pool.rows)]) for pool, own in zip(pools, scores, strict=True)]
+        each_query = np.arange(len(queries))[:, None]
+        best = (each_query, np.lexsort((rows, -scores))[:, :count])
+        first_rows = rows[best]
+        first_scores = scores[best]
+        scores = first_scores + feedback * _cosines_with_leaders(vectors[best], inverse_norms[best], first_scores)
+        order = (each_query, np.lexsort((first_rows, -scores)))
+        rows = first_rows[order]
+        scores = scores[order]
 
-    def _codes_first(self, query: Query, found: Found, scale: float, where: Mask) -> Found:
+        results = []
+        for number, found in enumerate(chosen):
+            held = (number, slice(len(found.rows)))
+            results.append(Scored(Found(rows[held], scores[held]), Found(first_rows[held], first_scores[held])))
+        return results
+
+    def _codes_first(self, query: Query, found: Found, scale: float, where: Mask, k: int) -> Found:
         """Take step 3: the documents with a code get the upper half of the scale, and the others the lower."""
         holders = both(query.code_holders, both(query.allowed, where))
         assert holders is not None
-        (coded,) = self._plus_cosines([query], [query.matches.at(np.flatnonzero(holders))])
-        rows, scores = coded.merged(found)
+        lexical = query.matches.at(np.flatnonzero(holders)).best(k + _ROWS_TOGETHER)
+        (coded,) = self._score([query], [lexical], k, 0)
+        rows, scores = coded.found.merged(found)
         scores = scores / scale
-        return Found(rows, np.where(holders[rows], np.maximum(scores, 0) + 1, scores) / 2)
+        return Found(rows, np.where(holders[rows], np.maximum(scores, 0) + 1, scores) / 2).best(k)
 
 
-def _kth_score(found: Found, k: int) -> float:
-    """Return the score that a row needs to be among the `k` best of an ordered result."""
-    return float(found.scores[k - 1]) if len(found.rows) >= k else -math.inf
+def _cosines_with_leaders(
+    vectors: Float32[np.ndarray, "queries rows dim"],
+    inverse_norms: Float32[np.ndarray, "queries rows"],
+    scores: Float32[np.ndarray, "queries rows"],
+) -> Float32[np.ndarray, "queries rows"]:
+    """Return each row's mean cosine with the first rows. It is never below 0, so the pool stays ahead of other rows."""
+    tops = np.maximum(scores[:, :1], _TINY)
+    shares = np.exp((scores[:, :LEADERS] / tops - 1) / LEADER_TEMPERATURE)
+    shares *= inverse_norms[:, :LEADERS] / (shares.sum(1, keepdims=True) + 1e-15)
+    centres = (shares[:, :, None] * vectors[:, :LEADERS]).sum(1, keepdims=True)
+    return np.maximum(np.vecdot(vectors, centres) * inverse_norms, 0)

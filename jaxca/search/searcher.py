@@ -15,6 +15,7 @@ from jaxca.data.vectors import unit
 from jaxca.errors import JaxcaError
 from jaxca.search import syntax
 from jaxca.search.bm25 import Bm25
+from jaxca.search.candidates import Query
 from jaxca.search.collection import Collection
 from jaxca.search.dense import Vectors
 from jaxca.search.found import Found, Mask
@@ -22,7 +23,7 @@ from jaxca.search.matches import Matches
 from jaxca.search.passages import Passages, marked
 from jaxca.search.phrases import Phrases
 from jaxca.search.query_terms import WeightedTerm, count_terms, weigh_terms
-from jaxca.search.ranking import Query, Ranker
+from jaxca.search.ranking import Ranker
 
 SHOWN_PASSAGE = 300
 """Characters."""

@@ -36,10 +36,9 @@ def test_every_way_to_score_equals_a_plain_product(query):
     assert np.array_equal(every.scores, found.dense(SIZE)[every.rows])
 
 
-@given(queries(), st.sampled_from([1, 30, 10_000]))
-def test_the_best_are_exact_where_no_impact_is_thought_unlikely(query, first_entries):
+@given(queries())
+def test_the_best_are_exact_where_no_impact_is_thought_unlikely(query):
     found, _, allowed = query
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(matches, "LIKELY_IMPACT", 1.001)
-        patch.setattr(matches, "FIRST_ENTRIES", first_entries)
         assert found.best(20, 5, allowed).best(5).pairs() == found.every(allowed).best(5).pairs()

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 import jaxca
 from jaxca import JaxcaError
-from jaxca.search import bm25, matches, postings, query_terms, ranking
+from jaxca.search import bm25, candidates, postings, query_terms, ranking
 
 FORMAT_1 = Path(__file__).parents[1] / "fixtures/format-1"
 
@@ -102,16 +102,14 @@ def test_candidates_agree_with_the_full_ranking_and_spare_the_scan(monkeypatch):
         jaxca.Doc2Vec(vector_size=128, epochs=1).fit(texts),
         [" ".join(text.split()[:5]) for text in texts[:100]],
     )
+    monkeypatch.setattr(bm25, "LEAST_COMMON", 100)
     full = model.search(queries)
     monkeypatch.setattr(ranking, "LEAST_FOR_CANDIDATES", 0)
-    monkeypatch.setattr(matches, "FIRST_ENTRIES", 100)
-    assert list(map(ids, model.search(queries, exact=True))) == list(map(ids, full))
+    assert model.search(queries, exact=True) == full
 
     scanned = []
-    scan = ranking.Ranker._by_scan
-    monkeypatch.setattr(
-        ranking.Ranker, "_by_scan", lambda self, own, *rest: scanned.extend(own) or scan(self, own, *rest)
-    )
+    scan = candidates.by_scan
+    monkeypatch.setattr(candidates, "by_scan", lambda some, *rest: scanned.extend(some) or scan(some, *rest))
     shared = [len({*ids(a)} & {*ids(b)}) for a, b in zip(model.search(queries), full, strict=True)]
     assert np.mean(shared) >= 9
     assert len(scanned) < 50
@@ -206,7 +204,8 @@ def test_the_opening_counts_more_in_a_document_and_in_a_long_query(tickets):
     assert ids(model.search(["zorblat"], 2)[0]) == ["early", "late"]
     model.add(["alpha", "omega"], ids=["alpha", "omega"])
     for first, last in ("alpha", "omega"), ("omega", "alpha"):
-        assert ids(model.search([f"{first} {filler} {last} {filler}"], 2)[0]) == [first, last]
+        (hits,) = model.search([f"{first} {filler} {last} {filler}"], where={"id": [first, last]})
+        assert ids(hits) == [first, last]
 
 
 @pytest.mark.parametrize("k", [1, 2, 3, 50])
