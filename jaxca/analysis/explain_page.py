@@ -33,8 +33,10 @@ def rows_of(explanation: dict[str, Any], name: str, most: int) -> list[tuple[str
     rest = explanation["score"] - sum(part for _, part in rows)
     if name != "pairs" and len(shown) < len(parts):
         rows.append((f"({len(parts) - len(shown):,} more)", rest - explanation["remainders"][name]))
-    label, part = ("(all else)", rest) if name == "pairs" else ("(remainder)", explanation["remainders"][name])
-    return rows + [(label, part)] * (abs(part) >= 5e-4)
+    last = ("(all else)", rest) if name == "pairs" else ("(remainder)", explanation["remainders"][name])
+    if round(last[1], 3):
+        rows.append(last)
+    return rows
 
 
 def write_page(path: Path, explanation: dict[str, Any]) -> None:

@@ -14,7 +14,8 @@ from jaxca.errors import JaxcaError, import_extra
 Weighted = tuple[str, Sequence[str], Float[np.ndarray, " tokens"]]
 """A title, tokens and their weights."""
 
-MOST_ROWS, ROW_TOKENS = 40, 24
+MOST_ROWS = 40
+ROW_TOKENS = 24
 
 _PAGE = """<!doctype html>
 <meta charset="utf-8">
@@ -33,7 +34,7 @@ small { color: #777; font-size: .65em }
 
 
 def heights(weights: Float[np.ndarray, " tokens"]) -> Float[np.ndarray, " tokens"]:
-    """From 0 to 1 within one text. Weights on a log scale, some of them negative, count from their lowest."""
+    """Scale one text's weights to lie from 0 to 1. Negative ones, as on a log scale, count from their lowest."""
     lifted = weights - weights.min(initial=0)
     return lifted / max(lifted.max(initial=0), 1e-30)
 

@@ -25,7 +25,8 @@ class Parsed(NamedTuple):
 
 def parse(query: str) -> Parsed:
     """Read `"a phrase"`, `-word` and `-"a phrase"`. Any other quote or dash is text, and so is `-500`."""
-    required, excluded = list[str](), list[str]()
+    required: list[str] = []
+    excluded: list[str] = []
 
     def take(match: re.Match[str]) -> str:
         phrase = match["straight"] or match["curly"]

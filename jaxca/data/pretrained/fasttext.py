@@ -20,7 +20,8 @@ def read_fasttext(stream: IO[bytes]) -> VectorFile:
     library = import_extra("gensim.models.fasttext", "gensim")
     with tempfile.TemporaryDirectory(prefix="jaxca-", ignore_cleanup_errors=True) as folder:
         # gensim reads the matrices straight from a file on disk, so it cannot be given a decompressing stream.
-        with (copy := Path(folder, "model.bin")).open("wb") as target:
+        copy = Path(folder, "model.bin")
+        with copy.open("wb") as target:
             shutil.copyfileobj(stream, target)
         table = library.load_facebook_vectors(str(copy))
     return with_subwords(table.index_to_key, table.vectors_vocab, table.vectors_ngrams, table.min_n, table.max_n)
@@ -43,6 +44,7 @@ def with_subwords(
         return np.vstack([whole_words[row], subwords(keys[row])]).mean(0)
 
     def unknown(word: str) -> Vector:
-        return (found := subwords(word)).sum(0) / max(len(found), 1)
+        found = subwords(word)
+        return found.sum(0) / max(len(found), 1)
 
     return VectorFile(whole_words.shape[1], in_batches(keys, known), unknown if len(ngrams) else None)

@@ -46,19 +46,25 @@ def match_words(
     """
     positions = {word: position for position, word in enumerate(words)}
     sums = np.zeros((len(words), file.width), np.float32)
-    counts, own = np.zeros(len(words), np.float32), [False] * len(words)
+    counts = np.zeros(len(words), np.float32)
+    has_own_key = [False] * len(words)
     for keys, vector in file.batches:
         for row, spelling in enumerate(tokenize([[key] if len(key) <= _LONGEST_KEY else [] for key in keys])):
-            if len(spelling) == 1 and (position := positions.get(spelling[0])) is not None and not own[position]:
-                sums[position], counts[position], own[position] = vector(row), 1, True
+            position = positions.get(spelling[0]) if spelling else None
+            if position is not None and not has_own_key[position]:
+                sums[position] = vector(row)
+                counts[position] = 1
+                has_own_key[position] = True
         # A key with a hyphen or a digit is cut too, but "e-mail" says little about "e".
         rows = [row for row, key in enumerate(keys) if not key.isascii() and _ONLY_LETTERS(key[:_LONGEST_KEY])]
         for row, pieces in zip(rows, tokenize([keys[row][:_LONGEST_KEY] for row in rows]), strict=True):
-            if lacking := sorted({at for at in map(positions.get, pieces) if at is not None and not own[at]}):
+            lacking = sorted({at for at in map(positions.get, pieces) if at is not None and not has_own_key[at]})
+            if lacking:
                 sums[lacking] += vector(row)
                 counts[lacking] += 1
     if file.compose:
         for position in np.flatnonzero(counts == 0).tolist():
-            sums[position], counts[position] = file.compose(words[position]), 1
+            sums[position] = file.compose(words[position])
+            counts[position] = 1
     found = np.flatnonzero(counts)
     return found, sums[found] / counts[found, None]

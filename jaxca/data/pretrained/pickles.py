@@ -73,7 +73,8 @@ def read_gensim(stream: IO[bytes], source: str) -> VectorFile:
     if not isinstance(model, _Record):
         raise ValueError("it is a pickle of something other than gensim's vectors")
     table, prefix = (model.get("wv"), "wv.") if model.get("wv") else (model, "")
-    if (keys := table.get("index_to_key", "index2word", "index2entity")) is None:
+    keys = table.get("index_to_key", "index2word", "index2entity")
+    if keys is None:
         raise ValueError(f"it is a pickle of a {model.name}, which has no word vectors")
     keys = [
         key if isinstance(key, str) else str(_array(key).item() if isinstance(key, _Record) else key) for key in keys
@@ -119,7 +120,8 @@ def _stored(holder: _Record, source: str, prefix: str, *names: str) -> Any:
                         return archive["val"]
                 # Windows cannot delete a temporary copy while it is mapped.
                 return np.load(path, mmap_mode=None if as_url(source) else "r", allow_pickle=False)
-        if isinstance(record := holder.get(name), _Record):
+        record = holder.get(name)
+        if isinstance(record, _Record):
             return _array(record)
     return None
 
@@ -127,13 +129,16 @@ def _stored(holder: _Record, source: str, prefix: str, *names: str) -> Any:
 def _array(record: _Record) -> np.ndarray:
     """Rebuild a NumPy array or scalar of numbers or characters from the record of its pickle."""
     if record.name == "scalar":
-        (kind, data), shape, order = record.args, (), "C"
+        kind, data = record.args
+        shape = ()
+        order = "C"
     elif record.name == "_frombuffer":
         data, kind, shape, order = record.args[:4]
     else:
         shape, kind, fortran, data = record.state[-4:]
         order = "F" if fortran else "C"
-    if not re.fullmatch(r"[<>|=][fiuU]\d+", code := f"{kind.state[1]}{kind.args[0]}"):
+    code = f"{kind.state[1]}{kind.args[0]}"
+    if not re.fullmatch(r"[<>|=][fiuU]\d+", code):
         raise ValueError("it holds an array of something other than numbers")
     if isinstance(data, _Record):  # older protocols write bytes as a string to be encoded
         data = data.args[0] if data.args else ""

@@ -29,13 +29,16 @@ def read_word2vec(stream: IO[bytes]) -> VectorFile:
     head = (b"" if header else first) + stream.read(_READ_BYTES) + stream.readline(_READ_BYTES)
     fields = [line.split() for line in head.split(b"\n", 20)[:20] if line.strip()]
     if header:
-        count, width = int(header[1]), int(header[2])
+        count = int(header[1])
+        width = int(header[2])
     elif fields:
-        count, width = 0, Counter(map(len, fields)).most_common(1)[0][0] - 1
+        count = 0
+        width = Counter(map(len, fields)).most_common(1)[0][0] - 1
     else:
         raise ValueError("it is empty")
     # Binary values hardly ever look like numbers at the end of a line.
-    numbers = Counter(found for line in fields if (found := _final_numbers(line[1:])) >= min(width, 2))
+    counts = [_final_numbers(line[1:]) for line in fields]
+    numbers = {found for found in counts if found >= min(width, 2)}
     if header and width and not numbers:
         return VectorFile(width, _batches(_binary_rows(head, stream, width), count, _from_bytes))
     if not width or max(numbers, default=0) < width:
@@ -66,7 +69,8 @@ def _text_rows(lines: Iterable[bytes], width: int, first_line: int) -> Iterator[
         key, _, values = line.rstrip().partition(b" ")
         if values.count(b" ") == width - 1 and b"\t" not in line:
             yield key, values
-        elif fields := line.rsplit(None, width):  # the key is a space or has one, or the separators are unusual
+        elif line.strip():  # the key is a space or has one, or the separators are unusual
+            fields = line.rsplit(None, width)
             if len(fields) < width + (not line[:1].isspace()):
                 raise ValueError(f"line {number} has {len(fields) - 1} values, not {width}")
             yield b"".join(fields[:-width]), b" ".join(fields[-width:])
@@ -78,10 +82,12 @@ def _from_text(values: bytes) -> Vector:
 
 def _binary_rows(data: bytes, stream: IO[bytes], width: int) -> Iterator[Row]:
     """Yield each key and the bytes after its space. A row that is cut short ends the file."""
-    size, start = 4 * width, 0
+    size = 4 * width
+    start = 0
     while True:
-        if len(data) - start < size + _LONGEST_KEY and (more := stream.read(_READ_BYTES + size)):
-            data, start = data[start:] + more, 0
+        if len(data) - start < size + _LONGEST_KEY:
+            data = data[start:] + stream.read(_READ_BYTES + size)
+            start = 0
         end = data.find(b" ", start)
         if end < 0 or end + 1 + size > len(data):
             return
@@ -93,8 +99,8 @@ def _binary_rows(data: bytes, stream: IO[bytes], width: int) -> Iterator[Row]:
 
 def _end_of_spaced_key(data: bytes, first_space: int, size: int) -> int:
     """Return the space after which the values look like a vector's, for a key that is a space or holds some."""
-    end = first_space
-    while 0 <= (end := data.find(b" ", end + 1, first_space + 200)) < len(data) - size:
+    for space in re.compile(b" ").finditer(data, first_space + 1, min(first_space + 200, len(data) - size)):
+        end = space.start()
         rest_of_key = data[first_space:end].decode(errors="surrogateescape")
         if rest_of_key.isprintable() and not data[end + 4 : end + 1 + size : 4].translate(None, _USUAL_EXPONENTS):
             return end

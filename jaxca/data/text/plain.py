@@ -48,14 +48,15 @@ class PlainPieces:
         self._letters = letters
         self._kinds = kinds = _KINDS.take(letters)
         joints = np.flatnonzero(kinds & (_DASH | _DOT) > 0)
-        before, after = kinds[joints - 1], kinds[joints + 1]
+        before = kinds[joints - 1]
+        after = kinds[joints + 1]
         parts_words = (before & _ALPHANUMERIC > 0) & (after & _ALPHANUMERIC > 0) & (not marks)
-        parts_words &= (kinds[joints] == _DASH) | (before & after != _DIGIT)
+        parts_words &= (kinds[joints] == _DASH) | (before & after != _DIGIT)  # but 3.5 is one word
         special = np.concatenate([joints[~parts_words], np.flatnonzero(kinds == _OTHER)])
         lengths = np.diff(starts)
         self.is_plain: Bool[np.ndarray, " pieces"] = lengths <= MAX_TOKEN_LENGTH
         self.is_plain[starts.searchsorted(special, "right") - 1] = False
-        kinds[1 : starts[-1]] *= self.is_plain.repeat(lengths)
+        kinds[1 : starts[-1]] *= self.is_plain.repeat(lengths)  # nothing is found in the other pieces
 
     def words(self) -> Found:
         starts, ends = self._runs
@@ -78,7 +79,9 @@ class PlainPieces:
         return edges[::2], edges[1::2]
 
     def _parts(self) -> Found:
-        kinds, (starts, ends) = self._kinds, self._runs
+        """Cut words where their case changes, and between letters and digits."""
+        kinds = self._kinds
+        starts, ends = self._runs
         changes = np.flatnonzero((kinds[1:] | kinds[:-1] <= _ALPHANUMERIC) & (kinds[1:] != kinds[:-1])) + 1
         changes = changes[(kinds[changes] > 0) & (kinds[changes - 1] > 0)]
         to_lower = (kinds[changes - 1] == _UPPER) & (kinds[changes] == _LOWER)
@@ -94,8 +97,11 @@ class PlainPieces:
         return Found(firsts[kept], lasts[kept], starts[owners[kept]], ends[owners[kept]])
 
     def _joined(self) -> Found:
+        """Find the chains of words that dashes join."""
         starts, ends = self._runs
-        follows_dash, precedes_dash = self._kinds[starts - 1] == _DASH, self._kinds[ends] == _DASH
-        firsts, lasts = np.flatnonzero(precedes_dash & ~follows_dash), np.flatnonzero(follows_dash & ~precedes_dash)
+        follows_dash = self._kinds[starts - 1] == _DASH
+        precedes_dash = self._kinds[ends] == _DASH
+        firsts = np.flatnonzero(precedes_dash & ~follows_dash)
+        lasts = np.flatnonzero(follows_dash & ~precedes_dash)
         kept = lasts - firsts < MOST_PARTS
         return Found(starts[firsts[kept]], ends[lasts[kept]], starts[firsts[kept]], ends[lasts[kept]])

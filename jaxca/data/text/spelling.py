@@ -40,7 +40,7 @@ class Letters(NamedTuple):
         lengths = np.fromiter(map(len, words), np.int32, len(words)) + 2
         for run in split(offsets_of(lengths), letters, most):
             marked = f"<{'><'.join(words[run])}>".encode("utf-32-le", "surrogatepass")
-            salts = [0 if w.isalpha() or not _DIGIT(w) else zlib.crc32(w.encode(errors="replace")) for w in words[run]]
+            salts = [0 if word.isalpha() else _salt(word) for word in words[run]]
             owners = np.arange(len(salts), dtype=np.int32).repeat(lengths[run])
             places = ranges(np.zeros(len(salts), np.int32), lengths[run]).astype(np.int32)
             yield run, cls(np.frombuffer(marked, "<u4"), owners, places, np.array(salts, np.uint32))
@@ -51,9 +51,12 @@ def spell(letters: Letters, seed: Any, whitening: Float[Any, "size+1 size"] | No
 
     This runs in NumPy, and under `jax.jit` with 64-bit integers enabled.
     """
-    xp, owners, count = letters.owners.__array_namespace__(), letters.owners, len(letters.salts)
+    xp = letters.owners.__array_namespace__()
+    owners = letters.owners
+    count = len(letters.salts)
     rolling = characters = letters.characters.astype("uint64")
-    hashes, inside = [], []
+    hashes = []
+    inside = []
     for n in range(1, LONGEST):
         rolling = mix(rolling) + xp.roll(characters, -n)
         hashes.append(rolling)
@@ -67,6 +70,11 @@ def spell(letters: Letters, seed: Any, whitening: Float[Any, "size+1 size"] | No
     values = weights[..., None] * (1 - 2 * (picks & 1)).astype("float32")
     vectors = unit(segment_sum(values.reshape(-1), cells.reshape(-1), count * size).reshape(count, size))
     return vectors if whitening is None else unit(((vectors - whitening[:1]) @ whitening[1:]).astype("float32"))
+
+
+def _salt(word: str) -> int:
+    """Return a number for a word with a digit. Stored models' vectors depend on this very checksum."""
+    return zlib.crc32(word.encode(errors="replace")) if _DIGIT(word) else 0
 
 
 def _quarters(hashes: UInt[Any, "grams letters 2"]) -> Int[Any, "grams letters 8"]:
@@ -88,9 +96,11 @@ class Spelling:
         cls, codes: Float32[np.ndarray, "common size"], frequencies: Int[np.ndarray, " common"], words: int, seed: int
     ) -> "Spelling":
         """Spread the commonest of `words` words evenly, so that common n-grams and chance overlaps count less."""
-        size, shares = codes.shape[1], (frequencies / frequencies.sum()).astype(np.float32)
+        size = codes.shape[1]
+        shares = (frequencies / frequencies.sum()).astype(np.float32)
         # The spread of few words says more about them than about the space, so both estimates are shrunk.
-        mean, ridge = shares @ codes * (words / (words + size)), 0.01 / size + 5 / words
+        mean = shares @ codes * (words / (words + size))
+        ridge = 0.01 / size + 5 / words
         scaled = (codes - mean) * np.sqrt(shares)[:, None]
         variances, directions = np.linalg.eigh((scaled.T @ scaled).astype(np.float64))
         matrix = directions / np.sqrt(variances + ridge) @ directions.T

@@ -39,7 +39,7 @@ class Stanza(NamedTuple):
         return [_placed_words(document, punctuation) for document in documents]
 
     def tag(self, documents: Sequence[Sequence[str]]) -> UInt8[np.ndarray, " occurrences"]:
-        """The tags of all words, end to end."""
+        """Return the tags of all words, end to end."""
         pieces = (words[i : i + _SENTENCE] for words in documents for i in range(0, len(words), _SENTENCE))
         sentences = [[word or "_" for word in piece] for piece in pieces]  # stanza refuses an empty word
         tagged = _pipeline(self, tagging=True)(sentences).sentences if sentences else []
@@ -48,7 +48,8 @@ class Stanza(NamedTuple):
 
 def _placed_words(document: Any, punctuation: bool) -> PlacedWords:
     """Return a document's words. Those that are written as one, as `zu dem` in `zum`, share their place."""
-    words, spans = [], []
+    words = []
+    spans = []
     for word in document.iter_words():
         written = _as_written(word, document.text)
         if punctuation or not compiled(r"\p{P}+").fullmatch(written):
@@ -59,7 +60,7 @@ def _placed_words(document: Any, punctuation: bool) -> PlacedWords:
 
 
 def _as_written(word: Any, text: str) -> str:
-    """stanza puts one placeholder in the place of every very long word, which would make them all alike."""
+    """Return a word's text. stanza has one placeholder for all very long words, which would make them alike."""
     return str(text[word.parent.start_char : word.parent.end_char] if word.text == "<UNK>" else word.text)
 
 

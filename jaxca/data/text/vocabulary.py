@@ -36,7 +36,8 @@ class Encoded(Corpus):
     """Parts of speech, where they were given or tagged."""
 
     def __getitem__(self, documents: slice) -> "Encoded":
-        part, start = super().__getitem__(documents), self.offsets[documents.start or 0]
+        part = super().__getitem__(documents)
+        start = self.offsets[documents.start or 0]
         tags = None if self.tags is None else self.tags[start : start + len(part.tokens)]
         return Encoded(part.tokens, part.offsets, self.unseen, tags)
 
@@ -81,9 +82,11 @@ class Vocabulary:
     ) -> tuple[Int32[np.ndarray, " words"], list[str]]:
         """Return each word's token, and the unseen terms after the `earlier` ones. A known stem gives its row."""
         places = find_keys(self.word_keys, keys_of(words))
-        rows, new = np.empty(len(words), np.int32), np.flatnonzero(places < 0)
+        rows = np.empty(len(words), np.int32)
+        new = np.flatnonzero(places < 0)
         rows[places >= 0] = self.word_rows[places[places >= 0]]
-        terms, unseen = terms_of([words[i] for i in new.tolist()]), dict(zip(earlier, itertools.count(len(self))))
+        terms = terms_of([words[i] for i in new.tolist()])
+        unseen = dict(zip(earlier, itertools.count(len(self))))
         found = zip(terms, find_keys(self.term_keys, keys_of(terms)).tolist(), strict=True)
         rows[new] = [row if row >= 0 else unseen.setdefault(term, len(self) + len(unseen)) for term, row in found]
         return rows, list(unseen)
