@@ -20,9 +20,9 @@ def is_model(path: Path) -> bool:
     """Tell whether a path or a URL names a model folder."""
     if not (as_url(path) or path.is_dir()):
         return False
-    from jaxca.storage import folder, locations
+    from jaxca.storage import locations
 
-    return bool(locations.manifest_if_any(path)) if as_url(path) else folder.is_model(path)
+    return locations.is_model(path)
 
 
 def model_among(source: list[Path], device: str | None) -> "Doc2Vec | None":

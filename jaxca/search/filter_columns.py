@@ -70,11 +70,13 @@ class FilterColumn:
         self._starts = None if len(counts) == len(self._codes) else np.cumsum(counts) - counts
 
     def mask(self, sign: str, values: Sequence[str]) -> Bool[np.ndarray, " documents"]:
-        """Return the documents that meet `=`, `===` or a range for any of these values."""
+        """Return the documents that meet `=`, `===`, `^=` or a range for any of these values."""
         matches = np.zeros(len(self._places), bool)
         for value in values:
             if sign == "===":
                 matches[[self._places[value]] if value in self._places else []] = True
+            elif sign == "^=":
+                matches |= np.array([cell.startswith(value) for cell in self._places], bool)
             elif sign == "=":
                 matches[self._equal(value)] = True
             else:

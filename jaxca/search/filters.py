@@ -15,9 +15,10 @@ from jaxca.search.filter_columns import RANGES, FilterColumn
 from jaxca.search.found import Mask, both
 from jaxca.search.labels import Labels
 
-OPERATORS = ("=", "!=", *RANGES, "===", "!==")
+OPERATORS = ("=", "!=", *RANGES, "===", "!==", "^=")
+_AS_WRITTEN = ("===", "!==", "^=")
 _NEGATIONS = {"!=": "=", "!==": "==="}
-_WRITTEN = re.compile(r"(.*?)(===|!==|==|!=|>=|<=|=[<>](?=\s*-?\d)|=|>|<)(.*)", re.DOTALL)
+_WRITTEN = re.compile(r"(.*?)(===|!==|\^=|==|!=|>=|<=|=[<>](?=\s*-?\d)|=|>|<)(.*)", re.DOTALL)
 _OTHER_SPELLINGS = {"==": "=", "=>": ">=", "=<": "<="}
 
 Condition = tuple[str, str, tuple[str, ...]]
@@ -47,7 +48,7 @@ class Filters:
     def _evaluate(self, column: str, sign: str, values: tuple[str, ...]) -> Bool[np.ndarray, " documents"]:
         if sign in _NEGATIONS:
             return ~self._evaluate(column, _NEGATIONS[sign], values)
-        if self._is_id(column) and sign not in RANGES:
+        if self._is_id(column) and sign in ("=", "==="):
             mask = np.zeros(self._labels.offsets[-1], bool)
             mask[list(self._labels.find(values).values())] = True
             return mask
@@ -70,7 +71,7 @@ class Filters:
             match = _WRITTEN.fullmatch(text) if isinstance(text, str) else None
             if not match or not match[1].strip():
                 raise JaxcaError(f"cannot read the filter {text!r:.80}. {self._help()}")
-            value = match[3] if match[2] in ("===", "!==") else match[3].strip()
+            value = match[3] if match[2] in _AS_WRITTEN else match[3].strip()
             yield match[1].strip(), _OTHER_SPELLINGS.get(match[2], match[2]), (value,)
 
     def _from_python(self, column: str, sign: str, value: Any) -> Condition:
@@ -79,7 +80,7 @@ class Filters:
         several = isinstance(value, Iterable) and not isinstance(value, str | bytes)
         if several and sign in RANGES:
             raise JaxcaError(f"the filter {column}{sign} takes one value, not {value!r:.60}.")
-        as_written = sign in ("===", "!==") or self._is_id(column)
+        as_written = sign in _AS_WRITTEN or self._is_id(column)
         return column, sign, tuple(map(as_label if as_written else _as_bound, value if several else [value]))
 
     def _is_id(self, name: str) -> bool:
@@ -109,7 +110,7 @@ def _with_alternatives_joined(conditions: Iterable[Condition]) -> list[Condition
     alternatives: dict[tuple[str, str], tuple[str, ...]] = {}
     others = []
     for column, sign, values in conditions:
-        if sign in ("=", "==="):
+        if sign in ("=", "===", "^="):
             alternatives[column, sign] = alternatives.get((column, sign), ()) + values
         else:
             others.append((column, sign, values))

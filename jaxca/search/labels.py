@@ -19,6 +19,8 @@ from jaxca.search.row_groups import RowReader
 from jaxca.storage.files import ROW_GROUP, TableFile
 
 HIT_FIELDS = ("id", "score", "text", "passage", "marked")
+CHUNK_COLUMNS = {"file", "heading", "start", "end"}
+"""What a model of chunks keeps. Its hits give `start` and `end` as whole numbers."""
 
 
 def given_ids(ids: Iterable[Any]) -> list[str]:
@@ -179,7 +181,11 @@ class Labels:
     def records(self, rows: Int[np.ndarray, " n"]) -> list[dict[str, Any]]:
         """Return each row's id, text and kept columns. A column that is named like a field of a hit gets a prefix."""
         fields = list(self._fields.values())
-        return [dict(zip(fields, cells, strict=False)) for cells in zip(*self._rows(rows), strict=True)]
+        columns = self._rows(rows)
+        if set(self.column_names) >= CHUNK_COLUMNS:
+            for name in ("start", "end"):
+                columns[fields.index(name)] = list(map(_as_offset, columns[fields.index(name)]))
+        return [dict(zip(fields, cells, strict=False)) for cells in zip(*columns, strict=True)]
 
     def texts_of(self, rows: Int[np.ndarray, " n"]) -> list[str]:
         """Return these rows' texts, of a model that keeps them."""
@@ -205,3 +211,7 @@ class Labels:
 
     def _stored(self, name: str) -> StoredColumn:
         return StoredColumn(self._readers, self.offsets, name)
+
+
+def _as_offset(cell: Any) -> Any:
+    return int(cell) if isinstance(cell, str) and cell.isdecimal() else cell or None

@@ -86,6 +86,8 @@ def found(tickets, cells, where):
         ("cell=log in", ["log in ", "Log In", "LOG  IN"], ["login"]),
         ("cell=ab3x", ["ab3x", "aB3x", "AB3X"], ["ab3"]),
         ("cell===aB3x", ["aB3x"], ["ab3x", "aB3x "]),
+        ("cell^=docs/api/", ["docs/api/a.md"], ["Docs/api/b.md", "docs/apis.md", ""]),
+        ("id^=0", ["the id 0"], ["the id 1"]),
         ("cell!==aB3x", ["ab3x"], ["aB3x"]),
         ("cell<0", ["(3.75)", "4.50-", "－５"], ["３"]),
         ("cell=paypal", ["PayPal", "ＰａｙＰａｌ"], ["pay pal"]),

@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, takewhile
-from pathlib import Path, PurePath
+from pathlib import PurePath
 from typing import IO, Any
 from urllib.parse import unquote
 
@@ -17,7 +17,7 @@ from jaxca.data.read import limits
 from jaxca.data.read.encodings import choose_encoding, is_wide_or_binary
 from jaxca.errors import JaxcaError
 
-COMPRESSED = {".gz", ".bz2", ".xz", ".zst"}
+COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
 SAMPLE_BYTES = 250_000
 """The size of the blocks in which a file is searched for its first character beyond ASCII."""
 
@@ -31,8 +31,10 @@ _COMPRESSED_STARTS = (
 
 def format_suffix(name: str) -> str:
     """Return the suffix that tells a file's format: `.csv` for `A.CSV.gz`."""
-    path = PurePath(name.lower())
-    return PurePath(path.stem).suffix if path.suffix in COMPRESSED else path.suffix
+    stem, _, ending = name.rpartition("/")[2].lower().rpartition(".")
+    if f".{ending}" in COMPRESSED:
+        stem, _, ending = stem.rpartition(".")
+    return f".{ending}" if stem and ending else ""
 
 
 class TextFile:
@@ -103,7 +105,8 @@ class TextFile:
 class File(TextFile):
     """A file on a disk or in a store."""
 
-    path: PurePath
+    path: str
+    """On the disk or in the store. A string, since `pathlib` takes longer than listing a file does."""
     name: str
     size: int
     stamp: str | None
@@ -113,10 +116,11 @@ class File(TextFile):
     """Keeps a temporary copy from being deleted."""
     store: Any = None
     """The fsspec file system of a remote file."""
+    is_link: bool = False
 
     @property
     def suffix(self) -> str:
-        return format_suffix(self.path.name)
+        return format_suffix(self.path)
 
     @property
     def address(self) -> str:
@@ -143,7 +147,23 @@ class File(TextFile):
     @cached_property
     def is_compressed(self) -> bool:
         with self._stored_bytes() as stream:
-            return self.path.suffix.lower() in COMPRESSED or stream.read(10).startswith(_COMPRESSED_STARTS)
+            return self._is_compressed(stream.read(10))
+
+    def text(self, keep_line_ends: bool) -> str:
+        """Return the whole text, as one document."""
+        if not self.given_encoding and self.size <= limits.MAX_DOCUMENT_CHARS:
+            with self._stored_bytes() as stream:
+                data = stream.read()
+            if not self._is_compressed(data) and not is_wide_or_binary(data):
+                with suppress(UnicodeDecodeError):  # plain UTF-8, as most files are, is opened only once
+                    text = data.decode("utf-8-sig")
+                    return text if keep_line_ends else text.replace("\r\n", "\n").replace("\r", "\n")
+        text = ""
+        for chunk in self.chunks(keep_line_ends):
+            text += chunk
+            if len(text) > limits.MAX_DOCUMENT_CHARS:
+                raise limits.too_long(self.name)
+        return text
 
     @cached_property
     def head(self) -> "File":
@@ -177,17 +197,20 @@ class File(TextFile):
             blocks = iter(lambda: stream.read(SAMPLE_BYTES) + stream.readline(4 * limits.MAX_DOCUMENT_CHARS), b"")
             return choose_encoding(blocks, self.name)
 
+    def _is_compressed(self, start: bytes) -> bool:
+        return self.path.lower().endswith(COMPRESSED) or start.startswith(_COMPRESSED_STARTS)
+
     def _remote_bytes(self) -> IO[bytes]:
         """Read by requests for ranges. Some stores' own `open` gives all callers one position in the file."""
         from fsspec.spec import AbstractBufferedFile
 
-        ranges = AbstractBufferedFile(self.store, str(self.path), size=self.size, cache_type="none")
+        ranges = AbstractBufferedFile(self.store, self.path, size=self.size, cache_type="none")
         return io.BufferedReader(ranges, 1 << 20)
 
     @contextmanager
     def _stored_bytes(self) -> Iterator[IO[bytes]]:
         try:
-            with self._remote_bytes() if self.store else Path(self.path).open("rb") as stream:
+            with self._remote_bytes() if self.store else open(self.path, "rb") as stream:  # noqa: PTH123
                 yield stream
         except JaxcaError:
             raise

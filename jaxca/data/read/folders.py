@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
+from posixpath import basename, dirname
 from typing import Any, NamedTuple, Protocol
 
 from jaxca.data.read import limits
@@ -18,12 +19,13 @@ from jaxca.errors import JaxcaError, log
 
 TEXTS = frozenset({".txt", ".text", ".md", ".rst"})
 
-Listing = Mapping[PurePosixPath, File]
-"""Files under their paths in a folder."""
+Listing = Mapping[str, File]
+"""Files under their paths in a folder, with `/` between the parts."""
 
 # What file managers, Office, Spark and Hadoop leave behind. Other names with an underscore, such as _posts, are data.
 _BOOKKEEPING = re.compile(
-    r"\..*|~\$.*|__MACOSX|_(SUCCESS|FAILURE|DONE|temporary|delta_log|(spark_|common_)?metadata|(started|committed)_.*)"
+    r"/(\.|~\$|_(started|committed)_"
+    r"|(__MACOSX|_(SUCCESS|FAILURE|DONE|temporary|delta_log|(spark_|common_)?metadata))(/|$))"
 )
 # Files that describe a folder's tables. In a folder of texts they are documents like the others.
 _ABOUT_TABLES = re.compile(
@@ -87,24 +89,21 @@ class TextFolder:
         binary = []
         for label in ids:
             try:
-                yield label, _whole_text(self.files[label], keep_line_ends=bool(self.chunker))
+                yield label, self.files[label].text(keep_line_ends=bool(self.chunker))
             except BinaryFileError:
                 binary.append(label)
-        if len(binary) == len(self.files):
-            raise JaxcaError(f"{self.name} holds only binary files, such as {binary[0]}. Give a table its suffix.")
         if binary:
             log.warning(f"{self.name}: skipped {len(binary):,} binary file(s), such as {binary[0]}")
 
 
-def data_files(found: Listing, root: Root) -> list[PurePosixPath]:
+def data_files(found: Listing, root: Root) -> list[str]:
     """List in order the files that the globs choose, without bookkeeping and without jaxca's own models."""
-    models = {path.parent for path in found if path.name == "model.json" and _holds(found[path], _MODEL_MARK)}
-    paths = {path for path in found if not any(map(_BOOKKEEPING.fullmatch, path.parts))}
-    if models:
-        paths = {path for path in paths if models.isdisjoint(path.parents)}
+    manifests = (path for path in found if basename(path) == "model.json" and _holds(found[path], _MODEL_MARK))
+    models = tuple(path.removesuffix("model.json") for path in manifests)
+    paths = {path for path in found if not _BOOKKEEPING.search(f"/{path}") and not path.startswith(models)}
     if root.include:
         paths = matching(paths, root.include)
-    return sorted(paths - matching(paths, root.exclude), key=lambda path: path.parts)
+    return sorted(paths - matching(paths, root.exclude), key=lambda path: path.split("/"))
 
 
 def is_text_file(name: str, root: Root, chunker: Chunker | None) -> bool:
@@ -115,7 +114,7 @@ def is_text_file(name: str, root: Root, chunker: Chunker | None) -> bool:
     return bool(root.include) and (bool(chunker) or suffix not in {*TABLES, CONLLU})
 
 
-def text_files(found: Listing, paths: list[PurePosixPath], root: Root, name: str) -> list[PurePosixPath]:
+def text_files(found: Listing, paths: list[str], root: Root, name: str) -> list[str]:
     """Return these text files without those that git ignores, and without links that lead out of the folder."""
     folder = None if as_url(root.place) else Path(root.place)
     ignored = ignored_by_git(paths, found, folder)
@@ -124,35 +123,33 @@ def text_files(found: Listing, paths: list[PurePosixPath], root: Root, name: str
         paths = [path for path in paths if path not in ignored]
     if folder is None:
         return paths
-    links = (path for path in paths if (folder / path).is_symlink())
+    links = (path for path in paths if found[path].is_link)
     outside = {path for path in links if not (folder / path).resolve().is_relative_to(folder)}
     if outside:
         log.warning(f"{name}: skipped {len(outside):,} link(s) that lead out of the folder, such as {min(outside)}")
     return [path for path in paths if path not in outside]
 
 
-def table_files(
-    found: Listing, paths: list[PurePosixPath], texts: list[PurePosixPath], name: str, columns_named: bool
-) -> list[PurePosixPath]:
+def table_files(found: Listing, paths: list[str], texts: list[str], name: str, columns_named: bool) -> list[str]:
     """Return the files whose rows are the corpus, or none if it is the folder's `texts`."""
-    commits = (file for path, file in found.items() if path.parts[0] == "_delta_log" and path.suffix == ".json")
+    commits = (file for path, file in found.items() if path.startswith("_delta_log/") and path.endswith(".json"))
     if any(_holds(commit, b'{"remove":') for commit in commits):
         raise JaxcaError(f"{name} is a Delta table, whose files also hold deleted rows. Export it as Parquet first.")
-    tables = [path for path in paths if format_suffix(path.name) in {*TABLES, CONLLU}]
-    tables = [path for path in tables if path.name not in _TABLE_METADATA]
-    parts = [path for path in tables + texts if _PART.match(path.name)]
-    if parts and PurePosixPath("_SUCCESS") in found:
+    tables = [path for path in paths if format_suffix(path) in {*TABLES, CONLLU}]
+    tables = [path for path in tables if basename(path) not in _TABLE_METADATA]
+    parts = [path for path in tables + texts if _PART.match(basename(path))]
+    if parts and "_SUCCESS" in found:
         return parts  # a cluster job's output, which has a document on each line even as text
-    only_about = all(_ABOUT_TABLES.fullmatch(path.name) or not found[path].size for path in texts)
+    only_about = all(_ABOUT_TABLES.fullmatch(basename(path)) or not found[path].size for path in texts)
     return tables if columns_named or only_about else []
 
 
-def beir_corpus(paths: list[PurePosixPath]) -> list[PurePosixPath]:
+def beir_corpus(paths: list[str]) -> list[str]:
     """Return the tables named `corpus`, or in a folder so named, that lie beside `queries`, as in BEIR's layout."""
-    tables = [path for path in paths if format_suffix(path.name) in TABLES]
+    tables = [path for path in paths if format_suffix(path) in TABLES]
 
-    def beside(path: PurePosixPath, stem: str) -> set[PurePosixPath]:
-        return {own.parent for own in (path, path.parent) if own.name.partition(".")[0].lower() == stem}
+    def beside(path: str, stem: str) -> set[str]:
+        return {dirname(own) for own in (path, dirname(path)) if basename(own).partition(".")[0].lower() == stem}
 
     with_queries = {folder for path in tables for folder in beside(path, "queries")}
     return [path for path in tables if beside(path, "corpus") & with_queries]
@@ -167,12 +164,3 @@ def is_model_folder(folder: Path) -> bool:
 def _holds(file: File, mark: bytes) -> bool:
     with file.binary() as stream:
         return mark in stream.read()
-
-
-def _whole_text(file: File, keep_line_ends: bool) -> str:
-    text = ""
-    for chunk in file.chunks(keep_line_ends):
-        text += chunk
-        if len(text) > limits.MAX_DOCUMENT_CHARS:
-            raise limits.too_long(file.name)
-    return text

@@ -4,13 +4,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path, PurePosixPath
+from posixpath import basename, dirname
 from typing import Any
 
 from jaxca.data.read.files import File
 from jaxca.errors import JaxcaError
 
 
-def matching(paths: Iterable[PurePosixPath], globs: Sequence[str]) -> set[PurePosixPath]:
+def matching(paths: Iterable[str], globs: Sequence[str]) -> set[str]:
     """Return the paths that match a glob. One without a slash, such as `*.md` or `drafts`, matches at any depth."""
     if not globs:
         return set()
@@ -20,16 +21,14 @@ def matching(paths: Iterable[PurePosixPath], globs: Sequence[str]) -> set[PurePo
         rules = GitIgnoreSpec.from_lines(glob.removeprefix(".") if glob.startswith("./") else glob for glob in globs)
     except ValueError as error:
         raise JaxcaError(f"cannot read the globs {list(globs)}: {error}. Write them like *.md or docs/**.") from error
-    return {path for path in paths if rules.match_file(str(path))}
+    return {path for path in paths if rules.match_file(path)}
 
 
-def ignored_by_git(
-    paths: Iterable[PurePosixPath], found: Mapping[PurePosixPath, File], folder: Path | None
-) -> set[PurePosixPath]:
+def ignored_by_git(paths: Iterable[str], found: Mapping[str, File], folder: Path | None) -> set[str]:
     """Return the paths that git ignores, by the `.gitignore` files among `found` and above a local `folder`."""
     top = next((parent for parent in (folder, *folder.parents) if (parent / ".git").exists()), None) if folder else None
     base = PurePosixPath(folder.relative_to(top).as_posix()) if folder and top else PurePosixPath()
-    contents = {base / path.parent: _content(file) for path, file in found.items() if path.name == ".gitignore"}
+    contents = {base / dirname(path): _content(file) for path, file in found.items() if basename(path) == ".gitignore"}
     if top:
         for parent in base.parents:
             contents[parent] = _content(top / parent / ".gitignore")
@@ -43,22 +42,29 @@ def ignored_by_git(
     # GitIgnoreSpec ranks a pattern for files above one for folders, which is wrong when a folder itself is judged.
     folder_rules = {parent: PathSpec(own.patterns) for parent, own in rules.items()}
 
-    def is_ignored(path: PurePosixPath, rules: dict[PurePosixPath, Any], ending: str) -> bool:
-        if path == base:
-            return False  # the user named it
-        if is_ignored_folder(path.parent):
+    top_prefix = f"{base}/" if base.parts else ""
+
+    @cache
+    def rules_above(folder: str) -> list[tuple[int, PurePosixPath]]:
+        """Return the folders with rules for this one's entries, the nearest first, after the length of their paths."""
+        parents = (PurePosixPath(folder), *PurePosixPath(folder).parents)
+        return [(len(f"{parent}/") if parent.parts else 0, parent) for parent in parents if parent in rules]
+
+    def is_ignored(path: str, rules: dict[PurePosixPath, Any], ending: str) -> bool:
+        if is_ignored_folder(dirname(path)):
             return True
-        for parent in filter(rules.__contains__, path.parents):  # the nearest file has the last word
-            verdict = rules[parent].check_file(f"{path.relative_to(parent)}{ending}").include
+        for length, parent in rules_above(dirname(path)):
+            verdict = rules[parent].check_file(path[length:] + ending).include
             if verdict is not None:
                 return bool(verdict)
         return False
 
     @cache
-    def is_ignored_folder(path: PurePosixPath) -> bool:
-        return is_ignored(path, folder_rules, "/")
+    def is_ignored_folder(path: str) -> bool:
+        is_named = len(path) <= len(top_prefix.rstrip("/"))  # the user asked for it, whatever git says
+        return not is_named and is_ignored(path, folder_rules, "/")
 
-    return {path for path in paths if is_ignored(base / path, rules, "")}
+    return {path for path in paths if is_ignored(top_prefix + path, rules, "")}
 
 
 def _rules(content: str) -> Any:

@@ -1,5 +1,6 @@
 """From the paths and URLs of a corpus to the files, folders and datasets that hold its documents."""
 
+import posixpath
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -137,19 +138,20 @@ class InputFinder:
             if root and is_text_file(inner.name, root, self.chunker):
                 yield TextFolder(name, {str(root.prefix / inner): found}, self.chunker)
             elif self.chunker:
-                yield TextFolder(name, {found.path.name: found}, self.chunker)
+                yield TextFolder(name, {posixpath.basename(found.path): found}, self.chunker)
             else:
                 yield RowFile(found, self.layout)
-        elif PurePosixPath("features.json") in found:
+        elif "features.json" in found:
             copy = TemporaryCopy(local_copy(location))
             yield Dataset(copy.path, name, " ".join(f"{file.size} {file.stamp}" for file in found.values()), copy)
-        elif root and not (self.layout.named and any(format_suffix(path.name) in TABLES for path in found)):
+        elif root and not (self.layout.named and any(format_suffix(path) in TABLES for path in found)):
             root = root._replace(include=self.include or root.include, exclude=self.exclude or root.exclude)
+            below = f"{inner}/" if inner.parts else ""
             # The whole folder tells what git ignores, and what a glob matches.
             whole = find(root.place, self.encoding) if inner.parts and not as_url(location) else None
-            listing = whole if isinstance(whole, dict) else {inner / path: file for path, file in found.items()}
+            listing = whole if isinstance(whole, dict) else {below + path: file for path, file in found.items()}
             paths = self._texts(listing, data_files(listing, root), root, name)
-            yield self._text_folder(listing, [path for path in paths if inner in path.parents], root, name)
+            yield self._text_folder(listing, [path for path in paths if path.startswith(below)], root, name)
         else:
             # Folders given together, such as pos/ and neg/, often use the same file names.
             prefix = PurePosixPath(place).name if several else ""
@@ -157,17 +159,19 @@ class InputFinder:
 
     def _new_folder(self, found: Listing, root: Root, name: str) -> Sequence[Input]:
         paths = data_files(found, root)
-        texts = [path for path in paths if is_text_file(path.name, root, self.chunker)]
+        texts = [path for path in paths if is_text_file(path, root, self.chunker)]
         tables = [] if self.chunker else table_files(found, paths, texts, name, self.layout.named)
         corpus = [] if self.chunker else beir_corpus(paths)
         layout = self.layout
-        if corpus and (tables or len(corpus[0].parts) == 1):
+        if corpus and (tables or "/" not in corpus[0]):
             tables = corpus
             self.implied = _beir_columns(found[corpus[0]])
             layout = replace(layout, usual={**layout.usual, **self.implied})
         skipped = sorted(set(paths) - set(tables or texts))
         if skipped and (tables or texts):
-            log.warning(f"{name}: skipped {len(skipped):,} file(s) of another kind, such as {skipped[0].name}")
+            log.warning(
+                f"{name}: skipped {len(skipped):,} file(s) of another kind, such as {posixpath.basename(skipped[0])}"
+            )
         if not tables:
             folder = self._text_folder(found, self._texts(found, paths, root, name), root, name)
             self.roots.append(root)
@@ -177,10 +181,10 @@ class InputFinder:
         siblings += [RowFile(found[path], layout, siblings) for path in tables if found[path].size]
         return siblings
 
-    def _texts(self, found: Listing, paths: list[PurePosixPath], root: Root, name: str) -> list[PurePosixPath]:
-        return text_files(found, [path for path in paths if is_text_file(path.name, root, self.chunker)], root, name)
+    def _texts(self, found: Listing, paths: list[str], root: Root, name: str) -> list[str]:
+        return text_files(found, [path for path in paths if is_text_file(path, root, self.chunker)], root, name)
 
-    def _text_folder(self, found: Listing, paths: list[PurePosixPath], root: Root, name: str) -> TextFolder:
+    def _text_folder(self, found: Listing, paths: list[str], root: Root, name: str) -> TextFolder:
         if not paths:
             chosen = " that include= and exclude= choose" if root.include or root.exclude else ""
             raise EmptyFolderError(
@@ -188,9 +192,14 @@ class InputFinder:
             )
         inner_roots = [other for other in self.roots if other.place.startswith(f"{root.place}/")]
 
-        def label(path: PurePosixPath) -> str:
-            own, inner = self._root_of(f"{root.place}/{path}") if inner_roots else (None, path)
-            return str(own.prefix / inner if own else root.prefix / path)
+        prefix = f"{root.prefix}/" if root.prefix else ""
+
+        def label(path: str) -> str:
+            if inner_roots:
+                own, inner = self._root_of(f"{root.place}/{path}")
+                if own:
+                    return str(own.prefix / inner)
+            return prefix + path
 
         return TextFolder(name, {label(path): found[path] for path in paths}, self.chunker)
 

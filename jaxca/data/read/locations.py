@@ -2,12 +2,13 @@
 
 import os
 import shutil
+import stat
 import sys
 import tempfile
 import weakref
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
-from pathlib import Path, PurePosixPath
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from pathlib import Path
 from typing import Any
 
 import xxhash
@@ -45,7 +46,7 @@ def find_file(location: Location, encoding: str | None = None) -> File:
     return found
 
 
-def find(location: Location, encoding: str | None = None) -> File | dict[PurePosixPath, File]:
+def find(location: Location, encoding: str | None = None) -> File | dict[str, File]:
     """Return the file at a path or a URL or, for a folder, every file below it under its relative path."""
     name = display_name(location)
     url = as_url(location)
@@ -55,37 +56,51 @@ def find(location: Location, encoding: str | None = None) -> File | dict[PurePos
             digest = xxhash.xxh3_64()
             while data := stream.read(1 << 20):
                 digest.update(data)
-        return File(copy.path, name, copy.path.stat().st_size, digest.hexdigest(), encoding, copy)
+        return File(copy.path.as_posix(), name, copy.path.stat().st_size, digest.hexdigest(), encoding, copy)
     if url:
         return _find_remote(url, encoding)
     path = Path(location)
     if is_pipe(path):
         copy = TemporaryCopy(_copy_of_pipe(path))
         name = "standard input" if path == STDIN else name
-        return File(copy.path, name, copy.path.stat().st_size, None, encoding, copy)
+        return File(copy.path.as_posix(), name, copy.path.stat().st_size, None, encoding, copy)
     if path.is_dir():
-        return {inner: _local_file(path / inner, f"{name.rstrip('/')}/{inner}", encoding) for inner in _walk(path)}
+        return _walk(path, name.rstrip("/"), encoding)
     if not path.exists():
         raise JaxcaError(f"{name} does not exist. Give the path of a file.")
-    return _local_file(path, name, encoding)
-
-
-def _local_file(path: Path, name: str, encoding: str | None) -> File:
     status = path.stat()
-    return File(path, name, status.st_size, str(status.st_mtime_ns), encoding)
+    return File(path.as_posix(), name, status.st_size, str(status.st_mtime_ns), encoding)
 
 
-def _walk(folder: Path) -> Iterator[PurePosixPath]:
-    def note(error: OSError) -> None:
-        log.warning(f"skipped the folder {error.filename}, which cannot be read: {error.strerror}")
+def _walk(folder: Path, name: str, encoding: str | None) -> dict[str, File]:
+    """Return the files below a folder, without entering hidden folders or links to folders."""
+    top = folder.as_posix()
+    files = {}
+    waiting = [""]
+    while waiting:
+        parent = waiting.pop()
+        try:
+            entries = list(os.scandir(f"{top}/{parent}"))
+        except OSError as error:
+            log.warning(f"skipped the folder {name}/{parent}, which cannot be read: {error.strerror}")
+            continue
+        for entry in entries:
+            inner = parent + entry.name
+            if entry.is_dir(follow_symlinks=False):
+                if not entry.name.startswith("."):
+                    waiting.append(f"{inner}/")
+                continue
+            with suppress(OSError):  # a link that leads nowhere, or a file that was deleted just now
+                status = entry.stat()
+                if stat.S_ISREG(status.st_mode):
+                    stamp = str(status.st_mtime_ns)
+                    files[inner] = File(
+                        f"{top}/{inner}", f"{name}/{inner}", status.st_size, stamp, encoding, is_link=entry.is_symlink()
+                    )
+    return files
 
-    for parent, folders, names in os.walk(folder, onerror=note):
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        inner = PurePosixPath(Path(parent).relative_to(folder).as_posix())
-        yield from (inner / name for name in names if Path(parent, name).is_file())
 
-
-def _find_remote(url: str, encoding: str | None) -> File | dict[PurePosixPath, File]:
+def _find_remote(url: str, encoding: str | None) -> File | dict[str, File]:
     name = display_name(url)
     listed = files_under(url)
     if not listed:
@@ -95,12 +110,12 @@ def _find_remote(url: str, encoding: str | None) -> File | dict[PurePosixPath, F
         def remote_file(details: dict[str, Any], name: str) -> File:
             stamps = [str(value) for key, value in sorted(details.items()) if key.lower() in _STAMP_KEYS]
             stamp = " ".join(stamps) or store.ukey(details["name"])
-            return File(PurePosixPath(details["name"]), name, details["size"], stamp, encoding, store=store)
+            return File(details["name"], name, details["size"], stamp, encoding, store=store)
 
         if "" in listed:
             return remote_file(listed[""], name)
         folder = name.rstrip("/")
-        return {PurePosixPath(inner): remote_file(details, f"{folder}/{inner}") for inner, details in listed.items()}
+        return {inner: remote_file(details, f"{folder}/{inner}") for inner, details in listed.items()}
 
 
 @contextmanager

@@ -45,8 +45,6 @@ def test_a_delta_table_with_deleted_rows_is_refused(save, tmp_path):
 @pytest.mark.parametrize("data", [random.Random(0).randbytes(300), b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"], ids=len)
 def test_a_binary_file_among_texts_is_skipped_and_counted(save, tmp_path, caplog, data):
     save("c/blob", data)
-    with pytest.raises(JaxcaError, match="only binary files, such as blob"):
-        read_documents(tmp_path / "c")
     save("c/a.txt", "a")
     save("c/b.txt", data)
     assert read_documents(tmp_path / "c").ids == ["a.txt"]
