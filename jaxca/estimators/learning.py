@@ -157,7 +157,7 @@ def _score(model: DocumentModel, questions: Answers, ranking: dict[str, float], 
         return _table_vectors(model.encoder, [Documents(texts)], devices)
 
     wanted = searching.Selection(model, NDCG_DEPTH)
-    results = searching.search(model, list(questions), embed, wanted, devices, ranking=RankingWeights(**ranking))
+    results = searching.search(model, list(questions), embed, wanted, devices, ranking=RankingWeights(**ranking), warn=False)
     return statistics.fmean(
         retrieval_scores({hit["id"]: hit["score"] for hit in hits}, dict.fromkeys(ids, 1))[MEASURES[0]]
         for hits, ids in zip(results, questions.values(), strict=True)
