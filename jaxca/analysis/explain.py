@@ -2,7 +2,8 @@
 
 A text's unit vector is `u = Σ xᵢ + r`, where `xᵢ` is word `i`'s weighted vector. With the other text's `v = Σ yⱼ + s`,
 word `i` adds `xᵢ·v` to the cosine, and a pair adds `xᵢ·yⱼ`. The remainder `r` is rounding where the vector is a plain
-sum. In a w-DBOW space it also holds what the solver adds to that sum.
+sum. In a w-DBOW space it also holds what the solver adds to that sum, and for a document that a teacher has read, what
+the teacher sees beyond the words.
 """
 
 from typing import Any, NamedTuple
@@ -29,19 +30,21 @@ class Decomposed(NamedTuple):
 def decompose(encoder: Encoder, text: Text, vector: Float[np.ndarray, " dim"], devices: Devices) -> Decomposed:
     """Split a text's vector among its words. Forms that share a row share its weight by their counts."""
     direction = unit(vector.astype(float))
-    ((words, written, encoded),) = encoder.read([Documents([text])])
+    (read,) = encoder.read([Documents([text])])
+    encoded = read.encoded
     if not len(encoded.tokens):
         return Decomposed(direction, [], np.zeros((0, len(direction))))
     bags = encoder.weigh(encoded, devices)
     lookup = encoder.table.lookup(bags.tokens, encoded.unseen)
-    weights = np.zeros(bags.tokens.max() + 1)
-    weights[bags.tokens] = encoder.in_context(bags, encoded.unseen).weights
-    forms, firsts, counts = np.unique(written.tokens, return_index=True, return_counts=True)
+    token_weights = np.zeros(bags.tokens.max() + 1)
+    token_weights[bags.tokens] = encoder.in_context(bags, encoded.unseen).weights
+    forms, firsts, counts = np.unique(read.written.tokens, return_index=True, return_counts=True)
     tokens = encoded.tokens[firsts]
-    vectors = lookup(tokens) * (weights[tokens] * counts / np.bincount(encoded.tokens)[tokens])[:, None]
+    form_weights = token_weights[tokens] * counts / np.bincount(encoded.tokens)[tokens]
+    vectors = lookup(tokens) * form_weights[:, None]
     whole = vectors.sum(0)
     scale = whole @ direction / max(whole @ whole, 1e-300)  # which leaves the least remainder
-    return Decomposed(direction, [words[form] for form in forms.tolist()], scale * vectors)
+    return Decomposed(direction, [read.words[form] for form in forms.tolist()], scale * vectors)
 
 
 def explanation(first: Decomposed, second: Decomposed, most_pairs: int | None) -> dict[str, Any]:
@@ -63,10 +66,14 @@ def _word_parts(own: Decomposed, other: Decomposed) -> list[dict[str, Any]]:
 
 def _pair_parts(first: Decomposed, second: Decomposed, most: int | None) -> list[dict[str, Any]]:
     """Return the pairs that add or take away most."""
-    width, places, parts = max(len(second.words), 1), np.empty(0, np.int64), np.empty(0)
-    for start in range(0, len(first.words), step := max(_PAIRS_AT_ONCE // width, 1)):
+    width = max(len(second.words), 1)
+    step = max(_PAIRS_AT_ONCE // width, 1)
+    places = np.empty(0, np.int64)
+    parts = np.empty(0)
+    for start in range(0, len(first.words), step):
         tile = (first.vectors[start : start + step] @ second.vectors.T).ravel()
-        places, parts = np.append(places, start * width + np.arange(len(tile))), np.append(parts, tile)
+        places = np.append(places, start * width + np.arange(len(tile)))
+        parts = np.append(parts, tile)
         if most is not None and most < len(parts):
             kept = np.argpartition(-abs(parts), most)[:most]
             places, parts = places[kept], parts[kept]

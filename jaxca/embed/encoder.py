@@ -20,6 +20,8 @@ from jaxca.data.text.reader import TextReader
 from jaxca.data.text.tokens import Tokenizer
 from jaxca.data.text.vocabulary import Encoded, Vocabulary, find_keys
 from jaxca.data.threads import mapped
+from jaxca.data.vectors import Rounded
+from jaxca.embed.network import WeightNetwork
 from jaxca.embed.pooling import Pooled, Pooling
 from jaxca.embed.table import WordTable
 from jaxca.embed.teacher import TeacherRecord
@@ -38,7 +40,7 @@ LEAST_ACCELERATED = 1 << 14
 """Fewer words take the host a few milliseconds, and are not worth a device."""
 _LONGEST_ALONE = 4000
 """Characters, above which one text is embedded as fast in a batch."""
-_STORED_PARTS = ("table", "weighting", "pooling", "shift_model", "teacher")
+_STORED_PARTS = ("table", "weighting", "pooling", "shift_model", "teacher", "network")
 
 
 class Read(NamedTuple):
@@ -64,6 +66,12 @@ class Encoder:
     """How search should weigh these vectors against the words, where that differs from its defaults."""
     teacher: TeacherRecord | None = None
     """The pretrained encoder that the table stands in for, if any."""
+    network: WeightNetwork | None = None
+    """What a taught model has in the place of a `shift_model`."""
+
+    @property
+    def has_network(self) -> bool:
+        return self.shift_model is not None or self.network is not None
 
     def read(self, blocks: Iterable[Documents], offsets: bool = False) -> Iterator[Read]:
         """Step 1: cut documents into words, and find each word's row."""
@@ -80,9 +88,9 @@ class Encoder:
 
     def weigh(self, encoded: Encoded, devices: Devices) -> Bags:
         """Step 2: give each distinct word of each text its weight before pooling."""
-        if self.shift_model is None:
+        if not self.has_network:
             return self.weighting.bags(encoded)
-        return self.weighting.bags(encoded, self.weighting.psi(encoded, self.shift_model.measure(encoded, devices)))
+        return self.weighting.bags(encoded, self.weighting.psi(encoded, self._shifts(encoded, devices)))
 
     def pool(self, bags: Bags, unseen: list[str], dtype: str, devices: Devices | None = None) -> Pooled:
         """Step 3: turn the bags into vectors, on `devices` or else on the host."""
@@ -111,7 +119,7 @@ class Encoder:
     def embed_one(self, text: str, dtype: str) -> Float32[np.ndarray, "1 dim"] | None:
         """Embed one short text without the overhead of a batch. Returns None for one that needs the general path."""
         known = len(self.vocabulary)
-        if self.shift_model is not None or len(text) > _LONGEST_ALONE or not known:
+        if self.has_network or len(text) > _LONGEST_ALONE or not known:
             return None
         counts = Counter(map(self._row_or_term, self.reader.words(text)))
         if not counts:
@@ -133,8 +141,8 @@ class Encoder:
             raise JaxcaError(f"there is no measure '{measure}'. {suggestion(measure, get_args(Measure))}")
         if measure == "weights":
             return self._final_psi(encoded, devices)
-        if measure != "idf" and self.shift_model is not None:
-            return self.shift_model.measure(encoded, devices, measure == "activity")
+        if measure != "idf" and self.has_network:
+            return self._shifts(encoded, devices, measure == "activity")
         if measure == "activity":
             raise JaxcaError("only a model trained with cnn or gru weights has a network whose activity can be shown.")
         if measure == "idf" or self.pooling.temperature is None:
@@ -226,19 +234,28 @@ class Encoder:
             shift_model,
             constants.get("ranking", {}),
             teacher,
+            WeightNetwork(arrays["network"]) if "network" in constants else None,
         )
 
     def __getstate__(self) -> dict[str, Any]:
         """Leave out what is remembered of earlier texts."""
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
 
+    def _shifts(self, encoded: Encoded, devices: Devices, activity: bool = False) -> Occurrences:
+        """Return the network's raw weight for each occurrence, or its `activity` there."""
+        if self.shift_model is not None:
+            return self.shift_model.measure(encoded, devices, activity)
+        assert self.network is not None
+        lookup = self.table.lookup(encoded.tokens, encoded.unseen)
+        return self.network.measure(encoded, self.weighting.psi(encoded), lookup, activity)
+
     def _final_psi(self, encoded: Encoded, devices: Devices) -> Occurrences:
         """Return each occurrence's weight in its text's vector."""
         counted, entries = Bags.counting(encoded)
-        if self.shift_model is None:
+        if not self.has_network:
             psi = self.weighting.psi_from_counts(counted.tokens, counted.weights)
             return (psi * self._context_factors(self.weighting.weigh_counts(counted), encoded.unseen))[entries]
-        psi = self.weighting.psi(encoded, self.shift_model.measure(encoded, devices))
+        psi = self.weighting.psi(encoded, self._shifts(encoded, devices))
         return psi * self._context_factors(self.weighting.bags(encoded, psi), encoded.unseen)[entries]
 
     def _context_factors(self, bags: Bags, unseen: list[str]) -> Float32[np.ndarray, " entries"]:
@@ -264,7 +281,7 @@ class Encoder:
 
     @cached_property
     def _resident(self) -> Resident:
-        return Resident(self.table.rows)
+        return Resident(Rounded(*map(np.asarray, self.table.rows)))  # JAX refuses a lazily checked array
 
 
 def _is_worth_devices(encoded: Encoded, devices: Devices) -> bool:

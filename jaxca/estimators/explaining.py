@@ -20,12 +20,15 @@ def explain(
         raise JaxcaError("give two texts, a text and the id of a stored document, or two ids.")
     if pairs is not None and not (isinstance(pairs, numbers.Integral) and pairs >= 0):
         raise JaxcaError(f"pairs must be a whole number from 0, or None for all, not {pairs!r}.")
-    collection, given = model.collection, [as_text(text, "a text to explain") for text in texts]
+    collection = model.collection
+    given = [as_text(text, "a text to explain") for text in texts]
     rows = collection.rows_of(ids)
-    vectors = [*(embed([text])[0] for text in given), *collection[rows]]
-    if len(rows) and not collection.labels.has_texts:
+    vectors = [embed([text])[0] for text in given] + list(collection[rows])
+    if collection.labels.has_texts:
+        given += collection.labels.texts_of(rows)
+    elif len(rows):
         log.warning("With keep_texts=false a stored document's words are not known: all its side is remainder.")
-    given += collection.labels.texts_of(rows) if collection.labels.has_texts else [""] * len(rows)
+        given += [""] * len(rows)
     first, second = (decompose(model.encoder, *side, devices) for side in zip(given, vectors, strict=True))
     shown = list(map(as_string, given))
     return {"texts": shown, **explanation(first, second, pairs)}

@@ -31,12 +31,14 @@ class Windows(NamedTuple):
 
 
 class CNN(Regressor):
+    """The paper's convolutional regressor. A *bank* is the kernels of one width."""
+
     widths: tuple[int, ...] = (3, 4, 5, 6, 7, 8)
     kernels: int = 128
 
     def setup(self) -> None:
-        inputs, features = self.size, len(self.widths) * self.kernels
-        self.filters = self.matrix("filters", inputs, sum(self.widths) * self.kernels, inputs * max(self.widths))
+        features = len(self.widths) * self.kernels
+        self.filters = self.matrix("filters", self.size, sum(self.widths) * self.kernels, self.size * max(self.widths))
         self.filter_bias = self.param("filter_bias", nn.initializers.zeros, (1, features), jnp.float32)
         self.dense = self.matrix("dense", features, self.size)
         self.dense_bias = self.param("dense_bias", nn.initializers.zeros, (1, self.size), jnp.float32)
@@ -53,8 +55,11 @@ class CNN(Regressor):
         return self._head(self._features(jnp.where(texts.lengths[:, None] > 0, pooled, LOWEST)))
 
     def substituted(self, texts: Texts, substitutes: Substitutes) -> Substituted:
+        """Recompute only the windows that cover each slot, and compare them with the best of the others."""
         texts, substitutes = jax.tree.map(jnp.asarray, (texts, substitutes))
-        taps, owners, widths = self._taps(texts.vectors), texts.owners, np.repeat(self.widths, self.kernels)[None]
+        taps = self._taps(texts.vectors)
+        owners = texts.owners
+        widths = np.repeat(self.widths, self.kernels)[None]
         windows = self._windows(taps, texts)
         rows = jnp.arange(len(owners)) + owners * (max(self.widths) - 1)  # the window that ends at each slot
         elsewhere = _best_elsewhere(windows, rows, owners, widths)
@@ -70,10 +75,8 @@ class CNN(Regressor):
         def with_sample(new: Float[Array, "offsets groups features"], following: Any) -> tuple[Any, Any]:
             added = (take(tap, substitutes.groups) if groups > 1 else tap for tap in new)
             after = self._features(reduce(jnp.maximum, map(jnp.add, others, added), elsewhere))
-            return following, (
-                self._head(after),
-                (jnp.abs(after - take(before, owners)) > 1e-4).sum(-1, dtype=jnp.float32),
-            )
+            moved = (jnp.abs(after - take(before, owners)) > 1e-4).sum(-1, dtype=jnp.float32)
+            return following, (self._head(after), moved)
 
         # Each sample arrives as the carry: sliced inside the step, it would keep XLA from vectorising the maximum.
         by_sample = new_taps.reshape(len(others), samples, groups, -1).swapaxes(0, 1)
@@ -86,12 +89,14 @@ class CNN(Regressor):
         return self.dot(jnp.pad(vectors, ((0, 2), (0, 0))), self.filters).reshape(-1, self.kernels)
 
     def _tap_ids(self, words: Int[Array | np.ndarray, "#offsets n"], zero_word: int) -> Int[Array, "offsets n banks"]:
-        widths, offsets = np.array(self.widths)[None, None], np.arange(max(self.widths))[:, None, None]
+        widths = np.array(self.widths)[None, None]
+        offsets = np.arange(max(self.widths))[:, None, None]
         ids = words[..., None] * sum(self.widths) + (widths.cumsum(-1) - widths + offsets)
         return jnp.where(offsets < widths, ids, zero_word * sum(self.widths))
 
     def _windows(self, taps: Float[Array, "taps kernels"], texts: Texts) -> Windows:
-        reach, count = max(self.widths) - 1, len(texts.lengths)
+        reach = max(self.widths) - 1
+        count = len(texts.lengths)
         rows = jnp.arange(len(texts.tokens) + reach * count)
         owners = owners_of(texts.lengths + reach, len(rows))
         starts, lengths = texts.starts[owners], texts.lengths[owners]
@@ -127,7 +132,8 @@ def _best_elsewhere(
     That is the text's maximum, unless the best window covers the slot. Then it is either far from the best window,
     which is one maximum for the whole text, or among the few windows on either side of the slot.
     """
-    activations, widest = windows.activations, int(widths.max())
+    activations = windows.activations
+    widest = int(widths.max())
     distant = jnp.abs(jnp.arange(len(activations))[:, None] - take(windows.best, windows.owners)) >= widths
     runner_up = take(
         jax.ops.segment_max(jnp.where(distant, activations, LOWEST), windows.owners, len(windows.top)), owners

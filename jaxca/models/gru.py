@@ -14,6 +14,8 @@ _GROUP = 32
 
 
 class GRU(Regressor):
+    """The paper's recurrent regressor."""
+
     units: int = 512
     dropout: float = 0.1
     horizon: int = 3
@@ -46,7 +48,8 @@ class GRU(Regressor):
         which is the cell's direct path from one state to the next.
         """
         texts, substitutes = jax.tree.map(jnp.asarray, (texts, substitutes))
-        projected, owners = self._project(texts.vectors), texts.owners
+        projected = self._project(texts.vectors)
+        owners = texts.owners
         groups, samples, _ = substitutes.vectors.shape
         new_words = self._project(substitutes.vectors.reshape(groups * samples, -1)).reshape(groups, samples, -1)
         states, update, reset = self._run(projected, texts)
@@ -63,7 +66,8 @@ class GRU(Regressor):
                 return jnp.where((k < span)[:, None, None], self._cell(h, x)[0], h)
 
             start = jnp.broadcast_to(earlier[place, owner, None], (len(slots), samples, self.units))
-            h, last = jax.lax.fori_loop(0, span.max(), advance, start), place + span - 1
+            h = jax.lax.fori_loop(0, span.max(), advance, start)
+            last = place + span - 1
             final = states[-1, owner, None] + (h - states[last, owner, None]) * retained[last, owner, None]
             return self._head(final.reshape(-1, self.units)).reshape(len(slots), samples, -1)
 
@@ -91,8 +95,10 @@ class GRU(Regressor):
             h = jnp.where(real[:, None], new, h)
             return h, (h, jnp.where(real[:, None], z, 1), r)
 
-        inputs = projected[texts.tokens[texts.starts[None] + steps]], steps < texts.lengths[None]
-        return jax.lax.scan(step, jnp.zeros((len(texts.lengths), self.units), jnp.float32), inputs)[1]
+        words = projected[texts.tokens[texts.starts[None] + steps]]
+        is_real = steps < texts.lengths[None]
+        first_state = jnp.zeros((len(texts.lengths), self.units), jnp.float32)
+        return jax.lax.scan(step, first_state, (words, is_real))[1]
 
     def _head(self, h: Float[Array, "texts units"]) -> Float[Array, "texts out"]:
         return self.dot(h, self.dense) + self.dense_bias

@@ -48,10 +48,12 @@ def pooling_shifts(words: WordVectors, weights: PerSlot) -> PerSlot:
     unit of the word's weight, where `c` is its cosine with the sum. A word that its context foretells is also replaced
     by something like itself, so the shift is lowered by its cosine `r` with the other words: `1 − c²/2 − r`.
     """
-    xp, whole = weights.__array_namespace__(), words.pool(weights)
-    dots, own = words.dots(whole), xp.vecdot(words.rows, words.rows) + 1e-12
-    square = words.spread(xp.vecdot(whole, whole))[:, None] + 1e-18
-    with_rest = dots - weights * own
+    xp = weights.__array_namespace__()
+    sums = words.pool(weights)
+    word_square = xp.vecdot(words.rows, words.rows) + 1e-12
+    sum_square = words.spread(xp.vecdot(sums, sums))[:, None] + 1e-18
+    with_sum = words.dots(sums)
+    with_rest = with_sum - weights * word_square
     # The floor leaves a word with next to no context its full shift.
-    rest_square = xp.maximum(square - weights * (dots + with_rest), 1e-2 * square)
-    return 1 - dots * dots / (2 * own * square) - with_rest / xp.sqrt(own * rest_square)
+    rest_square = xp.maximum(sum_square - weights * (with_sum + with_rest), 1e-2 * sum_square)
+    return 1 - with_sum * with_sum / (2 * word_square * sum_square) - with_rest / xp.sqrt(word_square * rest_square)

@@ -38,6 +38,8 @@ class Substitutes(NamedTuple):
 
 
 class Substituted(NamedTuple):
+    """A network's output for some texts as they are, and after each substitution."""
+
     original: Float[Array, "texts out"]
     changed: Float[Array, "samples slots out"]
     activity: Float[Array, " slots"]
@@ -63,10 +65,12 @@ class Regressor(nn.Module):
         This runs the network again for each position and sample, on all texts at once. Override it with a shortcut.
         """
         texts, substitutes = jax.tree.map(jnp.asarray, (texts, substitutes))
-        owners, (groups, samples, _) = texts.owners, substitutes.vectors.shape
+        owners = texts.owners
+        groups, samples, _ = substitutes.vectors.shape
         positions = jnp.arange(len(owners)) - texts.starts[owners]
         vectors = jnp.concatenate([texts.vectors, substitutes.vectors.reshape(groups * samples, -1)])
-        original, (network, variables) = self(texts), self.unbind()
+        original = self(texts)
+        network, variables = self.unbind()
 
         def with_sample(sample: Array) -> Array:
             def at(position: Array, changed: Array) -> Array:
@@ -81,9 +85,11 @@ class Regressor(nn.Module):
         return Substituted(original, changed, jnp.linalg.norm(changed - original[owners][None], axis=-1).mean(0))
 
     def matrix(self, name: str, rows: int, columns: int, fan_in: int | None = None) -> Float[Array, "rows columns"]:
+        """Declare a parameter whose products start with a variance of about 1."""
         return self.param(name, nn.initializers.normal((fan_in or rows) ** -0.5), (rows, columns), jnp.float32)
 
     def dot(self, x: Float[Array, "*batch n"], matrix: Float[Array, "n m"]) -> Float[Array, "*batch m"]:
+        """Multiply by a matrix in the network's precision."""
         return _dot(x.reshape(-1, x.shape[-1]), matrix, self.dtype).reshape(*x.shape[:-1], -1)
 
 

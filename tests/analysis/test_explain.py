@@ -10,24 +10,47 @@ FORMAT_1 = Path(__file__).parents[1] / "fixtures/format-1"
 LISTS = ("words", "other_words", "pairs")
 
 
-def check(model, first, second, largest_remainder):
-    result, (a, b) = model.explain(first, second), model.transform([first, second]).astype(float)
-    assert result["score"] == pytest.approx(a @ b / np.linalg.norm(a) / np.linalg.norm(b), abs=1e-5)
-    for name in LISTS:
-        assert sum(one["part"] for one in result[name]) + result["remainders"][name] == pytest.approx(result["score"])
-        assert abs(result["remainders"][name]) < largest_remainder
-    assert {one["word"] for one in result["words"]} == set(model.word_weights([first])[0].tokens)
+def word_vectors(model, text):
+    """Return each word's vector times its summed weight, from the weights that the model shows."""
+    encoder = model.model.encoder
+    ((words, weights),) = model.word_weights([text])
+    tokens, unseen = encoder.vocabulary.look_up(words, encoder.reader.terms)
+    if encoder.weighting.keep is not None:
+        weights = weights * encoder.weighting.keep.take(tokens, mode="clip")
+    # Forms that share a row share its weight evenly.
+    weights = np.array([weights[tokens == token].mean() for token in tokens])
+    rows = encoder.table.lookup(tokens, unseen)(tokens).astype(float) * weights[:, None]
+    return {word: rows[np.array(words) == word].sum(0) for word in words}
 
 
-def test_the_parts_sum_to_the_cosine_for_every_kind_of_model(any_model, corpus):
-    solved = any_model.settings["objective"] == "dbow"
-    check(any_model, f"{corpus.texts[0]} unheard {corpus.tokens[0][1]}s", corpus.texts[4], 0.5 if solved else 1e-4)
+def check(model, first, second, is_plain_sum):
+    """Compare every word's part with one computed here, and their sum with the cosine of `transform`."""
+    result = model.explain(first, second)
+    vectors = model.transform([first, second]).astype(float)
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    cosine = vectors[0] @ vectors[1]
+    assert result["score"] == pytest.approx(cosine, abs=1e-5)
+    for name, text, (own, other) in ("words", first, vectors), ("other_words", second, vectors[::-1]):
+        of_words = word_vectors(model, text)
+        total = sum(of_words.values())
+        (scale,) = np.linalg.lstsq(total[:, None], own)[0]
+        expected = {word: scale * vector @ other for word, vector in of_words.items()}
+        assert {one["word"]: one["part"] for one in result[name]} == pytest.approx(expected, abs=1e-4)
+        assert result["remainders"][name] == pytest.approx((own - scale * total) @ other, abs=1e-4)
+    if is_plain_sum:
+        for name in LISTS:
+            assert sum(one["part"] for one in result[name]) == pytest.approx(cosine, abs=1e-4)
+
+
+def test_the_parts_are_the_words_shares_of_the_cosine_for_every_kind_of_model(any_model, corpus):
+    first = f"{corpus.texts[0]} unheard {corpus.tokens[0][1]}s"
+    check(any_model, first, corpus.texts[4], is_plain_sum=any_model.settings["objective"] != "dbow")
 
 
 @pytest.mark.parametrize("name", ["idf", "cnn"])
-def test_the_parts_sum_to_the_cosine_in_format_1(name):
+def test_the_parts_are_the_words_shares_of_the_cosine_in_format_1(name):
     model = jaxca.load(FORMAT_1 / name)
-    check(model, *model.labels.texts[:2], 0.7)
+    check(model, *model.labels.texts[:2], is_plain_sum=False)
 
 
 def test_a_pair_adds_the_product_of_its_weighted_word_vectors(trained, corpus):

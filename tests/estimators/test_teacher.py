@@ -242,3 +242,22 @@ def test_a_sentence_transformers_folder_teaches_with_its_prompts(corpus, tmp_pat
     assert run(["add", "model", "more.txt"]) != 0
     assert "no teacher folder" in capsys.readouterr().err
     assert run(["add", "model", "more.txt", "--teacher", "moved"]) == 0
+
+
+@pytest.mark.parametrize("kind", ["cnn", "gru"])
+def test_a_network_learns_that_a_word_counts_less_after_another(corpus, kind, tmp_path):
+    plain = ToyTeacher(corpus)
+
+    def teacher(texts):
+        return plain([re.sub(r"\bof \w+", "of", text) for text in texts])
+
+    rng = np.random.default_rng(0)
+    nouns = list(corpus.topic_of)
+    texts = [" ".join(f"{rng.choice(['of', 'with'])} {noun}" for noun in rng.choice(nouns, 5)) for _ in range(300)]
+    Doc2Vec(weights=kind).fit(texts, teacher=teacher).save(tmp_path / "model")
+    model = jaxca.load(tmp_path / "model")
+    text = f"with {nouns[0]} of {nouns[12]} with {nouns[24]}"
+    ((_, weights),) = model.word_weights([text])
+    assert weights[3] < 0.5 * min(weights[1], weights[5])
+    assert sum(word["part"] for word in model.explain(text, text)["words"]) == pytest.approx(1, abs=1e-3)
+    assert_allclose(model.transform([text]), model.transform([text, " ".join(texts)])[:1], atol=1e-4)

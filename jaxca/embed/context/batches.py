@@ -1,5 +1,6 @@
 """Batches for the regressors. A long document is read as passages, so that cost is linear and memory constant."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -11,9 +12,12 @@ from jaxca.embed.table import Lookup
 from jaxca.models.regressor import Texts
 
 INPUT_NORM = 8
+"""The length of a word's vector as a regressor reads it."""
 
 
 class Shape(NamedTuple):
+    """The room in a batch: for words, for texts, and for the words of one text."""
+
     slots: int
     texts: int
     longest: int
@@ -27,9 +31,11 @@ def plan(
     bounds = 2 ** np.ceil(np.log2(lengths.clip(8))).astype(np.int64) if recurrent else np.zeros_like(lengths)
     batches = []
     for longest in np.unique(bounds).tolist():
-        members, offsets = chosen[bounds == longest], offsets_of(lengths[bounds == longest])
+        members = chosen[bounds == longest]
+        offsets = offsets_of(lengths[bounds == longest])
         needed = len(members) * longest if recurrent else int(offsets[-1])
-        size = bucket(max(min(needed, slots), longest, int(lengths.max())), 32, growth=4 if needed < slots / 2 else 2)
+        least_size = max(min(needed, slots), longest, int(lengths.max()))
+        size = bucket(least_size, 32, growth=4 if needed < slots / 2 else 2)
         texts = size // longest if recurrent else _texts_for(size, len(members) / max(offsets[-1], size))
         batches += [(Shape(size, texts, longest), members[run]) for run in split(offsets, size, texts)]
     return batches
@@ -53,12 +59,15 @@ def room_for_words(corpus: Corpus, batches: list[tuple[Shape, np.ndarray]]) -> d
     room: dict[Shape, int] = {}
     for shape, members in batches:
         step = shape.slots // 4 if shape.slots >= 512 else shape.slots
-        room[shape] = max(room.get(shape, 0), -(-len(np.unique(corpus.take(members).tokens)) // step) * step)
+        distinct = len(np.unique(corpus.take(members).tokens))
+        room[shape] = max(room.get(shape, 0), math.ceil(distinct / step) * step)
     return room
 
 
 def _texts_for(slots: int, texts_per_slot: float) -> int:
     """Return room for the expected number of texts, in one of a few sizes."""
     expected = slots * texts_per_slot
-    power = bucket(int(np.ceil(expected)), max(slots // 64, 4))
-    return power * 3 // 4 if slots >= 512 and power > slots // 64 and power * 3 // 4 >= expected else power
+    power = bucket(math.ceil(expected), max(slots // 64, 4))
+    smaller = power * 3 // 4
+    is_large = slots >= 512 and power > slots // 64  # and so worth a size in between
+    return smaller if is_large and smaller >= expected else power

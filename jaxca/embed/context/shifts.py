@@ -30,9 +30,13 @@ from jaxca.runtime.random import random
 SLOTS = {False: 256, True: 1024}
 """Tokens in a batch, for the CNN and for a recurrent network. This bounds memory."""
 _NETWORKS = {"cnn": CNN, "gru": GRU}
+_KINDS: dict[type, str] = {network: kind for kind, network in _NETWORKS.items()}
+_FIELDS = ("size", "dtype", "widths", "kernels", "units", "dropout", "horizon")
+"""What is stored of a network besides its parameters."""
 
 
 def network_for(kind: str, size: int, regressor: RegressorSettings, shifts: ShiftSettings) -> Regressor:
+    """Return the paper's CNN or GRU, for word vectors of this size."""
     if kind == "gru":
         return GRU(size, jnp.dtype(regressor.precision), regressor.units, regressor.dropout, shifts.horizon)
     return CNN(size, jnp.dtype(regressor.precision), regressor.widths, regressor.kernels)
@@ -55,11 +59,14 @@ class Samples(NamedTuple):
             groups = part.tags if len(counts) > 1 and part.tags is not None else np.full_like(part.tokens, UNTAGGED)
             np.add.at(counts, (groups, part.tokens.clip(max=known)), 1)
         counts[:, -1] = 0
-        usual, overall, rng = counts.argmax(0).astype(np.uint8), counts.sum(0), random(seed, 5)
+        overall = counts.sum(0)
         masses = [mass if mass.any() and group != UNTAGGED else overall for group, mass in enumerate(counts)]
-        return cls(table.take(np.stack([Sampler(mass[:-1]).draw(rng, settings.samples) for mass in masses])), usual)
+        rng = random(seed, 5)
+        rows = np.stack([Sampler(mass[:-1]).draw(rng, settings.samples) for mass in masses])
+        return cls(table.take(rows), counts.argmax(0).astype(np.uint8))
 
     def groups(self, encoded: Encoded) -> UInt8[np.ndarray, " occurrences"]:
+        """Return the group from which each occurrence takes its substitutes."""
         if encoded.tags is not None and len(self.vectors) > 1:
             return encoded.tags
         return self.usual_groups.take(encoded.tokens, mode="clip")
@@ -80,12 +87,14 @@ class ShiftModel:
 
     def measure(self, encoded: Encoded, devices: Devices, activity: bool = False) -> Float32[np.ndarray, " tokens"]:
         """Return each occurrence's mean shift from its document's vector, or Table 4's activity in its place."""
-        if (network := self.network) is None:
+        network = self.network
+        if network is None:
             raise JaxcaError(
                 "this model weighs words by its author's own network, and a model folder holds no code. "
                 "Open it with jaxca.load(path, regressor=network)."
             )
-        table, groups = self.first_round.table, self.samples.groups(encoded)
+        table = self.first_round.table
+        groups = self.samples.groups(encoded)
         lookup = table.lookup(encoded.tokens, encoded.unseen, table.word_vectors)
         targets = None if activity else self.first_round.embed(encoded, "float32", devices).codes
         passages, documents = encoded.passages(self.passage)
@@ -96,7 +105,8 @@ class ShiftModel:
         room = room_for_words(passages, batches)
 
         def start(device: Any, batch: tuple[Shape, np.ndarray]) -> tuple[np.ndarray, jax.Array]:
-            (shape, members), (params, substitutes) = batch, self._resident(device)
+            shape, members = batch
+            params, substitutes = self._resident(device)
             texts = passages.take(members)
             places = ranges(passages.offsets[members], texts.lengths)
             return places, substitution_shifts(
@@ -117,13 +127,16 @@ class ShiftModel:
         return result[ranges(encoded.offsets[originals], encoded.lengths)]
 
     def keeping(self, words: Bool[np.ndarray, " words"], rows: Int[np.ndarray, " kept"]) -> "ShiftModel":
+        """Return the model with only these words, which use these rows."""
         samples = self.samples._replace(usual_groups=self.samples.usual_groups[np.append(rows, np.int32(-1))])
         return dataclasses.replace(self, first_round=self.first_round.keeping(words), samples=samples)
 
     def stored(self) -> tuple[dict[str, Any], dict[str, Any]]:
         """Return the constants and the arrays. Of a user's own network, only the parameters are stored."""
-        (constants, arrays), network = self.first_round.stored(), None
-        for kind in (kind for kind, known in _NETWORKS.items() if type(self.network) is known):
+        constants, arrays = self.first_round.stored()
+        network = None
+        kind = _KINDS.get(type(self.network))
+        if kind is not None:
             fields = {name: value for name, value in vars(self.network).items() if name in _FIELDS}
             network = fields | {"kind": kind, "dtype": jnp.dtype(fields["dtype"]).name}
         arrays = {"first_round": arrays, "params": self.params, "samples": self.samples._asdict()}
@@ -132,7 +145,8 @@ class ShiftModel:
     @classmethod
     def restore(cls, constants: dict[str, Any], arrays: dict[str, Any]) -> "ShiftModel":
         network = None
-        if fields := constants["network"]:
+        fields = constants["network"]
+        if fields:
             own = {name: tuple(v) if isinstance(v, list) else v for name, v in fields.items() if name in _FIELDS}
             network = _NETWORKS[fields["kind"]](**own | {"dtype": jnp.dtype(fields["dtype"])})  # type: ignore[arg-type]
         first_round = Encoder.restore(constants["first_round"], arrays["first_round"])
@@ -141,6 +155,3 @@ class ShiftModel:
     @cached_property
     def _resident(self) -> Resident:
         return Resident((self.params, scaled(self.samples.vectors)))
-
-
-_FIELDS = ("size", "dtype", "widths", "kernels", "units", "dropout", "horizon")

@@ -38,6 +38,8 @@ SHORTEST_RUN, LONGEST_RUN = 3, 12
 LEAST_RUNS, MOST_RUNS = 6_000, 100_000
 WORDS_PER_RUN = 200
 """Between those bounds, the corpus gives one run for this many words, which adds a few percent to its reading."""
+NETWORK_RUNS = 3
+"""A network learns from this many times more runs."""
 BATCH = 256
 RATE, DAMPING = 0.4, 0.05
 
@@ -76,25 +78,47 @@ def distil(
 
     every_vector = np.concatenate([teacher.probes, runs.vectors, documents.vectors])
     record = TeacherRecord.of(teacher, _excess_mean(every_vector, LARGEST_SHARED))
-    run_vectors = record.centred(runs.vectors)
-    damping = _damping(np.concatenate([record.centred(teacher.probes), run_vectors]))
+    damping = _damping(record.centred(np.concatenate([teacher.probes, runs.vectors])))
     centre = _excess_mean(record.centred(every_vector), KEPT_SHARED)
-    targets = unit((np.concatenate([run_vectors, record.centred(documents.vectors)]) - centre) @ damping)
+
+    def as_targets(examples: Examples) -> Examples:
+        return Examples(examples.texts, unit((record.centred(examples.vectors) - centre) @ damping))
+
     # All lone words share a direction that says only that they are short.
     word_centre = word_vectors.sum(axis=0) / (len(word_vectors) + 1)
-    start = unit((word_vectors - word_centre) @ damping)
+    start = Rounded.of(unit((word_vectors - word_centre) @ damping), settings.model.storage)
+    table = WordTable(start, spelling=None, pieces=encoder.vocabulary)
+    encoder = dataclasses.replace(encoder, table=table, ranking=dict(RANKING), teacher=record)
+    examples = [as_targets(runs), as_targets(documents)]
+    trained = _with_trained_table(run, "distillation", settings, encoder, examples)
+    if not settings.weighting.by_network:
+        return trained
 
-    reads = encoder.read([Documents([*runs.texts, *documents.texts])])
-    bags = Bags.join(encoder.weighting.bags(read.encoded) for read in reads)
+    from jaxca.embed.fit.network import with_network
+
+    more_texts = runs_of(data.reader, documents.texts, NETWORK_RUNS * run_count, random(seed, 36))
+    more_runs = as_targets(Examples(more_texts, read_queries("teacher on more phrases", more_texts)))
+    trained = with_network(run, settings.weighting.weights, trained, *more_runs, seed)
+    return _with_trained_table(run, "weighted distillation", settings, trained, [*examples, more_runs])
+
+
+def _with_trained_table(
+    run: Run, name: str, settings: DocumentSettings, encoder: Encoder, examples: list[Examples]
+) -> Encoder:
+    """Train the table on, so that the texts' weighted sums point along their target vectors."""
+    reads = encoder.read(Documents([*some.texts]) for some in examples)
+    bags = Bags.join(encoder.weigh(read.encoded, run.devices) for read in reads)
+    targets = np.concatenate([some.vectors for some in examples])
 
     def targets_of(members: Members) -> Vectors:
         return targets[members] * (members >= 0)[:, None]
 
+    seed = settings.start.seed
     orders = (random(seed, 31, epoch).permutation(len(bags)) for epoch in range(settings.training.epochs))
     schedule = Schedule([batches_of(order, BATCH) for order in orders], targets_of, cosine_loss, RATE, DAMPING)
-    rows = Rounded.of(train_on_bags(run, "distillation", start, bags, schedule), settings.model.storage)
-    table = WordTable(rows, spelling=None, pieces=encoder.vocabulary)
-    return dataclasses.replace(encoder, table=table, ranking=dict(RANKING), teacher=record)
+    rows = train_on_bags(run, name, encoder.table.rows.floats(), bags, schedule)
+    table = dataclasses.replace(encoder.table, rows=Rounded.of(rows, settings.model.storage))
+    return dataclasses.replace(encoder, table=table)
 
 
 def cosine_loss(vectors: Float[Array, "texts dim"], targets: Float[Array, "texts dim"]) -> tuple[Array, Array]:
