@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Int64, UInt64
+from jaxtyping import Int32, Int64, UInt64
 
 from jaxca.data.read import InputShard, list_inputs, remembered
+from jaxca.data.read.documents import as_label
 from jaxca.data.read.files import format_suffix
 from jaxca.data.read.folders import Root, TextFolder
 from jaxca.data.read.inputs import EmptyFolderError, InputFinder
@@ -178,7 +179,20 @@ def _documents_of(
     if not len(keys):
         return np.empty(0, np.int64), set()
     labels = model.collection.labels
-    files = list(labels.stored_column("file") if chunked else labels.stored_ids)
-    distinct = list(set(files))
-    chosen = set(itertools.compress(distinct, np.isin(keys_of(distinct), keys)))
-    return np.flatnonzero(np.fromiter(map(chosen.__contains__, files), bool, len(files))), chosen
+    is_chosen = []
+    chosen: set[str] = set()
+    for files in (labels.stored_column("file") if chunked else labels.stored_ids).arrays():
+        distinct, numbers = _distinct(files)
+        is_wanted = np.isin(keys_of(distinct), keys)
+        chosen.update(itertools.compress(distinct, is_wanted))
+        is_chosen.append(is_wanted[numbers])
+    return np.flatnonzero(np.concatenate(is_chosen)), chosen
+
+
+def _distinct(cells: Any) -> tuple[list[str], Int32[np.ndarray, " n"]]:
+    """Return the distinct cells of an Arrow array as strings, and each cell's number among them."""
+    import pyarrow as pa
+
+    whole = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+    coded = whole.dictionary_encode(null_encoding="encode")
+    return list(map(as_label, coded.dictionary.to_pylist())), np.from_dlpack(coded.indices)

@@ -11,8 +11,8 @@ from jaxca.data.read.files import format_suffix
 from jaxca.folders.markup import Heading, Outline, markdown_outline, plain_outline, rst_outline, with_newlines
 from jaxca.folders.pages import html_outline
 
-LONGEST_CHUNK = 2000
-"""Characters: a few paragraphs, which is enough to answer a question and little enough to be about one thing."""
+CHUNK_SIZE = 1000
+"""Characters: a paragraph or two. Longer chunks find the right page less often, and outgrow what teachers read."""
 SHORTEST_CUT = 200
 """A long section is not cut sooner than this, which would part a heading from its text."""
 
@@ -30,24 +30,18 @@ OUTLINES: dict[str, Callable[[str], Outline]] = {
 }
 """How each kind of file is read, by its suffix."""
 
-# Each finds the last place of its kind to cut at, the best kind first.
-_CUTS = [
-    re.compile(f"(?s).*{cut}")
-    for cut in (
-        r"\n[ \t]*+\n(?=\S)",  # a paragraph, or a definition in source code
-        r"\n[ \t]*+\n",
-        r"(?:[.!?]\s|[。！？])",
-        r"\n",
-        r"\s",
-    )
-]
+_BLANK_LINE = re.compile(r"\n[ \t]*+\n")
+# Each of these finds the last place of its kind, the best kind first. In source code, a line that is not indented
+# opens a definition.
+_BETWEEN_PARAGRAPHS = [re.compile(f"(?s).*{_BLANK_LINE.pattern}{after}") for after in (r"(?=\S)", "")]
+_WITHIN_PARAGRAPHS = [re.compile(f"(?s).*(?:{cut})") for cut in (r"[.!?]\s|[。！？]", r"\n", r"\s")]
 _VISIBLE = re.compile(r"\S")
 _ENCODED = re.compile(r"[A-Za-z0-9+/=]{200}")
 
 
 class Chunk(NamedTuple):
     text: str
-    """What is searched: the headings above it that it does not hold itself, and then its own text."""
+    """What is searched: its folder, the headings above it that it does not hold itself, and then its own text."""
     heading: str
     """All the headings that it is under, as in `Install > Linux`."""
     start: int
@@ -65,7 +59,7 @@ class _Section(NamedTuple):
 class Chunker:
     """Turns files into documents with the ids `file#0`, `file#1` and so on, and with their places as columns."""
 
-    longest: int = LONGEST_CHUNK
+    size: int = CHUNK_SIZE
 
     @property
     def suffixes(self) -> Set[str]:
@@ -75,7 +69,7 @@ class Chunker:
         chunks = (
             (file, number, chunk)
             for file, text in files
-            for number, chunk in enumerate(chunks_of(text, format_suffix(file), self.longest))
+            for number, chunk in enumerate(chunks_of(text, file, self.size))
         )
         for block in limits.in_blocks(chunks, lambda item: len(item[2].text)):
             columns = {
@@ -88,18 +82,20 @@ class Chunker:
             yield Documents([chunk.text for _, _, chunk in block], ids, None, columns)
 
 
-def chunks_of(text: str, suffix: str, longest: int = LONGEST_CHUNK) -> list[Chunk]:
+def chunks_of(text: str, file: str, size: int = CHUNK_SIZE) -> list[Chunk]:
     """Cut the text of a file. One with an unknown suffix is plain text."""
-    outline = OUTLINES.get(suffix, plain_outline)(text)
+    outline = OUTLINES.get(format_suffix(file), plain_outline)(text)
     lines = with_newlines(outline.text)
+    folder = file.rpartition("/")[0]
     chunks = []
     for section in _sections(lines, outline.headings):
-        path = _path(section.headings)
-        for start, end in _spans(lines, section.start, section.end, longest):
-            above = _path([heading for heading in section.headings if heading.end <= start])
+        path = _path([heading.title for heading in section.headings])
+        for start, end in _spans(lines, section.start, section.end, size):
             own = outline.text[start:end]
-            chunks.append(Chunk(f"{above}\n\n{own}" if above else own, path, *outline.in_file(start, end)))
-    return [chunk for chunk in chunks if any(map(str.isalnum, chunk.text))]
+            above = _path([folder, *(heading.title for heading in section.headings if heading.end <= start)])
+            if any(map(str.isalnum, own)):
+                chunks.append(Chunk(f"{above}\n\n{own}" if above else own, path, *outline.in_file(start, end)))
+    return chunks
 
 
 def _sections(text: str, headings: list[Heading]) -> Iterator[_Section]:
@@ -115,23 +111,36 @@ def _sections(text: str, headings: list[Heading]) -> Iterator[_Section]:
     yield _Section(start, len(text), above)
 
 
-def _spans(text: str, start: int, end: int, longest: int) -> Iterator[tuple[int, int]]:
+def _spans(text: str, start: int, end: int, size: int) -> Iterator[tuple[int, int]]:
     """Cut a section into spans without white space at their ends. Encoded data, such as an image, is left out."""
     while visible := _VISIBLE.search(text, start, end):
         start = visible.start()
-        stop = end if end - start <= longest else _last_cut(text, start + SHORTEST_CUT, start + longest)
+        stop = _chunk_end(text, start, end, size)
         if not _ENCODED.match(text, start, stop):
             yield start, start + len(text[start:stop].rstrip())
         start = stop
 
 
-def _last_cut(text: str, earliest: int, latest: int) -> int:
-    for cut in _CUTS:
-        match = cut.match(text, earliest, latest)
-        if match:
-            return match.end()
-    return latest
+def _chunk_end(text: str, start: int, end: int, size: int) -> int:
+    """Return where the chunk from `start` ends. It may grow to twice the size, so that a paragraph stays whole."""
+    if end - start <= size:
+        return end
+    earliest = start + SHORTEST_CUT
+    paragraph = _last_cut(_BETWEEN_PARAGRAPHS, text, earliest, start + size)
+    if paragraph:
+        return paragraph.end()
+    paragraph = _BLANK_LINE.search(text, earliest, min(start + 2 * size, end))
+    if paragraph:
+        return paragraph.end()
+    if end - start <= 2 * size:
+        return end
+    within = _last_cut(_WITHIN_PARAGRAPHS, text, earliest, start + size)
+    return within.end() if within else start + size
 
 
-def _path(headings: list[Heading]) -> str:
-    return " > ".join(dict.fromkeys(heading.title for heading in headings))
+def _last_cut(kinds: list[re.Pattern[str]], text: str, earliest: int, latest: int) -> re.Match[str] | None:
+    return next(filter(None, (kind.match(text, earliest, latest) for kind in kinds)), None)
+
+
+def _path(titles: list[str]) -> str:
+    return " > ".join(dict.fromkeys(filter(None, titles)))

@@ -16,6 +16,7 @@ from jaxtyping import Shaped, UInt64
 from jaxca.data.read.files import File
 from jaxca.data.text.hashing import keys_of
 from jaxca.data.text.vocabulary import find_keys
+from jaxca.errors import JaxcaError
 
 Records = Shaped[np.ndarray, " files"]
 
@@ -96,7 +97,10 @@ def _stamp(file: File, settled: int) -> str:
 
 def _digest(file: File) -> int:
     digest = xxhash.xxh3_64()
-    with file.binary() as stream:
-        while data := stream.read(1 << 16):
-            digest.update(data)
+    try:
+        with open(file.path, "rb", buffering=0) if file.store is None else file.binary() as stream:  # noqa: PTH123
+            while data := stream.read(1 << 16):
+                digest.update(data)
+    except OSError as error:
+        raise JaxcaError(f"cannot read {file.name}: {error.strerror}. Check that it is readable.") from error
     return digest.intdigest()

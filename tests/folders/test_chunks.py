@@ -63,13 +63,13 @@ and AT&T &#; &#;.<p hidden>Unseen<p>Seen again</p>
 
 
 def headings(text, suffix):
-    return [chunk.heading for chunk in chunks_of(text, suffix)]
+    return [chunk.heading for chunk in chunks_of(text, f"a{suffix}")]
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 def test_markdown_is_cut_at_its_headings_but_not_in_code(newline):
     text = MARKDOWN.replace("\n", newline)
-    first, second = chunks_of(text, ".md")
+    first, second = chunks_of(text, "a.md")
     assert (first.heading, second.heading) == ("Handbook > Install > On Linux", "Handbook > Install > On macOS")
     assert first.text == text[first.start : first.end] and first.text.endswith(f"heading{newline}```")
     assert second.text == f"Handbook > Install\n\n{text[second.start : second.end]}"
@@ -93,7 +93,7 @@ def test_restructured_text_takes_its_levels_from_the_order_of_its_styles():
 
 
 def test_a_page_gives_its_visible_text_and_places_in_its_source():
-    cards, limits = chunks_of(PAGE, ".html")
+    cards, limits = chunks_of(PAGE, "a.html")
     assert (cards.heading, limits.heading) == ("Cards", "Cards > Limits")
     assert cards.text == "Cards ¶\n\nFish & chips, cafés and AT&T &#; &#;.\n\nSeen again"
     assert limits.text == "Cards\n\nLimits\n\nday 500\n\na\n  b"
@@ -113,27 +113,34 @@ paragraphs = st.lists(st.sampled_from(["word", "é<b", "end.", "中文" * 40, "x
 @given(st.lists(paragraphs, max_size=8), st.sampled_from([".md", ".rst", ".txt", ".py"]))
 def test_chunks_are_short_and_hold_all_of_the_text_once(parts, suffix):
     text = "\n\n".join(parts)
-    chunks = chunks_of(text, suffix, longest=600)
-    assert all(chunk.text == text[chunk.start : chunk.end] and len(chunk.text) <= 600 for chunk in chunks)
+    chunks = chunks_of(text, f"a{suffix}", size=600)
+    assert all(chunk.text == text[chunk.start : chunk.end] and len(chunk.text) <= 1200 for chunk in chunks)
     assert re.sub(r"\W", "", "".join(chunk.text for chunk in chunks)) == re.sub(r"\W", "", text)
 
 
 @given(st.lists(paragraphs, max_size=5))
 def test_the_place_of_a_pages_chunk_holds_its_words(parts):
     page = "".join(f"<p>\n  {html.escape(part)}</p>" for part in parts)
-    for chunk in chunks_of(page, ".html", longest=600):
+    for chunk in chunks_of(page, "a.html", size=600):
         assert html.unescape(re.sub("</?p>", " ", page[chunk.start : chunk.end])).split() == chunk.text.split()
 
 
 def test_a_long_section_is_cut_between_paragraphs_and_code_between_definitions():
     paragraph = "Some words here. " * 15 + "Done."
-    chunks = chunks_of("# Title\n\n" + "\n\n".join([paragraph] * 5), ".md", longest=600)
+    chunks = chunks_of("# Title\n\n" + "\n\n".join([paragraph] * 5), "a.md", size=600)
     assert [chunk.text.count(paragraph) for chunk in chunks] == [2, 2, 1]
     assert all(chunk.heading == "Title" for chunk in chunks)
     function = "def f():\n" + "    x = 1\n\n" * 30 + "    return x"
-    assert [chunk.text for chunk in chunks_of("\n\n\n".join([function] * 3), ".py", longest=600)] == [function] * 3
+    assert [chunk.text for chunk in chunks_of("\n\n\n".join([function] * 3), "a.py", size=600)] == [function] * 3
 
 
 def test_an_embedded_image_is_left_out():
-    chunks = chunks_of(f"Before ![](data:image/png;base64,{'iVBOR0+/' * 50_000})\n\nAfter", ".md")
+    chunks = chunks_of(f"Before ![](data:image/png;base64,{'iVBOR0+/' * 50_000})\n\nAfter", "a.md")
     assert len(chunks) <= 2 and chunks[-1].text.endswith("After")
+
+
+def test_a_long_paragraph_stays_whole_and_a_chunk_is_searched_with_its_folder():
+    paragraph = "Some words here. " * 50 + "Done."
+    first, second = chunks_of(f"# Fees\n\n{paragraph}\n\n{paragraph}", "help/cards/a.md", size=600)
+    assert first.text == f"help/cards\n\n# Fees\n\n{paragraph}"
+    assert second.text == f"help/cards > Fees\n\n{paragraph}" and second.heading == "Fees"
