@@ -24,9 +24,10 @@ _ISO_DATE = re.compile(r"(\d{4}(?:-\d\d(?:-\d\d(?:[T ]\d\d(?::\d\d(?::\d\d(?:\.\
 _LIKE_A_DATE = re.compile(r"\d+[-./]\d+[-./]\d+")
 _YEAR = r"(19|20)\d\d"
 _DATE_IN_DIGITS = re.compile(
-    rf"{_YEAR}((0[1-9]|1[0-2])((0[1-9]|[12]\d|3[01])(\d{{4}}|\d{{6}})?)?)?"  # 2024, 202403, 20240315, with a time
+    rf"{_YEAR}((0[1-9]|1[0-2])((0[1-9]|[12]\d|3[01])(\d{{4}}|\d{{6}})?)?)?(\.0)?"  # 2024, 202403, 20240315, with a time
     r"|1\d{9}(\d{3}){0,3}(\.\d+)?"  # epoch times from 2001 to 2033
 )
+_DAY_IN_DIGITS = re.compile(rf"{_YEAR}[01]\d[0-3]\d")
 _LEADING_ZERO = re.compile(r"\s*0\d+\s*")
 _SHOWN_VALUES = 8
 
@@ -40,7 +41,7 @@ class ColumnType(NamedTuple):
     dates: Dates | None = None
     """Beside `numbers` for dates that are written in digits alone, which a bound may spell either way."""
     problem: str = ""
-    """Why they are text, with the cell that shows it."""
+    """Why they are text, or are numbers though most look like dates, with the cell that shows it."""
     doubtful: bool = False
     """Whether they are meant as numbers or dates all the same."""
 
@@ -118,7 +119,8 @@ class FilterColumn:
         if _ISO_DATE.fullmatch(bound) and self._compares_dates(bound):
             return self._with_digits[self._dates_in_range(sign, bound)]
         number = Decimal(bound) if bound in ("inf", "-inf") else self._number(sign, bound)
-        if kind.numbers is None or number is None:
+        is_year_among_days = kind.problem and re.fullmatch(_YEAR, bound)
+        if kind.numbers is None or number is None or is_year_among_days:
             need = "a range needs numbers, or dates such as 2024-03-15, both in the filter and in the column."
             raise self._refusal(sign, bound, f"{need} Here {kind.problem}" if kind.problem else need)
         if kind.dates is not None and _DATE_IN_DIGITS.fullmatch(bound) and len(bound) == 6:
@@ -176,8 +178,11 @@ class FilterColumn:
         except JaxcaError as error:
             return self._as_dates(ColumnType(problem=str(error)))
         kind = ColumnType(np.array(numbers, object), mark)
-        in_digits = all(_DATE_IN_DIGITS.fullmatch(cell.strip()) for cell in cells)
-        return self._as_dates(kind) if in_digits else kind
+        odd = [cell for cell in cells if not _DATE_IN_DIGITS.fullmatch(cell.strip())]
+        if not odd:
+            return self._as_dates(kind)
+        days = sum(bool(_DAY_IN_DIGITS.fullmatch(cell)) for cell in cells)
+        return kind._replace(problem=f"{odd[0]!r:.40} is no date.") if days >= len(odd) else kind
 
     def _as_dates(self, otherwise: ColumnType) -> ColumnType:
         try:
@@ -186,7 +191,7 @@ class FilterColumn:
             like_dates = sum(bool(_LIKE_A_DATE.match(cell)) for cell in self._written)
             if 2 * like_dates >= len(self._written):
                 return ColumnType(problem=str(error), doubtful=True)
-            return otherwise
+            return otherwise._replace(problem=otherwise.problem or str(error))
 
     @cached_property
     def _written(self) -> list[str]:

@@ -125,6 +125,8 @@ def test_cells_are_read_as_people_type_them(tickets, where, inside, outside):
         ("cell=950", ["1.200 €", "950 €"], "'1.200 €' could mark.*use ==="),
         ("cell=10", ["10.0", "about 12"], "'about 12' is no number"),
         ("cell<1.200", ["9,50"], "point could mark"),
+        ("cell>=2025", ["20230315", "99999999"], "'99999999' is no date"),
+        ("cell>=2025", ["20230315", "20230231"], "'20230231'"),
         ("cell<10", ["5 €", "$7"], "different units"),
         ("cell=2024-02-01", ["01/02/2024"], "ambiguous"),
         ({"cell": {"<": NOON_IN_TOKYO}}, ["2024-03-15 08:00"], "'2024-03-15 08:00' has none"),

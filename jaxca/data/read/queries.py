@@ -59,8 +59,7 @@ def read_queries(
     elif numbered and not layout.named and _has_plain_lines(file):
         queries = Documents(list(file.lines()))
     else:
-        if layout.usual and _has_columns(file, layout.texts or layout.usual_texts or ["text"]):
-            layout = layout.completed(partial(read_table_file, file))
+        layout = _with_usual_columns(file, layout)
         queries = _read_table(file, layout.texts, layout.id, numbered)
     if not queries.texts:
         raise JaxcaError(f"{display_name(path)} holds no queries. Each needs an id and a text.")
@@ -77,11 +76,18 @@ def _has_plain_lines(file: File) -> bool:
     return 2 * sum(bool(_ID_AND_TAB.match(line)) for line in head) <= len(head)
 
 
-def _has_columns(file: File, texts: list[str]) -> bool:
+def _with_usual_columns(file: File, layout: Layout) -> Layout:
+    """Fill in those of a model's columns that a table has. Queries often lack the others, such as a title."""
     try:
-        return bool(column_names(file, texts))
+        names = column_names(file, layout.texts or layout.usual_texts or ["text"]).ever if layout.usual else set()
     except JaxcaError:
-        return False
+        return layout
+    usual_id = layout.usual.get("id_column")
+    return Layout(
+        layout.texts or [name for name in layout.usual_texts if fold(name) in names],
+        layout.id or (usual_id if usual_id and fold(usual_id) in names else None),
+        [],
+    )
 
 
 def _read_table(file: File, texts: list[str], id_column: str | None, numbered: bool) -> Documents:

@@ -62,15 +62,13 @@ def read_numbers(cells: Sequence[str], certain: Sequence[bool]) -> tuple[list[De
 
     A cell is `certain` if the input held it as a number, and not as text.
     """
-    with_point = [read_number(cell, ".") for cell in cells]
-    with_comma = [
-        read_number(cell, ",") if not is_certain and ("." in cell or "," in cell) else number
-        for cell, number, is_certain in zip(cells, with_point, certain, strict=True)
-    ]
-    readings = list(zip(cells, with_point, with_comma, strict=True))
-    for cell, point, comma in readings:
+    readings = []
+    for cell, is_certain in zip(cells, certain, strict=True):
+        point = read_number(cell, ".")
+        comma = point if is_certain or not ("." in cell or "," in cell) else read_number(cell, ",")
         if point is None and comma is None:
             raise JaxcaError(f"{cell!r:.40} is no number.")
+        readings.append((cell, point, comma))
     units = {unit: cell for cell in cells for unit in _UNIT.findall(cell)}
     if len(units) > 1:
         raise DoubtfulColumnError("{!r:.40} and {!r:.40} are in different units.".format(*units.values()))
@@ -83,7 +81,7 @@ def read_numbers(cells: Sequence[str], certain: Sequence[bool]) -> tuple[list[De
             if point != comma:
                 sign = "comma" if "," in cell else "point"
                 raise DoubtfulColumnError(f"the {sign} in {cell!r:.40} could mark decimals or thousands.")
-    numbers = with_comma if need_comma else with_point
+    numbers = (comma if need_comma else point for _, point, comma in readings)
     return [number for number in numbers if number is not None], "," if need_comma else "."
 
 
