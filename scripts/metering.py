@@ -95,14 +95,13 @@ def metered() -> Iterator[Kernels]:
         call, count = (run_steps, step, params, batches, count, fixed), int(count)
         # The least traffic: each row is read for the loss, then read and written for its update.
         if isinstance(step, passages.PassageStep):
-            examples = jax.device_get(fixed["examples"]._replace(tokens=None, weights=None))
-            taken = min(count * step.groups * step.group_size / examples.size, 1)
-            traffic = 12 * params["words"].vectors.shape[1] * taken * examples.lengths.sum()
-            return meter(("passage step", "bandwidth", "words"), traffic, taken * examples.labels.sum(), *call)
+            slots = int(passages.View(*np.asarray(batches.views).T).size.sum())
+            traffic = 12 * params["words"].vectors.shape[1] * slots
+            return meter(("passage step", "bandwidth", "sampled words"), traffic, slots, *call)
         if isinstance(step, dbow.DbowStep):
-            rows = count * (step.chunks * (step.width + 1) + step.negatives)
-            traffic = 12 * params["contexts"].vectors.shape[1] * rows
-            return meter(("w-DBOW step", "bandwidth", "slots"), traffic, count * step.chunks * step.width, *call)
+            chunks, negatives = batches.chunks.starts.shape[1], batches.negatives.shape[1]
+            traffic = 12 * params["contexts"].vectors.shape[1] * count * (chunks * (step.width + 1) + negatives)
+            return meter(("w-DBOW step", "bandwidth", "slots"), traffic, count * chunks * step.width, *call)
         if not hasattr(step, "network"):
             return run_steps(*call[1:])
         name = type(step.network).__name__.replace("NextQuery", "BiLSTM")
@@ -184,7 +183,8 @@ def lane_work() -> Iterator[Kernels]:
     parts: Kernels = {}
     with (
         mock.patch.object(Devices, "side_by_side", in_turn),
-        timing(passages.Examples, "join", "reading a page", "words", lambda page, *_: page.labels.sum()),
+        timing(passages.Examples, "join", "reading a page", "words", lambda page, *_: page.spans[:, 2].sum()),
+        timing(passages, "draw_batches", "drawing batches", "words", lambda _, spans, *rest: spans.labels.sum()),
         timing(SharedTable, "take", "copying a lane's rows", "rows", lambda _, table, rows, room: len(rows)),
         timing(SharedTable, "add", "adding a lane's update", "rows", lambda _, table, rows, trained: len(rows)),
         timing(SharedTable, "end_round", "merging", "rows", lambda _, table: len(table.used)),

@@ -6,23 +6,27 @@ from jaxtyping import Array, Float
 
 
 def passage_loss(
-    runs: Float[Array, "passages dim"],
-    rests: Float[Array, "passages dim"],
-    weights: Float[Array, " passages"],
+    runs: Float[Array, "*groups passages dim"],
+    rests: Float[Array, "*groups passages dim"],
+    weights: Float[Array, "*groups passages"],
     temperature: Float[Array, ""] | float = 0.15,
-) -> Float[Array, " passages"]:
+) -> Float[Array, "*groups passages"]:
     """Return each passage's weighted cross-entropy of a softmax over cosines, from run to rest plus from rest to run.
 
-    `runs` and `rests` are the pooled vectors of the two views. The other passages are a passage's negatives.
+    `runs` and `rests` are the pooled vectors of the two views. A passage's negatives are the others of its group.
     One of weight 0 is padding, and takes no part.
     """
     present = (weights > 0).astype(runs.dtype)
-    views = jnp.stack([runs, rests])
-    squares = (views * views).sum(-1, keepdims=True)
-    # A view whose words all weigh 0 stays zero, and gets no gradient.
-    runs, rests = views * jnp.where(squares > 1e-20, jax.lax.rsqrt(squares + 1e-20), 0)
+    runs, rests = _unit(runs), _unit(rests)
     # A cosine is at most 1, so one exponential serves both softmaxes and cannot overflow.
-    odds = jnp.exp((runs @ rests.T - 1) / temperature)
-    from_run, from_rest = odds @ present, present @ odds
-    own = ((runs * rests).sum(1) - 1) / temperature
-    return weights * (jnp.log(from_run + (1 - present)) + jnp.log(from_rest + (1 - present)) - 2 * own)
+    odds = jnp.exp((runs @ rests.mT - 1) / temperature)
+    from_run = jnp.einsum("...ij,...j->...i", odds, present) + (1 - present)
+    from_rest = jnp.einsum("...i,...ij->...j", present, odds) + (1 - present)
+    own = ((runs * rests).sum(-1) - 1) / temperature
+    return weights * (jnp.log(from_run) + jnp.log(from_rest) - 2 * own)
+
+
+def _unit(views: Float[Array, "*passages dim"]) -> Float[Array, "*passages dim"]:
+    """Scale views to length 1. One whose words all weigh 0 stays zero, and gets no gradient."""
+    squares = (views * views).sum(-1, keepdims=True)
+    return views * jnp.where(squares > 1e-20, jax.lax.rsqrt(squares + 1e-20), 0)

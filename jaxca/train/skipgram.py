@@ -26,8 +26,8 @@ RUN = 32
 """Centre words that share their contexts."""
 SPAN = 256
 """Shuffling moves stretches of this many tokens. The cuts shift every epoch, so no pair is always lost."""
-CURVATURE = 0.05
-"""Of the merge."""
+CURVATURE = 0.004
+"""Of the merge, for w-DBOW too. Their steps are short, so only the commonest words settle within a round."""
 BATCH_WORDS = 2048
 SHARED_NEGATIVES = 64
 NEGATIVE, BIAS = 5.0, -1.6

@@ -1,13 +1,10 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
-from hypothesis import given
-from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.special import log_softmax
 
 from jaxca.data.vectors import unit
-from jaxca.models.draws import shuffled
 from jaxca.models.passages import passage_loss
 from jaxca.models.pooling import WordVectors, pooling_shifts
 
@@ -22,17 +19,16 @@ def test_the_loss_is_the_weighted_symmetric_cross_entropy_of_the_cosines():
     assert_allclose(jax.jit(passage_loss)(RUNS, RESTS, WEIGHTS, 0.2), expected, rtol=1e-5)
 
 
-def test_padding_is_nobodys_rival_and_gets_no_gradient():
+def test_padding_is_nobodys_negative_and_gets_no_gradient():
     runs, rests, weights = (jnp.concatenate([x, 0 * x[:2]]) for x in (RUNS, RESTS, WEIGHTS))
     assert_allclose(passage_loss(runs, rests, weights)[:6], jax.jit(passage_loss)(RUNS, RESTS, WEIGHTS), rtol=1e-5)
     gradient = jax.grad(lambda runs: passage_loss(runs, rests, weights).sum())(runs)
     assert np.isfinite(gradient).all() and not gradient[6:].any()
 
 
-@given(st.integers(1, 300), st.integers(0, 2**32 - 1))
-def test_a_shuffle_takes_each_item_once(count, key):
-    order = jax.jit(shuffled)(jnp.arange(300), jnp.int32(count), jnp.uint32(key))[:count].tolist()
-    assert sorted(order) == list(range(count)) and (count < 20 or order != sorted(order))
+def test_groups_do_not_compete_with_each_other():
+    grouped = jax.jit(passage_loss)(*(jnp.reshape(x, (2, 3, *x.shape[1:])) for x in (RUNS, RESTS, WEIGHTS)))
+    assert_allclose(grouped[1], jax.jit(passage_loss)(RUNS[3:], RESTS[3:], WEIGHTS[3:]), rtol=1e-5)
 
 
 def test_the_closed_form_follows_the_shifts_that_substitution_gives():

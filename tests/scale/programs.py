@@ -5,9 +5,8 @@ import re
 import jax
 import numpy as np
 
-from jaxca.embed.fit import dbow, regressor
-from jaxca.embed.fit.examples import Draw, Examples
-from jaxca.embed.fit.passages import PassageStep
+from jaxca.embed.fit import dbow, passages, regressor
+from jaxca.embed.fit.examples import Spans, Text
 from jaxca.models.cnn import CNN
 from jaxca.models.gru import GRU
 from jaxca.models.regressor import Texts
@@ -27,22 +26,19 @@ def normal(*shape):
 
 def table_step(name):
     """The arguments of `loop.run_steps` for two steps. `joint` is w-DBOW with skip-gram."""
-    lengths = np.full(500, 16, np.int32)
-    labels = lengths if name == "passages" else ids(DOCUMENTS, 500)
-    starts = np.arange(500, dtype=np.int32) * 16
-    examples = Examples(ids(WORDS, 8000), abs(normal(8000)), starts, lengths, labels, np.int32(500))
-    numbers = {"rate": 1, "temperature": 0.2, "full_length": 9, "document_rate": 1, "context_rate": 1, "negative": 5}
-    fixed = jax.tree.map(np.float32, numbers | {"bias": -2})
-    fixed |= {"examples": examples, "noise": ids(WORDS, 999), "skipgram": rates_of(1, 1, 5, -2)}
-    draws = Draw(np.arange(2, dtype=np.int32), np.ones(2, np.uint32), np.arange(2, dtype=np.uint32))
+    numbers = {"rate": 1, "temperature": 0.2, "document_rate": 1, "context_rate": 1, "negative": 5, "bias": -2}
+    fixed = jax.tree.map(np.float32, numbers)
+    fixed |= {"text": Text(ids(WORDS, 8000), abs(normal(8000))), "skipgram": rates_of(1, 1, 5, -2)}
+    spans = Spans(ids(7000, 2, 32), ids(16, 2, 32), ids(DOCUMENTS, 2, 32))
     documents, words = (Table.of(normal(rows, SIZE), 1) for rows in (DOCUMENTS, WORDS))
     if name == "passages":
-        return PassageStep(2, 8, 128, 32), {"words": words}, draws, 2, fixed
+        batches = passages.draw_batches(spans, np.zeros((2, 2, 32), np.float32), 128, 9)
+        return passages.PassageStep(2, 128, 32), {"words": words}, batches, 2, fixed
     stream = Stream(ids(WORDS, 2, 64), np.ones((2, 64), np.int32), ids(WORDS, 2, 8))
     if name == "skipgram":
         return SkipGramStep(2), {"words": words, "contexts": words}, stream, 2, fixed
     tables = {"documents": documents, "contexts": words, "words": words}
-    return dbow.DbowStep(31, 16, 16, 16, SkipGramStep(2)), tables, (draws, stream), 2, fixed
+    return dbow.DbowStep(16, 16, SkipGramStep(2)), tables, dbow.Batch(spans, stream.negatives, stream), 2, fixed
 
 
 def regression_step(name, dtype="float32"):

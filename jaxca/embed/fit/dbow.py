@@ -1,7 +1,7 @@
 """The paper's objective: w-DBOW, alone or jointly with skip-gram."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -10,20 +10,20 @@ from jaxtyping import Array, Float, Int
 
 from jaxca.config.documents import DbowSettings, DocumentSettings
 from jaxca.data.bags import Bags
-from jaxca.data.corpus import bucket, offsets_of, ranges, rounded_up
+from jaxca.data.corpus import offsets_of, ranges, rounded_up
 from jaxca.data.sampling import Sampler
 from jaxca.data.spool import release
 from jaxca.data.threads import mapped
-from jaxca.embed.fit.examples import Draw, Examples, Room, Runs
+from jaxca.embed.fit.examples import Examples, Room, Runs, Spans
 from jaxca.embed.fit.training_set import TrainingSet
 from jaxca.embed.fit.weights import CorpusWeights
 from jaxca.models.dbow import attraction, repulsion
-from jaxca.models.draws import uniform
 from jaxca.runtime import processes
+from jaxca.runtime.random import random
 from jaxca.train import lanes, loop
 from jaxca.train.plans import Block, Page, Plan, rounds_for
 from jaxca.train.run import Run
-from jaxca.train.skipgram import SkipGramStep, Stream, Streams, rates_of
+from jaxca.train.skipgram import CURVATURE, SkipGramStep, Stream, Streams, rates_of
 from jaxca.train.sparse import Pieces, Slots, Table, Tables, accumulate, move, piece_size, take
 
 LEAST_STEPS = 32
@@ -32,32 +32,33 @@ LEAST_SLOTS = 1024
 WIDTHS = (8, 12, 16, 24, 32, 64)
 CHUNK_COST = 6
 """What a chunk's row and negatives cost, in slots."""
-CURVATURE = 0.004
-"""Of the merge."""
 SAMPLED_SHARDS = 8
 """Enough to choose the width of a chunk."""
 
 
+class Batch(NamedTuple):
+    """What one step trains on."""
+
+    chunks: Spans
+    """Runs of a document's bag of words, each labelled with that document's row."""
+    negatives: Int[Any, "*steps negatives"]
+    stream: Stream | None
+    """The text for skip-gram."""
+
+
 @dataclass(frozen=True)
 class DbowStep:
-    """A step on the tables `documents` and `contexts`, and with skip-gram on `words` too.
+    """A step on the tables `documents` and `contexts`, and with skip-gram on `words` too."""
 
-    An example is a chunk of one document's bag of words, and its label is that document's row.
-    """
-
-    chunks: int
     width: int
-    negatives: int
     piece: int
     skipgram: SkipGramStep | None = None
 
-    def __call__(self, tables: Tables, batch: tuple[Draw, Stream | None], fixed: Any) -> tuple[Tables, Array, Array]:
-        draw, stream = batch
-        documents, contexts, examples = tables["documents"], tables["contexts"], fixed["examples"]
-        starts, lengths, rows = examples.batch(draw, self.chunks)
+    def __call__(self, tables: Tables, batch: Batch, fixed: dict[str, Any]) -> tuple[Tables, Array, Array]:
+        (starts, lengths, rows), negatives, stream = batch
+        documents, contexts = tables["documents"], tables["contexts"]
         columns = jnp.arange(self.width, dtype=jnp.int32)[None]
-        tokens, weights = examples.slots(starts[:, None] + columns, columns < lengths[:, None])
-        negatives = draw_negatives(fixed["noise"], self.negatives, draw.step_key)
+        tokens, weights = fixed["text"].at(starts[:, None] + columns, columns < lengths[:, None])
         d, c = take(documents.vectors, rows), take(contexts.vectors, tokens)
 
         def total(logits: Array, d: Array, noise: Array) -> Array:
@@ -74,7 +75,7 @@ class DbowStep:
             (documents, contexts, d, slopes, for_d, for_noise)
         )
 
-        words = Pieces(Slots(tokens, slopes, jnp.arange(self.chunks)), self.chunks, self.piece)
+        words = Pieces(Slots(tokens, slopes, jnp.arange(len(rows))), len(rows), self.piece)
         contexts = words.descend(accumulate(contexts, negatives, for_noise), d, fixed["context_rate"])
         contexts = move(contexts, negatives, for_noise, fixed["context_rate"])
         documents = move(accumulate(documents, rows, for_d), rows, for_d, fixed["document_rate"])
@@ -82,13 +83,6 @@ class DbowStep:
         if self.skipgram and stream:
             tables, _, _ = self.skipgram(tables, stream, fixed)
         return tables, loss, weights.sum()
-
-
-def draw_negatives(quantiles: Int[Array, " quantiles"], count: int, key: Any) -> Int[Array, " count"]:
-    """Draw one word from each of `count` equally likely strata of the noise."""
-    strata = jnp.arange(count, dtype=jnp.int32)
-    places = (strata + uniform(strata, key)) * (len(quantiles) / count)
-    return quantiles.take(places.astype(jnp.int32), mode="clip")
 
 
 def corpus_noise(settings: DbowSettings, weights: CorpusWeights) -> Sampler:
@@ -120,33 +114,34 @@ def dbow_objective(run: Run, name: str, settings: DocumentSettings, weights: Cor
     # `shared_negatives` for every 4,096 slots, up to 16 times. With fewer, a large batch learns worse vectors.
     negatives = own.shared_negatives * min(max(round(chunks * width / 4096), 1), 16)
     skipgram = SkipGramStep(own.window) if own.dbow_words else None
-    step = DbowStep(chunks, width, negatives, piece_size(chunks, width, run.devices.platform), skipgram)
+    step = DbowStep(width, piece_size(chunks, width, run.devices.platform), skipgram)
     fixed: dict[str, Any] = {
         key: np.float32(getattr(own, key)) for key in ("document_rate", "context_rate", "negative", "bias")
     }
     fixed["skipgram"] = rates_of(own.word_rate, own.context_rate, own.negative, own.bias)
-    quantiles = min(bucket(32 * min(vocabulary, room.slots), 1 << 14), 1 << 22)
 
     def task(page: Page) -> loop.Task:
         examples = _read(weights, page, width, room)
         if own.noise == "counts":
             mass = data.vocabulary.row_counts[page.rows]
         else:
-            mass = np.bincount(examples.tokens, examples.weights, len(page.rows))
-        noise = _noise(own, mass if len(mass) else np.ones(1)).quantiles(quantiles)
+            mass = np.bincount(*examples.text, len(page.rows))
+        noise = _noise(own, mass if len(mass) else np.ones(1))
         streams = Streams.of_page(shards, page, vocabulary, own.word_sample, negatives) if own.dbow_words else None
 
         def epoch(number: int) -> loop.Epoch:
-            draws = examples.epoch(page.seed, number, chunks)
-            text = streams.epoch(number, draws.steps, streams.slots_for(draws.steps)) if streams else None
+            rng = random(page.seed, 2, number)
+            order = examples.shuffled(rng, chunks)
+            drawn = noise.draw(rng, len(order), negatives)
+            text = streams.epoch(number, len(order), streams.slots_for(len(order))) if streams else None
 
-            def take_batches(start: int, stop: int) -> tuple[Draw, Stream | None]:
-                return draws.take(start, stop), text.take(start, stop) if text else None
+            def batches(start: int, stop: int) -> Batch:
+                stream = text.take(start, stop) if text else None
+                return Batch(examples.take(order[start:stop]), drawn[start:stop], stream)
 
-            return loop.Epoch(draws.steps, take_batches)
+            return loop.Epoch(len(order), batches)
 
-        arrays = fixed | {"examples": examples, "noise": noise}
-        return loop.Task(name, step, epoch, training.epochs, size, "tokens", arrays, 32 * run.devices.batch_factor)
+        return loop.Task(name, step, epoch, training.epochs, size, fixed=fixed | {"text": examples.text})
 
     def documents(page: Page) -> Tables:
         shape = rounded_up(max(room.documents, 1)), settings.start.vector_size

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -13,17 +13,16 @@ from jaxca.config.documents import DocumentSettings
 from jaxca.data.corpus import Corpus, rounded_up
 from jaxca.data.spool import release
 from jaxca.data.threads import mapped
-from jaxca.embed.fit.examples import Draw, Examples, Room, Runs
+from jaxca.embed.fit.examples import Examples, Room, Runs, Spans, Text
 from jaxca.embed.fit.training_set import TrainingSet, TrainingShard
 from jaxca.embed.fit.weights import CorpusWeights
-from jaxca.models.draws import chunked, uniform
 from jaxca.models.passages import passage_loss
 from jaxca.runtime import processes
 from jaxca.runtime.random import random
 from jaxca.train import lanes, loop
 from jaxca.train.plans import Block, Page, Plan, rounds_for
 from jaxca.train.run import Run
-from jaxca.train.sparse import Pieces, Slots, Tables, piece_size
+from jaxca.train.sparse import Pieces, Slots, Tables, piece_size, take
 
 GROUP_SIZE = 512
 """The passages in one softmax. A larger batch holds several such groups, so its size does not change the objective."""
@@ -46,53 +45,83 @@ WIDTH = 4
 """The slots in a chunk."""
 
 
+class View(NamedTuple):
+    """Part of a passage: `size` slots from `start` on, which skip `gap` slots after the first `before_gap`."""
+
+    start: Int[Any, "*views"]
+    size: Int[Any, "*views"]
+    before_gap: Int[Any, "*views"]
+    gap: Int[Any, "*views"]
+    first_chunk: Int[Any, "*views"]
+    """Where the view lies in its batch."""
+
+
+class Batch(NamedTuple):
+    """The runs of a step's passages, and then their rests."""
+
+    views: Int[Any, "*steps views 5"]
+    """The fields of `View`, side by side so that one gather reads them."""
+    importance: Float[Any, "*steps passages"]
+    used: Int[Any, "*steps"]
+    """The chunks that the views fill."""
+
+
 @dataclass(frozen=True)
 class PassageStep:
-    """A step on the table `words`. An example is a passage, and its label is its length before words were left out."""
+    """A step on the table `words`."""
 
     groups: int
-    group_size: int
     chunks: int
-    """The room in a batch. The rare passage that does not fit is left out of this epoch."""
+    """The room in a batch."""
     piece: int
 
-    def __call__(self, tables: Tables, draw: Draw, fixed: dict[str, Any]) -> tuple[Tables, Array, Array]:
-        table, passages = tables["words"], self.groups * self.group_size
-        slots, used, lengths = draw_views(fixed["examples"], draw, passages, self.chunks)
-        weights = jnp.minimum(lengths / fixed["full_length"], 1) ** LENGTH_POWER
-
-        def group_loss(views: Float[Array, "passages 2 dim"], weights: Float[Array, " passages"]) -> Array:
-            return passage_loss(views[:, 0], views[:, 1], weights, fixed["temperature"]).sum()
+    def __call__(self, tables: Tables, batch: Batch, fixed: dict[str, Any]) -> tuple[Tables, Array, Array]:
+        table = tables["words"]
+        pieces = Pieces(slots_of(fixed["text"], batch, self.chunks), batch.used, self.piece)
+        # On a CPU, XLA transposes the operands of a batched product even where the batch is one group.
+        shape = (self.groups, -1) if self.groups > 1 else (-1,)
 
         def loss(views: Float[Array, "views dim"]) -> Array:
-            shape = self.groups, self.group_size
-            return jax.vmap(group_loss)(views.reshape(*shape, 2, -1), weights.reshape(shape)).sum()
+            runs, rests = views.reshape(2, *shape, views.shape[1])
+            return passage_loss(runs, rests, batch.importance.reshape(shape), fixed["temperature"]).sum()
 
-        pieces = Pieces(slots, used, self.piece)
-        value, gradients = jax.value_and_grad(loss)(pieces.pool(jnp.asarray(table.vectors), 2 * passages))
+        value, gradients = jax.value_and_grad(loss)(pieces.pool(jnp.asarray(table.vectors), len(batch.views)))
         # Without the temperature's factor, the rate need not follow it.
         table = pieces.descend(table, gradients * fixed["temperature"], fixed["rate"])
-        return {"words": table}, value, 2 * weights.sum()
+        return {"words": table}, value, 2 * batch.importance.sum()
 
 
-def draw_views(examples: Examples, draw: Draw, passages: int, chunks: int) -> tuple[Slots, Array, Int[Array, " n"]]:
-    """Split each of a step's passages into a random run and the rest, which are texts `2i` and `2i + 1`.
+def draw_batches(passages: Spans, chances: Float[np.ndarray, "2 steps passages"], chunks: int, full: float) -> Batch:
+    """Split each passage into a run and the rest. The two `chances` choose the run's length and its place.
 
-    Returns the slots, the number of chunks in use, and the passages' full lengths, 0 for those left out.
+    A passage's label is its length before any word was left out, and from the length `full` on it counts in full.
     """
-    starts, lengths, full_lengths = examples.batch(draw, passages)
-    size, offset = uniform(jnp.arange(2 * passages).reshape(2, -1), draw.step_key)
-    runs = jnp.maximum((lengths * (SHORTEST_RUN + (0.5 - SHORTEST_RUN) * size)).astype(jnp.int32), lengths > 0)
-    firsts = ((lengths - runs + 1) * offset).astype(jnp.int32)
-    sizes = jnp.stack([runs, lengths - runs], 1).ravel()
+    starts, lengths, labels = passages
+    shares = SHORTEST_RUN + (0.5 - SHORTEST_RUN) * chances[0]
+    runs = np.maximum((lengths * shares).astype(np.int32), lengths > 0)
+    before = np.minimum(((lengths - runs + 1) * chances[1]).astype(np.int32), lengths - runs)
 
-    texts, positions, ends = chunked(sizes, chunks, WIDTH)
-    start, first, run = (x[texts >> 1, None] for x in (starts, firsts, runs))
-    is_rest = texts[:, None] & 1
-    places = start + positions + jnp.where(is_rest, jnp.where(positions < first, 0, run), first)
-    tokens, weights = examples.slots(places, positions < sizes[texts, None])
-    counted = (lengths >= 2) & (ends[1::2] <= chunks)
-    return Slots(tokens, weights, texts), jnp.minimum(ends[-1], chunks), jnp.where(counted, full_lengths, 0)
+    def both(of_runs: np.ndarray, of_rests: np.ndarray) -> Int[np.ndarray, "steps views"]:
+        return np.concatenate([of_runs, of_rests], axis=1)
+
+    sizes = both(runs, lengths - runs)
+    counts = (sizes + WIDTH - 1) // WIDTH
+    ends = counts.cumsum(axis=1, dtype=np.int32)
+    views = View(both(starts + before, starts), sizes, both(runs, before), both(runs, runs), ends - counts)
+    # The rare passage whose rest does not fit in the batch is left out of this epoch.
+    counted = (lengths >= 2) & (ends[:, lengths.shape[1] :] <= chunks)
+    importance = np.minimum(labels / full, 1).astype(np.float32) ** LENGTH_POWER * counted
+    return Batch(np.stack(views, axis=-1), importance, np.minimum(ends[:, -1], chunks))
+
+
+def slots_of(text: Text, batch: Batch, chunks: int) -> Slots:
+    """Lay out the tokens of one step's views in chunks."""
+    numbers = jnp.arange(chunks, dtype=jnp.int32)
+    owners = jnp.searchsorted(View(*jnp.unstack(batch.views, axis=1)).first_chunk, numbers, side="right") - 1
+    view = View(*jnp.unstack(take(batch.views, owners[:, None]), axis=2))
+    positions = (numbers[:, None] - view.first_chunk) * WIDTH + jnp.arange(WIDTH, dtype=jnp.int32)[None]
+    places = view.start + positions + jnp.where(positions < view.before_gap, 0, view.gap)
+    return Slots(*text.at(places, positions < view.size), owners)
 
 
 def count_passages(data: TrainingSet, longest: int) -> tuple[int, int]:
@@ -119,9 +148,8 @@ def passage_objective(run: Run, name: str, settings: DocumentSettings, weights: 
 
     room = Room.of(plan, lengths_of)
     groups, group_size, chunks = _batch_shape(room, training.batch_size)
-    step = PassageStep(groups, group_size, chunks, piece_size(chunks, WIDTH, run.devices.platform))
-    numbers = {"rate": own.passage_rate, "temperature": own.passage_temperature, "full_length": own.full_length}
-    fixed = {key: np.float32(value) for key, value in numbers.items()}
+    step = PassageStep(groups, chunks, piece_size(chunks, WIDTH, run.devices.platform))
+    fixed = {"rate": np.float32(own.passage_rate), "temperature": np.float32(own.passage_temperature)}
     seen = training.epochs * size
     effort: Any = "least" if seen < FEW_TOKENS else "some" if seen < SOME_TOKENS else "full"
 
@@ -129,16 +157,18 @@ def passage_objective(run: Run, name: str, settings: DocumentSettings, weights: 
         numbering, seed = page.numbering(vocabulary), None if plan.single else page.seed
         blocks = mapped(lambda block: _read(weights, block, training.passage, numbering, seed), page.blocks)
         examples = Examples.join(blocks, room)
-        return loop.Task(
-            name,
-            step,
-            lambda number: examples.epoch(page.seed, number, groups * group_size),
-            training.epochs,
-            size,
-            fixed=fixed | {"examples": examples},
-            steps_per_call=32 * run.devices.batch_factor,
-            effort=effort,
-        )
+
+        def epoch(number: int) -> loop.Epoch:
+            rng = random(page.seed, 2, number)
+            order = examples.shuffled(rng, groups * group_size)
+            chances = rng.random((2, *order.shape), np.float32)
+
+            def batches(start: int, stop: int) -> Batch:
+                return draw_batches(examples.take(order[start:stop]), chances[:, start:stop], chunks, own.full_length)
+
+            return loop.Epoch(len(order), batches)
+
+        return loop.Task(name, step, epoch, training.epochs, size, fixed=fixed | {"text": examples.text}, effort=effort)
 
     return lanes.Objective(name, plan, training.epochs, size, task, CURVATURE)
 
