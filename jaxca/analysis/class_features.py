@@ -2,23 +2,35 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from jaxtyping import Float32, Int, Int64
 from scipy.sparse import diags_array, hstack
 
-from jaxca.analysis.classes import Classes, Keys, WordFeatures, frequencies, inverse_lengths, sparse_rows
+from jaxca.analysis.class_calibration import Members
+from jaxca.analysis.class_familiarity import Centres
+from jaxca.analysis.classes import Classes, Keys, Scores, WordFeatures, frequencies, inverse_lengths, sparse_rows
 from jaxca.data.corpus import Corpus, offsets_of
+from jaxca.models.svm import Gram
 
 Rows = Int[np.ndarray, " rows"]
 Dense = Float32[np.ndarray, "_ classes"]
 
-OWN, STEM, LETTER_RUNS, PAIRS, VECTORS, BIAS = 0.7, 0.5, 0.8, 0.9, 0.55, 0.2
-"""The weight of each kind of feature."""
-RELEVANCE_POWER, RELEVANCE_TEXTS = 0.55, 30
+# The weight of each kind of feature.
+OWN = 0.7
+STEM = 0.5
+LETTER_RUNS = 0.8
+PAIRS = 0.9
+VECTORS = 0.55
+BIAS = 0.2
+
+RELEVANCE_POWER = 0.55
+RELEVANCE_TEXTS = 30
 """A feature counts by this power of what it tells of the class, and less so under this many texts for each class."""
-PRIOR_TEXTS, LEAST_RELEVANCE = 6, 0.1
+PRIOR_TEXTS = 6
+"""A feature's classes are smoothed with so many texts of the usual classes, so that a rare one tells little."""
+LEAST_RELEVANCE = 0.1
 MOST_COEFFICIENTS = 1 << 25
 """Beyond this, the rarest pairs and runs of letters are left out."""
 
@@ -41,28 +53,28 @@ class Counted:
     vectors: Float32[np.ndarray, "stems dim"]
 
     @classmethod
-    def of(
-        cls, corpus: Corpus, words: WordFeatures, vectors: Float32[np.ndarray, "words dim"], classes: int
-    ) -> "Counted":
+    def of(cls, corpus: Corpus, words: WordFeatures, vectors: Float32[np.ndarray, "words dim"], classes: int) -> Self:
         stem_keys, firsts, stems = np.unique(words.stems, return_index=True, return_inverse=True)
         most = max(MOST_COEFFICIENTS // classes, 1)
-        pair_keys, pairs = _repeated(
-            Corpus(words.pairs(corpus), corpus.offsets), np.ones(len(corpus.tokens), "f4"), most
-        )
+        all_pairs = Corpus(words.pairs(corpus), corpus.offsets)
+        pair_keys, pairs = _repeated(all_pairs, np.ones(len(corpus.tokens), np.float32), most)
         run_keys, runs = _repeated(words.letter_runs, words.run_shares(), most)
         counts = frequencies(corpus, len(stems))
         return cls(words, stem_keys, run_keys, pair_keys, stems, counts, pairs, runs, vectors[firsts])
 
     @cached_property
     def to_stems(self) -> Any:
+        """Words by stems."""
         count = len(self.stems)
         return sparse_rows(np.ones(count, np.float32), self.stems, np.arange(count + 1), len(self.stem_keys))
 
     @cached_property
     def holders(self) -> list[Any]:
         """Whether each text holds each word, each stem, each run of letters and each pair."""
-        matrices = self.counts, self.counts @ self.to_stems, self.counts @ self.runs, self.pairs
-        return [sparse_rows(np.ones_like(m.data), m.indices, m.indptr, m.shape[1]) for m in map(_merged, matrices)]
+        pairs = self.pairs.copy()
+        pairs.sum_duplicates()
+        matrices = [self.counts, self.counts @ self.to_stems, self.counts @ self.runs, pairs]
+        return [sparse_rows(np.ones_like(own.data), own.indices, own.indptr, own.shape[1]) for own in matrices]
 
     @cached_property
     def idf(self) -> Float32[np.ndarray, " stems+1"]:
@@ -70,94 +82,121 @@ class Counted:
         return _idf(np.append(self.holders[1].sum(0), np.zeros(1)), self.counts.shape[0])
 
     @cached_property
+    def word_idf(self) -> Float32[np.ndarray, " words"]:
+        return self.idf[self.stems]
+
+    @cached_property
     def texts(self) -> Any:
         """Texts by words and then pairs, each text divided by the length of its TF-IDF vector."""
-        scales = diags_array(inverse_lengths(self.counts, self.idf[self.stems]))
+        scales = diags_array(inverse_lengths(self.counts, self.word_idf))
         return hstack([scales @ self.counts, scales @ self.pairs], "csr", np.float32)
 
     @cached_property
-    def vector_length(self) -> float:
-        """The mean length of the texts' pooled word vectors."""
+    def scaled_vectors(self) -> Float32[np.ndarray, "stems dim"]:
+        """The stems' vectors times their IDF, at the scale that gives the texts' sums a mean length of `VECTORS`."""
+        weighted = self.vectors * self.idf[:-1, None]
         sample = self.texts[:: max(self.texts.shape[0] // 1000, 1), : len(self.stems)] @ self.to_stems
-        return max(float(np.linalg.norm(sample @ (self.vectors * self.idf[:-1, None]), axis=1).mean()), 1e-9)
+        mean_length = float(np.linalg.norm(sample @ weighted, axis=1).mean())
+        return weighted * np.float32(VECTORS / max(mean_length, 1e-9))
+
+    def centres(self, rows: Rows, members: Members) -> Centres:
+        """Return the classes' centres, which know every stem of these texts, whether they have a label or not."""
+        sums = (self.texts[rows].T @ members.astype(np.float32))[: len(self.stems)]
+        sums = self.to_stems.T @ sums * self.idf[:-1, None]
+        sums /= np.linalg.norm(sums, axis=0) + np.float32(1e-9)
+        known = self.holders[1][rows].sum(0) > 0
+        values = np.vstack([sums[known], np.zeros(sums.shape[1])])
+        return Centres(self.stem_keys[known], values.astype(np.float16))
+
+
+class Machine(NamedTuple):
+    """A trained machine, as the combination of the training texts that its weights are."""
+
+    totals: Float32[np.ndarray, "words_and_pairs classes"]
+    biases: Float32[np.ndarray, " classes"]
+
+    def blended(self, other: "Machine", share: float) -> "Machine":
+        return Machine(*((1 - share) * own + share * others for own, others in zip(self, other, strict=True)))
 
 
 class Features:
     """The features of counted texts, each weighted by its rarity and by what it tells of some texts' labels."""
 
-    def __init__(self, counted: Counted, rows: Rows, labels: Rows, classes: int) -> None:
-        own, stems, runs, pairs = (_weights(holders, rows, labels, classes) for holders in counted.holders)
-        runs /= np.sqrt(np.square(runs[counted.runs.indices]).sum() / max(counted.runs.nnz, 1))  # they come with an IDF
-        weights = OWN * own, STEM * stems, LETTER_RUNS * runs, PAIRS * pairs
-        self._counted, self._squares = counted, [np.square(weight)[:, None] for weight in weights]
-        self._word_idf = counted.idf[counted.stems, None]
+    def __init__(self, counted: Counted, rows: Rows, members: Members) -> None:
+        own, stems, runs, pairs = (_weights(holders, rows, members) for holders in counted.holders)
+        # A word's runs are multiplied by its own IDF, so their weights are only relative.
+        runs /= np.sqrt(np.square(runs[counted.runs.indices]).sum() / max(counted.runs.nnz, 1) + 1e-30)
+        weights = [OWN * own, STEM * stems, LETTER_RUNS * runs, PAIRS * pairs]
+        self._counted = counted
+        self._squares = [np.square(weight)[:, None] for weight in weights]
 
-    def gram(self, rows: Rows) -> Any:
+    def gram(self, rows: Rows) -> Gram:
         """Return the function that multiplies by the Gram matrix of these texts."""
         texts = self._counted.texts[rows]
         return lambda values: texts @ self._spread(texts.T @ values) + np.float32(BIAS**2) * values.sum(0)
 
-    def weights(self, rows: Rows, coefficients: Dense) -> Dense:
-        """Return the combination of these texts as totals for each word and each pair, and a last one for the bias."""
-        return np.vstack([self._counted.texts[rows].T @ coefficients, coefficients.sum(0)])
+    def machine(self, rows: Rows, coefficients: Dense, offset: float = 0) -> Machine:
+        """Return the machine that combines these texts, and adds `offset` to every score."""
+        biases = np.float32(BIAS**2) * coefficients.sum(0) + np.float32(offset)
+        return Machine(self._counted.texts[rows].T @ coefficients, biases)
 
-    def scores(self, rows: Rows, weights: Dense) -> Dense:
-        return self._counted.texts[rows] @ self._spread(weights[:-1]) + np.float32(BIAS**2) * weights[-1]
+    def scores(self, rows: Rows, machine: Machine) -> Scores:
+        return self._counted.texts[rows] @ self._spread(machine.totals) + machine.biases
 
-    def classes(self, weights: Dense, calibration: tuple[float, float]) -> Classes:
-        """Return the classifier that gives any text the `scores` of these weights."""
-        counted, tables = self._counted, self._tables(weights[:-1])
-        keys = np.concatenate([counted.words.own, counted.stem_keys, counted.run_keys, counted.pair_keys])
+    def classes(self, machine: Machine) -> Classes:
+        """Return the classifier that gives any text the `scores` of this machine."""
+        counted = self._counted
+        keys = np.concatenate([counted.stem_keys, counted.words.own, counted.run_keys, counted.pair_keys])
         order = np.append(keys.argsort(), len(keys))
         idf = np.full(len(keys) + 1, counted.idf[-1])
-        idf[len(counted.stems) :][: len(counted.stem_keys)] = counted.idf[:-1]
-        coefficients = np.vstack([*tables, 0 * weights[-1]])[order].astype(np.float16)
-        biases = np.float32(BIAS**2) * weights[-1]
-        return Classes(keys[order[:-1]], coefficients, idf[order], biases, np.array(calibration, np.float32))
+        idf[: len(counted.stem_keys)] = counted.idf[:-1]
+        own, stems, runs, pairs = self._tables(machine.totals)
+        coefficients = np.vstack([stems, own, runs, pairs, np.zeros_like(machine.biases)], dtype=np.float16)
+        return Classes(keys[order[:-1]], coefficients[order], idf[order], machine.biases)
 
     def _tables(self, totals: Dense) -> tuple[Dense, Dense, Dense, Dense]:
         """Return the rows of the words, the stems, the runs of letters and the pairs."""
-        counted, (words, pairs) = self._counted, np.split(totals, [len(self._word_idf)])
-        by_feature = words, counted.to_stems.T @ words, counted.runs.T @ (words * self._word_idf), pairs
+        counted = self._counted
+        of_words, of_pairs = np.split(totals, [len(counted.stems)])
+        of_stems = counted.to_stems.T @ of_words
+        of_runs = counted.runs.T @ (of_words * counted.word_idf[:, None])
+        by_feature = [of_words, of_stems, of_runs, of_pairs]
         own, stems, runs, pairs = (total * square for total, square in zip(by_feature, self._squares, strict=True))
-        scales = counted.idf[:-1, None] * np.float32(VECTORS / counted.vector_length)
-        return own, stems + scales * (counted.vectors @ (counted.vectors.T @ (scales * by_feature[1]))), runs, pairs
+        stems += counted.scaled_vectors @ (counted.scaled_vectors.T @ of_stems)
+        return own, stems, runs, pairs
 
     def _spread(self, totals: Dense) -> Dense:
         """Return the score of each word, through all of its features, and of each pair."""
-        counted, (own, stems, runs, pairs) = self._counted, self._tables(totals)
-        return np.vstack([own + stems[counted.stems] + counted.runs @ runs * self._word_idf, pairs])
+        counted = self._counted
+        own, stems, runs, pairs = self._tables(totals)
+        return np.vstack([own + stems[counted.stems] + counted.runs @ runs * counted.word_idf[:, None], pairs])
 
 
 def _repeated(keys: Corpus, values: Float32[np.ndarray, " n"], most: int) -> tuple[Keys, Any]:
     """Return the `most` frequent of the keys that occur more than once, and the documents' sparse values for them."""
     distinct, columns, counts = np.unique(keys.tokens, return_inverse=True, return_counts=True)
-    kept = counts > (np.sort(counts)[-most - 1] if len(counts) > most else 1)
+    too_few = np.sort(counts)[-most - 1] if len(counts) > most else 1
+    kept = counts > too_few
     used = kept[columns]
     offsets = offsets_of(used)[keys.offsets]
     return distinct[kept], sparse_rows(values[used], offsets_of(kept)[columns[used]], offsets, int(kept.sum()))
-
-
-def _merged(matrix: Any) -> Any:
-    merged = matrix.copy()
-    merged.sum_duplicates()
-    return merged
 
 
 def _idf(holders: np.ndarray, texts: int) -> Float32[np.ndarray, " features"]:
     return (1 + np.log((1 + texts) / (1 + holders))).astype(np.float32)
 
 
-def _weights(holders: Any, rows: Rows, labels: Rows, classes: int) -> Float32[np.ndarray, " features"]:
+def _weights(holders: Any, rows: Rows, members: Members) -> Float32[np.ndarray, " features"]:
     """Return each feature's IDF times a power of its relevance.
 
-    Relevance is the Kullback-Leibler divergence between the classes of the texts that hold it and those of all.
+    Relevance is the Kullback-Leibler divergence between the labels of the texts that hold it and those of all. Its
+    generalised form is used, because a text can have any number of labels.
     """
-    members = np.eye(classes, dtype=np.float32)[labels]
-    held, prior = holders[rows].T @ members, members.mean(0) + np.float32(1e-9)
-    totals = held.sum(1)
-    shares = (held + PRIOR_TEXTS * prior) / (totals[:, None] + PRIOR_TEXTS)
-    divergence = (shares * np.log(shares / prior)).sum(1).clip(0)
+    labelled = holders[rows]
+    totals = labelled.sum(0)
+    prior = members.mean(0, dtype=np.float32) + np.float32(1e-9)
+    shares = (labelled.T @ members.astype(np.float32) + PRIOR_TEXTS * prior) / (totals[:, None] + PRIOR_TEXTS)
+    divergence = (shares * np.log(shares / prior) - shares + prior).sum(1).clip(0)
     relevance = divergence / (divergence @ totals / max(totals.sum(), 1) + 1e-9) + LEAST_RELEVANCE
-    power = RELEVANCE_POWER * len(rows) / (len(rows) + RELEVANCE_TEXTS * classes)
+    power = RELEVANCE_POWER * len(rows) / (len(rows) + RELEVANCE_TEXTS * members.shape[1])
     return _idf(holders.sum(0), holders.shape[0]) * relevance**power

@@ -1,123 +1,210 @@
 """Training a classifier: a support vector machine, self-training on unlabelled texts, and calibration."""
 
+import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Float32, Int64
+from jaxtyping import Bool, Float32
 
-from jaxca.analysis.class_features import Counted, Dense, Features, Rows
-from jaxca.analysis.classes import Classes, calibrated
+from jaxca.analysis.class_calibration import Members, OneLabel, SeveralLabels
+from jaxca.analysis.class_familiarity import Centres, Familiarity, Signals
+from jaxca.analysis.class_features import Counted, Features, Machine, Rows
+from jaxca.analysis.classes import Classes, Scores
 from jaxca.analysis.groups import AnchorGraph, centred, mean_direction
 from jaxca.analysis.kmeans import Vectors
 from jaxca.models.svm import fit_svm
 from jaxca.runtime.random import random
 
-Labels = Int64[np.ndarray, " texts"]
-"""Each text's class, or -1 where it has no label."""
-
-FOLDS, ENOUGH_HELD_OUT = 5, 1500
+FOLDS = 5
+ENOUGH_HELD_OUT = 1500
 """Folds are held out in turn until so many texts have been."""
-MOST_UNLABELLED, LEAST_UNLABELLED = 20_000, 0.5
-"""Self-training uses at most so many texts, and is tried from this many for each labelled one."""
+LARGEST_FOLD = 10_000
+HEAD_START = 0.8
+"""With many classes, every score starts this far below 0, since most texts are not in most classes."""
+MOST_UNLABELLED = 20_000
+LEAST_UNLABELLED = 0.5
+"""Self-training is tried from this many unlabelled texts for each labelled one."""
 GUESS_COST = 0.1
 """Of a confident guess, against a given label."""
 BLENDS = (0, 0.5, 0.85)
-"""The shares of the self-trained model from which the held-out texts choose."""
-DAMPINGS = (0, 0.5, 1.5, 4)
-"""They choose among these too, as multiples of the scores' usual standard deviation."""
+"""The shares of the self-trained machine from which the held-out texts choose."""
+
+
+class Targets(NamedTuple):
+    """What is known of each text."""
+
+    members: Members
+    labelled: Bool[np.ndarray, " texts"]
+    weights: Float32[np.ndarray, " texts"]
+    multi_label: bool
 
 
 class Trained(NamedTuple):
     classes: Classes
-    held_out_accuracy: float | None
-    """None where no class has two labelled texts."""
+    calibration: OneLabel | SeveralLabels
+    centres: Centres
+    familiarity: Familiarity
+    held_out_truth: Members
+    held_out_chosen: Members
 
 
 def fit_classes(
     counted: Counted,
-    labels: Labels,
+    targets: Targets,
     embed: Callable[[Rows], Vectors],
     cost: float,
     seed: int,
     advance: Callable[[int], object],
 ) -> Trained:
-    """Train on all labels, with the share of self-training and the temperature that suit held-out ones."""
-    rng, count, graph = random(seed, 22), int(labels.max()) + 1, None
-    labelled = np.flatnonzero(labels >= 0)
-    unlabelled = rng.permutation(np.flatnonzero((labels < 0) & (np.diff(counted.counts.indptr) > 0)))[:MOST_UNLABELLED]
-    pool = rng.permutation(np.concatenate([labelled, unlabelled]))
-    if len(unlabelled) >= LEAST_UNLABELLED * len(labelled):
-        graph = AnchorGraph.of(centred(points := embed(pool), mean_direction(points)))
+    """Train on all labels. Held-out ones choose the share of self-training, the calibration and what is familiar."""
+    rng = random(seed, 22)
+    trainer = _Trainer(counted, targets, cost, _Pool.of(counted, targets, embed, rng), advance)
+    folds = _folds(targets, rng)
+    held_out = np.concatenate([np.empty(0, np.int64), *folds])
+    truth = targets.members[held_out]
+    weights = targets.weights[held_out] / targets.weights[targets.labelled].mean()
+    tests = [trainer.test(fold) for fold in folds]
+    final = trainer.train(held_out[:0])
 
-    def train(held_out: Rows) -> tuple[Features, Float32[np.ndarray, "models _ classes"]]:
-        """Return the weights from the other labels alone and, given enough other texts, after self-training."""
-        rows = np.setdiff1d(labelled, held_out)
-        features = Features(counted, rows, labels[rows], count)
+    def held_out_scores(share: float) -> Scores:
+        blends = [(1 - share) * test.scores + share * test.self_trained_scores for test in tests]
+        return np.concatenate([np.empty((0, truth.shape[1]), np.float32), *blends])
 
-        def fit(rows: Rows, targets: Rows, costs: np.ndarray) -> Dense:
-            signs = 2 * np.eye(count, dtype=np.float32)[targets] - 1
-            return features.weights(rows, fit_svm(features.gram(rows), signs, (cost * costs).astype("f4"), seed))
-
-        weights = [fit(labelled, labels[labelled], np.isin(labelled, rows))]  # the same shapes need no new program
-        if graph:
-            guesses, confidence = _guesses(features.scores(pool, weights[0]), graph)
-            costs = np.where(labels[pool] < 0, GUESS_COST * confidence, np.isin(pool, rows))
-            weights.append(fit(pool, np.where(labels[pool] < 0, guesses, labels[pool]), costs))
-        advance(len(rows))
-        return features, np.stack(weights)
-
-    def held_out_scores(fold: Rows) -> Float32[np.ndarray, "models texts classes"]:
-        features, weights = train(fold)
-        return np.stack([features.scores(fold, own) for own in weights])
-
-    mixes = np.array([[1 - share, share] for share in BLENDS] if graph else [[1]], np.float32)
-    (features, weights), best, calibration, accuracy = train(labelled[:0]), len(mixes) // 2, (2.0, 0.0), None
-    if folds := _folds(labelled, labels, rng):
-        scores = np.tensordot(mixes, np.concatenate(list(map(held_out_scores, folds)), axis=1), 1)
-        truth = labels[np.concatenate(folds)]
+    share = 0.0
+    if trainer.pool is not None:
         # Labels are often given to equally many texts of each class, however common the classes are.
-        sizes = np.bincount(np.append(labels[labelled], features.scores(unlabelled, weights[-1]).argmax(1)))
-        shares = sizes[truth] / np.bincount(truth)[truth]
-        tried = (
-            (*_calibration(own, truth, shares / shares.sum(), damping), number)
-            for number, own in enumerate(scores)
-            for damping in DAMPINGS
-        )
-        _, calibration, best = min(tried)
-        accuracy = float(np.mean(scores[best].argmax(1) == truth))
-    return Trained(features.classes(np.tensordot(mixes[best], weights, 1), calibration), accuracy)
+        guesses = final.features.scores(trainer.pool.rows, final.self_trained).argmax(1)
+        sizes = np.bincount(guesses, minlength=truth.shape[1]) + 1
+        weights = weights * (truth @ (sizes / truth.sum(0).clip(1)))
+        share = _best_share(held_out_scores, truth, weights)
+
+    scores = held_out_scores(share)
+    calibration: OneLabel | SeveralLabels
+    if targets.multi_label:
+        always_labelled = bool(targets.members[targets.labelled].any(1).all())
+        calibration = SeveralLabels.fit(scores, truth, weights, always_labelled)
+    else:
+        calibration = OneLabel.fit(scores, truth.argmax(1), weights)
+    signals = np.concatenate([np.empty((0, 3), np.float32), *(test.signals for test in tests)])
+    signals[:, 0] = scores.max(1)
+    return Trained(
+        final.features.classes(final.supervised.blended(final.self_trained, share)),
+        calibration,
+        counted.centres(np.arange(len(targets.members)), targets.members),
+        Familiarity.fit(signals),
+        truth,
+        calibration.chosen(calibration.probabilities(scores, np.ones(len(scores)))),
+    )
 
 
-def _guesses(scores: Dense, graph: AnchorGraph) -> tuple[Rows, Float32[np.ndarray, " texts"]]:
-    """Return each text's class by its own scores and its neighbours', with a confidence from 0 to 1."""
-    scores = scores - scores.mean(1, keepdims=True)
-    votes = graph.to_anchors @ graph.votes(scores)
-    scores = scores / (scores.std() + 1e-9) + votes / (votes.std() + 1e-9)
-    margins = np.diff(np.sort(scores)[:, -2:])[:, 0]
-    return scores.argmax(1), np.minimum(margins / (np.median(margins) + 1e-9), 1)
+def _best_share(held_out_scores: Callable[[float], Scores], truth: Members, weights: np.ndarray) -> float:
+    """Return the share of the self-trained machine that gives the held-out texts the least Brier score."""
+    if not len(truth):
+        return 0
+
+    def brier_score(share: float) -> float:
+        scores = held_out_scores(share)
+        return float(weights @ OneLabel.fit(scores, truth.argmax(1), weights).brier_scores(scores, truth.argmax(1)))
+
+    return min(BLENDS, key=brier_score)
 
 
-def _folds(rows: Rows, labels: Labels, rng: np.random.Generator) -> list[Rows]:
-    """Return stratified folds to hold out. A class's only text is in none."""
-    rows = rng.permutation(rows[np.bincount(labels[rows])[labels[rows]] > 1])
-    rows = rows[labels[rows].argsort(kind="stable")]
-    wanted = min(-(-ENOUGH_HELD_OUT * FOLDS // max(len(rows), 1)), FOLDS, len(rows))
-    return [rows[fold::FOLDS] for fold in range(wanted)]
+class _Pool(NamedTuple):
+    """The labelled and unlabelled texts that take part in self-training, and the graph of their vectors."""
+
+    rows: Rows
+    graph: AnchorGraph
+
+    @staticmethod
+    def of(
+        counted: Counted, targets: Targets, embed: Callable[[Rows], Vectors], rng: np.random.Generator
+    ) -> "_Pool | None":
+        """Return None where there are too few unlabelled texts, or where a text can have several labels."""
+        labelled = np.flatnonzero(targets.labelled)
+        has_words = np.diff(counted.counts.indptr) > 0
+        unlabelled = rng.permutation(np.flatnonzero(~targets.labelled & has_words))[:MOST_UNLABELLED]
+        if targets.multi_label or len(unlabelled) < LEAST_UNLABELLED * len(labelled):
+            return None
+        rows = rng.permutation(np.concatenate([labelled, unlabelled]))
+        vectors = embed(rows)
+        graph = AnchorGraph.of(centred(vectors, mean_direction(vectors)))
+        return None if graph is None else _Pool(rows, graph)
+
+    def guesses(self, scores: Scores) -> tuple[Members, Float32[np.ndarray, " texts"]]:
+        """Return each text's class by its own scores and its neighbours', with a confidence from 0 to 1."""
+        scores = scores - scores.mean(1, keepdims=True)
+        votes = self.graph.to_anchors @ self.graph.votes(scores)
+        scores = scores / (scores.std() + 1e-9) + votes / (votes.std() + 1e-9)
+        margins = np.diff(np.sort(scores)[:, -2:])[:, 0]
+        confidence = np.minimum(margins / (np.median(margins) + 1e-9), 1)
+        return scores.argmax(1)[:, None] == np.arange(scores.shape[1]), confidence
 
 
-def _calibration(
-    scores: Dense, truth: Rows, shares: Float[np.ndarray, " texts"], damping: float
-) -> tuple[float, tuple[float, float]]:
-    """Find the factor at which the mean confidence equals the accuracy. Returns the Brier score and the calibration.
+class _Machines(NamedTuple):
+    features: Features
+    supervised: Machine
+    self_trained: Machine
+    """The supervised one again, where there is no self-training."""
 
-    The accuracy is smoothed, so that a few texts with no mistake do not yield certainty.
-    """
-    accuracy = (len(truth) * (shares @ (scores.argmax(1) == truth)) + 0.5) / (len(truth) + 1)
-    low, high, damping = 0.1, 1000.0, damping / max(float(scores.std(1).mean()), 1e-6)
-    for _ in range(14):
-        factor = (low * high) ** 0.5
-        probabilities = calibrated(scores, factor, damping)
-        low, high = (low, factor) if shares @ probabilities.max(1) > accuracy else (factor, high)
-    probabilities[np.arange(len(truth)), truth] -= 1
-    return float(shares @ np.square(probabilities).sum(1)), (factor, damping)
+
+class _Test(NamedTuple):
+    """What the machines that were trained without a fold make of its texts."""
+
+    scores: Scores
+    self_trained_scores: Scores
+    signals: Signals
+
+
+@dataclass(frozen=True)
+class _Trainer:
+    counted: Counted
+    targets: Targets
+    cost: float
+    pool: _Pool | None
+    advance: Callable[[int], object]
+
+    def train(self, held_out: Rows) -> _Machines:
+        """Train on the labels of all texts but those that are held out."""
+        members, labelled, weights, _ = self.targets
+        rows = np.setdiff1d(np.flatnonzero(labelled), held_out)
+        features = Features(self.counted, rows, members[rows])
+        supervised = self._fit(features, rows, members[rows], weights[rows])
+        self.advance(len(rows))
+        if self.pool is None:
+            return _Machines(features, supervised, supervised)
+
+        pool = self.pool.rows
+        guesses, confidence = self.pool.guesses(features.scores(pool, supervised))
+        pool_members = np.where(labelled[pool, None], members[pool], guesses)
+        pool_weights = np.where(labelled[pool], weights[pool], GUESS_COST * confidence * weights[rows].mean())
+        used = ~np.isin(pool, held_out)
+        self_trained = self._fit(features, pool[used], pool_members[used], pool_weights[used])
+        return _Machines(features, supervised, self_trained)
+
+    def test(self, fold: Rows) -> _Test:
+        features, supervised, self_trained = self.train(fold)
+        scores = features.scores(fold, supervised)
+        others = np.setdiff1d(np.arange(len(self.targets.members)), fold)
+        centres = self.counted.centres(others, self.targets.members[others])
+        words = centres.of_words(self.counted.words.stems, self.counted.word_idf)
+        return _Test(scores, features.scores(fold, self_trained), words.signals(self.counted.counts[fold], scores))
+
+    def _fit(self, features: Features, rows: Rows, members: Members, weights: np.ndarray) -> Machine:
+        signs = np.where(members, np.float32(1), np.float32(-1))
+        offset = -HEAD_START * (1 - 2 / members.shape[1])
+        coefficients = fit_svm(features.gram(rows), signs, (self.cost * weights).astype(np.float32), offset)
+        return features.machine(rows, coefficients, offset)
+
+
+def _folds(targets: Targets, rng: np.random.Generator) -> list[Rows]:
+    """Return folds to hold out, stratified by each text's rarest label. A label's only text is in none."""
+    sizes = targets.members.sum(0, dtype=np.int32)
+    rows = rng.permutation(np.flatnonzero(targets.labelled))
+    rows = rows[~targets.members[rows][:, sizes == 1].any(1)]
+    rarest = np.where(targets.members[rows], sizes, len(targets.members) + 1).argmin(1)
+    rows = rows[rarest.argsort(kind="stable")]
+    count = max(FOLDS, math.ceil(len(rows) / LARGEST_FOLD))
+    wanted = min(math.ceil(ENOUGH_HELD_OUT * count / max(len(rows), 1)), count, len(rows))
+    return [rows[fold::count] for fold in range(wanted)]

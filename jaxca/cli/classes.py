@@ -1,4 +1,4 @@
-"""`jaxca classify`: train a classifier, use it, and score it."""
+"""`jaxca classify`: train a classifier, correct it, use it, and score it."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -8,7 +8,19 @@ from typer import Argument, Option
 
 from jaxca.cli.console import check_output, out, output_file, print_json, print_table
 from jaxca.cli.models import opened
-from jaxca.cli.options import Assignments, Corpus, Device, Encoding, IdColumn, Json, NewModel, Recipe, Seed, TextColumns
+from jaxca.cli.options import (
+    Assignments,
+    Corpus,
+    Device,
+    Encoding,
+    IdColumn,
+    Json,
+    NewModel,
+    Recipe,
+    Seed,
+    Teacher,
+    TextColumns,
+)
 from jaxca.cli.sources import TABLES, write_table
 from jaxca.config.settings import gather
 from jaxca.errors import JaxcaError, log
@@ -19,6 +31,7 @@ if TYPE_CHECKING:
 app = typer.Typer(help="Give texts a class, learnt from a label column.", no_args_is_help=True, rich_markup_mode=None)
 Saved = Annotated[Path, Argument(metavar="CLASSIFIER", help="A folder from `jaxca classify train`.")]
 LabelColumn = Annotated[str | None, Option(metavar="NAME", help="Of the table. [default: label]")]
+TrainedLabelColumn = Annotated[str | None, Option(metavar="NAME", help="[default: as in training]")]
 SHOWN = 100
 
 
@@ -27,10 +40,18 @@ def train(
     corpus: Corpus,
     output: NewModel,
     label_column: LabelColumn = None,
+    multi_label: Annotated[
+        bool, Option("--multi-label", help="A text can have several labels: a list, or a cell such as `a, b`.")
+    ] = False,
+    abstain: Annotated[bool, Option("--abstain", help="Give no class to a text that fits none.")] = False,
+    updatable: Annotated[
+        bool, Option("--updatable", help="Keep the texts in the folder, so that `classify update` can correct it.")
+    ] = False,
     unlabelled: Annotated[
         list[Path] | None, Option(metavar="FILE", help="More texts to learn from. May repeat.")
     ] = None,
     vectors: Annotated[Path | None, Option(metavar="MODEL", help="Use this model's word vectors.")] = None,
+    teacher: Teacher = None,
     text_columns: TextColumns = None,
     encoding: Encoding = None,
     id_column: IdColumn = None,
@@ -44,7 +65,9 @@ def train(
     from jaxca.estimators.classifier import Classifier
     from jaxca.storage import locations
 
-    classifier = Classifier(**gather(recipe, {"seed": seed, "device": device}, assignments or ()))
+    switches = {"multi_label": multi_label, "abstain": abstain, "updatable": updatable}
+    flags = {"seed": seed, "device": device} | {name: True for name, given in switches.items() if given}
+    classifier = Classifier(**gather(recipe, flags, assignments or ()))
     locations.check_target(output, Classifier.kind)
     options: dict[str, Any] = {
         "label_column": label_column,
@@ -52,14 +75,30 @@ def train(
         "encoding": encoding,
         "id_column": id_column,
     }
-    classifier.fit(corpus, None, unlabelled, vectors=opened(vectors, device) if vectors else None, **options)
+    doc2vec = opened(vectors, device) if vectors else None
+    classifier.fit(corpus, None, unlabelled, vectors=doc2vec, teacher=teacher, **options)
     classifier.save(output)
-    counts = locations.manifest(output)["about"]["counts"]
-    if as_json:
-        print_json({"model": str(output), **counts})
-    log.info(f"Saved {output}: {counts['classes']:,} classes, from {counts['labelled']:,} labelled texts")
-    if counts["held_out_accuracy"] is not None:
-        log.info(f"Accuracy on held-out texts: {counts['held_out_accuracy']:.3f}")
+    _report(output, as_json)
+
+
+@app.command()
+def update(
+    model: Saved,
+    corpus: Corpus,
+    label_column: TrainedLabelColumn = None,
+    text_columns: TextColumns = None,
+    encoding: Encoding = None,
+    device: Device = None,
+    as_json: Json = False,
+) -> None:
+    """Learn new or corrected labels, and new classes. The classifier must have been trained with --updatable."""
+    from jaxca.storage import locations
+
+    with locations.locked(model):
+        classifier = _opened(model).set_params(device=device or "auto")
+        classifier.update(corpus, label_column=label_column, text_columns=text_columns, encoding=encoding)
+        classifier.save(model)
+        _report(model, as_json)
 
 
 @app.command()
@@ -93,14 +132,14 @@ def predict(
         for own in found:
             own["probabilities"] = {str(label): share for label, share in own["probabilities"].items()}
         print_json([{"id": i, "text": text} | own for i, text, own in zip(ids, texts_read, found, strict=True)])
-    columns = {"id": ids[: len(found)]} | {name: [own[name] for own in found] for name in ("label", "probability")}
-    columns["words"] = [" ".join(word["word"] for word in own["words"]) for own in found]
+    columns = _columns(found, classifier.get_params()["multi_label"])
     if output:
         with output_file(output, []) as file:
-            write_table(file, columns | {"text": texts_read})
+            write_table(file, {"id": ids, **columns, "text": texts_read})
         log.info(f"Wrote {len(ids):,} rows to {output}")
     elif not as_json:
-        columns |= {"label": list(map(str, columns["label"])), "text": [str(text)[:200] for text in texts_read]}
+        columns = {name: list(map(_shown, cells)) for name, cells in columns.items()}
+        columns = {"id": ids[: len(found)], **columns, "text": [str(text)[:200] for text in texts_read]}
         print_table(list(columns), zip(*columns.values(), strict=True))
         if len(ids) > SHOWN:
             out.print(f"These are the first {SHOWN} of {len(ids):,} texts. --json and -o have all.")
@@ -110,7 +149,7 @@ def predict(
 def evaluate(
     model: Saved,
     corpus: Corpus,
-    label_column: Annotated[str | None, Option(metavar="NAME", help="[default: as in training]")] = None,
+    label_column: TrainedLabelColumn = None,
     output: Annotated[Path | None, Option("--output", "-o", help=f"A row for each class: {', '.join(TABLES)}.")] = None,
     text_columns: TextColumns = None,
     encoding: Encoding = None,
@@ -128,8 +167,45 @@ def evaluate(
         print_json(scores)
         return
     print_table(list(classes[0]), ([str(own.pop("label")), *own.values()] for own in classes))
-    summary = "\n{texts:,} texts: accuracy {accuracy:.3f}, macro F1 {macro_f1:.3f}, calibration error "
-    out.print((summary + "{calibration_error:.3f}").format(**scores))
+    names = {"accuracy": "accuracy", "micro_f1": "micro F1", "macro_f1": "macro F1"}
+    names["calibration_error"] = "calibration error"
+    if scores["refused"]:
+        names["refused"] = "share with no class"
+    figures = (f"{name} {scores[key]:.3f}" for key, name in names.items() if scores[key] is not None)
+    out.print(f"\n{scores['texts']:,} texts: {', '.join(figures)}")
+
+
+def _columns(explanations: list[dict[str, Any]], multi_label: bool) -> dict[str, list[Any]]:
+    """Return a table of the labels, their probabilities and their words. With several labels, its cells are lists."""
+
+    def cell(label: dict[str, Any], name: str) -> Any:
+        return " ".join(word["word"] for word in label["words"]) if name == "words" else label[name]
+
+    names = ("label", "probability", "words")
+    if multi_label:
+        return {name: [[cell(label, name) for label in own["labels"]] for own in explanations] for name in names}
+    return {name: [cell(own, name) for own in explanations] for name in names}
+
+
+def _shown(cell: Any) -> str:
+    if isinstance(cell, list):
+        return ", ".join(map(_shown, cell)) or "-"
+    if cell is None:
+        return "-"
+    return f"{cell:.3f}" if isinstance(cell, float) else str(cell)
+
+
+def _report(model: Path, as_json: bool) -> None:
+    from jaxca.storage import locations
+
+    counts = locations.manifest(model)["about"]["counts"]
+    if as_json:
+        print_json({"model": str(model), **counts})
+    log.info(f"Saved {model}: {counts['classes']:,} classes, from {counts['labelled']:,} labelled texts")
+    if counts.get("held_out_micro_f1") is not None:
+        log.info(f"Micro F1 on held-out texts: {counts['held_out_micro_f1']:.3f}")
+    elif counts["held_out_accuracy"] is not None:
+        log.info(f"Accuracy on held-out texts: {counts['held_out_accuracy']:.3f}")
 
 
 def _opened(model: Path) -> "Classifier":

@@ -1,60 +1,75 @@
-"""`jaxca.Classifier`: a class for each text, with calibrated probabilities and the words behind it."""
+"""`jaxca.Classifier`: labels for each text, with calibrated probabilities and the words behind them."""
 
 import dataclasses
 import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
 import numpy as np
-from jaxtyping import Float64
 
-from jaxca.analysis.class_scores import calibration_error, class_scores
-from jaxca.analysis.classes import Classes, WordFeatures, WordScores
-from jaxca.analysis.clusters import best_of_each
+from jaxca.analysis.class_calibration import Members, Probabilities
+from jaxca.analysis.class_scores import calibration_error, class_scores, summary_scores
 from jaxca.config.settings import Settings, setting
-from jaxca.data.corpus import Corpus
 from jaxca.data.read import iter_documents, read_documents
 from jaxca.data.read.layout import column_list
-from jaxca.data.text.reader import TextReader
-from jaxca.data.threads import mapped
-from jaxca.errors import JaxcaError, check_keywords, log
+from jaxca.data.urls import Location
+from jaxca.errors import JaxcaError, check_keywords
 from jaxca.estimators import class_labels
+from jaxca.estimators.class_examples import Examples, checked_class_weight
+from jaxca.estimators.class_model import ClassModel, Judged
 from jaxca.estimators.on_vectors import OnVectors, WithDocumentSettings, table_options
 from jaxca.estimators.transformer import text_tags
-from jaxca.estimators.words import written_words
 from jaxca.runtime.devices import Devices
-from jaxca.runtime.progress import Progress
-from jaxca.storage.files import ArrayFile
+from jaxca.storage import locations
+from jaxca.storage.files import ArrayFile, File
 from jaxca.storage.folder import Stored
 
 if TYPE_CHECKING:
+    from jaxca.embed.encoder import Encoder
     from jaxca.estimators.doc2vec import Doc2Vec
 
 T = TypeVar("T")
 
 READING = ("text_columns", "id_column", "encoding")
-READ_TOGETHER = 16
-"""Blocks of documents that score each of their words once."""
 
 
 @dataclass(frozen=True)
 class ClassSettings(Settings):
+    multi_label: bool = False
+    abstain: bool = False
+    updatable: bool = False
     cost: float = setting(0.3, low=1e-6, high=100)
+    class_weight: str | None = None
+    """Or a dictionary, which no other setting is."""
+
+    def __post_init__(self) -> None:
+        class_weight = checked_class_weight(self.class_weight)
+        object.__setattr__(self, "class_weight", None)
+        super().__post_init__()
+        object.__setattr__(self, "class_weight", class_weight)
 
 
-@dataclass(frozen=True)
-class _Fitted:
-    reader: TextReader
-    classes: Classes
-    names: np.ndarray
-    about: dict[str, Any]
+class _Compared(NamedTuple):
+    """Labelled texts beside the predictions. The `classes` are the classifier's, and then those that it lacks."""
+
+    classes: list[Any]
+    truth: Members
+    chosen: Members
+    probabilities: Probabilities
+    weights: np.ndarray
 
 
 class Classifier(OnVectors):
-    """A classifier of texts. `cost` is the support vector machine's `C`; other keywords are settings of `Doc2Vec`."""
+    """A classifier of texts.
 
-    kind, schema = "classifier", WithDocumentSettings(ClassSettings)
+    With `multi_label`, a text's labels are a list. With `abstain`, a text that fits no class gets none. An `updatable`
+    classifier keeps its texts, so that `update` can correct it. `cost` is the support vector machine's `C`, and
+    `class_weight` is "balanced" or a weight for each label. Other keywords are settings of `Doc2Vec`.
+    """
+
+    kind = "classifier"
+    schema = WithDocumentSettings(ClassSettings)
 
     @check_keywords(*READING)
     def fit(
@@ -63,122 +78,167 @@ class Classifier(OnVectors):
         labels: Any = None,
         unlabelled: Any = None,
         *,
+        y: Any = None,
         label_column: str | None = None,
+        sample_weight: Any = None,
+        class_weight: Any = None,
         vectors: "Doc2Vec | None" = None,
+        teacher: Any = None,
         **reading: Any,
     ) -> Self:
-        """Train on texts and their `labels`, or on a table's `label_column`.
+        """Train on texts and their `labels` (or `y`), or on a table's `label_column`.
 
         A text whose label is None, NaN or blank counts as `unlabelled`. Those texts teach the word vectors, and
-        their likely classes are learnt from too. A trained Doc2Vec as `vectors` saves training new ones.
+        their likely classes are learnt from too. A trained Doc2Vec as `vectors` saves training new ones. A `teacher`
+        is a pretrained encoder that teaches them, as for `Doc2Vec.fit`; predicting does not need it.
         """
-        # Imported here, because using a trained classifier needs no JAX.
-        from jaxca.analysis.class_features import Counted
-        from jaxca.analysis.class_fit import fit_classes
-
-        (own, settings), options = self.schema.of(self.get_params()), table_options(texts, reading, {})
         if vectors is not None and not hasattr(type(vectors), "model"):
             raise JaxcaError(f"vectors must be a trained Doc2Vec, such as jaxca.load(folder), not {vectors!r:.40}.")
-        columns = {"text_columns": column_list(options["text_columns"]), "label_column": label_column}
-        columns["id_column"] = reading.get("id_column")
-        all_texts, given = _labelled(texts, labels, label_column or "label", options)
+        if vectors is not None and teacher is not None:
+            raise JaxcaError("a teacher trains new word vectors. Give either a teacher or vectors, not both.")
+        requested = self._requested()
+        if class_weight is not None:
+            requested["class_weight"] = checked_class_weight(class_weight)
+
+        options = table_options(texts, reading, {})
+        columns = {
+            "text_columns": column_list(options["text_columns"]),
+            "label_column": label_column,
+            "id_column": reading.get("id_column"),
+        }
+        given = _either(labels, y)
+        examples = Examples.read(
+            texts, given, label_column or "label", options, requested["multi_label"], sample_weight
+        )
         if unlabelled is not None:
             others = table_options(unlabelled, {"encoding": reading.get("encoding")}, columns)
-            all_texts += read_documents(unlabelled, **others).texts
-        names = class_labels.classes_of(given)
-        numbers = class_labels.class_numbers(given + [None] * (len(all_texts) - len(given)), names.tolist())
-        _check_classes(names, numbers)
-        doc2vec = vectors or self._doc2vec().set_params(keep_texts=False).fit(all_texts)
-        encoder, reader = doc2vec.model.encoder, dataclasses.replace(doc2vec.model.encoder.reader, tags=False)
-        corpus, words = written_words(reader, iter_documents(all_texts))
-        # A copy of a held-out text among the others would make the probabilities too sure.
-        rows = np.sort(np.unique(corpus.originals() * (len(names) + 1) + numbers, return_index=True)[1])
-        tokens, unseen = encoder.vocabulary.look_up(words, reader.terms)
-        word_vectors = encoder.table.lookup(tokens, unseen)(tokens)
-        counted = Counted.of(corpus.take(rows), WordFeatures.of(words, reader.terms(words)), word_vectors, len(names))
+            examples += Examples.unlabelled(read_documents(unlabelled, **others).texts)
 
-        def embed(chosen: np.ndarray) -> np.ndarray:
-            own_rows = rows[chosen]
-            return (
-                vectors.transform([all_texts[r] for r in own_rows]) if vectors else doc2vec.model.collection[own_rows]
-            )
-
-        with Devices(self.device).as_default(), Progress.current().stage("classes", 0, "texts") as stage:
-            classes, accuracy = fit_classes(counted, numbers[rows], embed, own.cost, settings.start.seed, stage.advance)
-        counts = {"classes": len(names), "labelled": int((numbers >= 0).sum()), "unlabelled": int((numbers < 0).sum())}
-        about = {"requested": self._requested(), "settings": vars(own) | doc2vec.settings, "history": doc2vec.history}
-        about |= {"columns": columns, "counts": counts | {"held_out_accuracy": accuracy}}
-        self._fitted = _Fitted(reader, classes, names, about)
+        about = {"requested": requested, "columns": columns}
+        if vectors is not None:
+            about |= self._about_vectors(vectors)
+        self._fitted = self._trained(examples, about, None if vectors is None else vectors.model.encoder, teacher)
         return self
 
     @check_keywords(*READING)
-    def predict(self, texts: Any, **reading: Any) -> np.ndarray:
-        """Return each text's likeliest label, as it was given to `fit`."""
-        return self.classes_[self._scores(texts, reading).argmax(1)]
+    def update(
+        self,
+        texts: Any,
+        labels: Any = None,
+        *,
+        y: Any = None,
+        label_column: str | None = None,
+        sample_weight: Any = None,
+        **reading: Any,
+    ) -> Self:
+        """Learn from more texts, whose labels may be new classes. A text that it has seen gets its new label.
+
+        The classifier is trained again, with its settings, on the texts that it has kept and on these.
+        """
+        from jaxca.embed.encoder import Encoder
+
+        model = self._model
+        if "examples" not in model.kept:
+            raise JaxcaError(
+                "this classifier has not kept its texts, which an update needs. "
+                "Train it again with --updatable (in Python, updatable is a setting of Classifier)."
+            )
+        new = self._examples(texts, _either(labels, y), label_column, sample_weight, reading)
+        examples = Examples.restore(model.kept["examples"]).corrected_by(new, model.reader)
+        encoder = None
+        if "encoder" in model.kept:
+            encoder = Encoder.restore(model.about["encoder"], model.kept["encoder"].arrays)
+        trainer = type(self)(**model.about["requested"] | {"device": self.device})
+        self._fitted = dataclasses.replace(trainer._trained(examples, model.about, encoder), origins=model.origins)
+        return self
 
     @check_keywords(*READING)
-    def predict_proba(self, texts: Any, **reading: Any) -> Float64[np.ndarray, "texts classes"]:
-        """Return each text's probability for each of `classes_`."""
-        return self._model.classes.probabilities(self._scores(texts, reading))
+    def predict(self, texts: Any, **reading: Any) -> Any:
+        """Return an array of each text's label as it was given to `fit`, or None where the classifier abstains.
+
+        With `multi_label`, return a list of each text's labels, in the order of `classes_`.
+        """
+        model = self._model
+        chosen = self._stacked(texts, reading, lambda judged: judged.chosen, bool)
+        if model.multi_label:
+            names = model.names.tolist()
+            return [list(itertools.compress(names, own)) for own in chosen.tolist()]
+        labels = model.names[chosen.argmax(1)]
+        return np.where(chosen.any(1), labels.astype(object), None) if model.abstains else labels
+
+    @check_keywords(*READING)
+    def predict_proba(self, texts: Any, **reading: Any) -> Probabilities:
+        """Return each text's probability for each of `classes_`. They add up to 1, except with `multi_label`."""
+        return self._stacked(texts, reading, lambda judged: judged.probabilities, float)
 
     @check_keywords(*READING)
     def explain(self, texts: Any, k: int = 5, **reading: Any) -> list[dict[str, Any]]:
-        """Return each text's `label`, its `probability`, all `probabilities`, and the `k` `words` most in favour."""
+        """Return each text's `label`, its `probability`, and the `k` `words` most in its favour.
+
+        With `multi_label`, `labels` lists those three for each label. Each text also has all its `probabilities`,
+        and is `familiar` if it is like the training texts.
+        """
         if not isinstance(k, int | np.integer) or k < 0:
             raise JaxcaError(f"k must be a whole number from 0, not {k!r}.")
-        classes, names = self._model.classes, self.classes_.tolist()
-
-        def of_block(corpus: Corpus, words: list[str], scored: WordScores) -> Iterator[dict[str, Any]]:
-            probabilities = classes.probabilities(classes.scores(corpus, scored))
-            bags = classes.contributions(corpus, scored, best := probabilities.argmax(1))
-            entries = np.flatnonzero(bags.weights > 0)
-            strongest = best_of_each(entries, bags.owners[entries], bags.weights[entries], len(corpus), k)
-            tokens, weights = bags.tokens.tolist(), bags.weights.tolist()
-            for label, shares, own in zip(best.tolist(), probabilities.tolist(), strongest, strict=True):
-                yield {
-                    "label": names[label],
-                    "probability": shares[label],
-                    "probabilities": dict(zip(names, shares, strict=True)),
-                    "words": [{"word": words[tokens[entry]], "weight": weights[entry]} for entry in own.tolist()],
-                }
-
-        return list(itertools.chain.from_iterable(self._over_blocks(texts, reading, of_block)))
+        blocks = self._judge(texts, reading, lambda judged: self._model.explanations(judged, k))
+        return list(itertools.chain.from_iterable(blocks))
 
     @check_keywords(*READING)
     def evaluate(
-        self, texts: Any, labels: Any = None, *, label_column: str | None = None, **reading: Any
+        self, texts: Any, labels: Any = None, *, y: Any = None, label_column: str | None = None, **reading: Any
     ) -> dict[str, Any]:
-        """Return the accuracy, macro F1 and calibration error, and each class's precision and recall.
+        """Return the accuracy, micro and macro F1 and calibration error, and each class's precision and recall.
 
-        Texts with no label are left out. A label that the classifier does not know is a class that it never finds.
+        Texts with no label are left out. A label that the classifier does not know is a class that it never finds,
+        unless it abstains: then such a text is right if it gets no class.
         """
-        column, names = label_column or self.columns["label_column"] or "label", self.classes_.tolist()
-        texts, given = _labelled(texts, labels, column, table_options(texts, reading, self.columns), names)
-        truth = class_labels.class_numbers(given, names)
-        if not (known := truth >= 0).any():
-            raise JaxcaError("none of the texts has a label to compare with. Give labelled texts.")
-        probabilities, truth = self.predict_proba(list(itertools.compress(texts, known))), truth[known]
-        right, classes = (best := probabilities.argmax(1)) == truth, class_scores(truth, best, len(names))
+        compared = self._compared(texts, _either(labels, y), label_column, None, reading)
+        classes, truth, chosen, probabilities, _ = compared
+        if self._model.multi_label:
+            error = calibration_error(probabilities.ravel(), truth[:, : probabilities.shape[1]].ravel())
+        else:
+            error = calibration_error(probabilities.max(1), truth[np.arange(len(truth)), probabilities.argmax(1)])
         return {
             "texts": len(truth),
-            "accuracy": float(right.mean()),
-            "macro_f1": float(np.mean([scores["f1"] for scores in classes if scores["f1"] is not None])),
-            "calibration_error": calibration_error(probabilities.max(1), right),
-            "classes": [{"label": name} | scores for name, scores in zip(names, classes, strict=True)],
+            **summary_scores(truth, chosen),
+            "calibration_error": error,
+            "refused": float(np.mean(~chosen.any(1))),
+            "classes": [{"label": name} | own for name, own in zip(classes, class_scores(truth, chosen), strict=True)],
         }
 
-    def score(self, texts: Any, labels: Any = None, **options: Any) -> float:
-        """Return the accuracy."""
-        return float(self.evaluate(texts, labels, **options)["accuracy"])
+    @check_keywords(*READING)
+    def score(
+        self,
+        texts: Any,
+        labels: Any = None,
+        sample_weight: Any = None,
+        *,
+        y: Any = None,
+        label_column: str | None = None,
+        **reading: Any,
+    ) -> float:
+        """Return the accuracy: the share of the labelled texts that get exactly their labels."""
+        compared = self._compared(texts, _either(labels, y), label_column, sample_weight, reading)
+        return float(np.average((compared.truth == compared.chosen).all(1), weights=compared.weights))
 
     @property
     def classes_(self) -> np.ndarray:
         return self._model.names
 
     @property
+    def thresholds_(self) -> np.ndarray:
+        """With `multi_label`, the probability from which a text gets each of `classes_`."""
+        return self._model.calibration.thresholds  # type: ignore[union-attr]
+
+    @property
     def columns(self) -> dict[str, Any]:
         """The column options that `fit` was given. They are the defaults for later tables."""
         return self._model.about["columns"]
+
+    @check_keywords()
+    def save(self, path: Location) -> None:
+        """Write one folder that needs no other. One that was updated since this classifier came from it is refused."""
+        self._fitted = dataclasses.replace(self._model, origins=locations.save(path, self._stored()))
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import ClassifierTags
@@ -186,70 +246,81 @@ class Classifier(OnVectors):
         return text_tags("classifier", classifier_tags=ClassifierTags())
 
     @property
-    def _model(self) -> _Fitted:
+    def _model(self) -> ClassModel:
         return self._require_fitted()
 
-    def _scores(self, texts: Any, reading: dict[str, Any]) -> np.ndarray:
-        blocks = self._over_blocks(texts, reading, lambda corpus, _, words: self._model.classes.scores(corpus, words))
-        return np.concatenate([np.empty((0, len(self.classes_)), np.float32), *blocks])
+    def _trained(
+        self, examples: Examples, about: dict[str, Any], encoder: "Encoder | None", teacher: Any = None
+    ) -> ClassModel:
+        """Train with the word vectors of the `encoder`, or else with new ones."""
+        # Imported here, because using a trained classifier needs no JAX.
+        from jaxca.estimators.class_training import checked_classes, train_classifier
 
-    def _over_blocks(
-        self, texts: Any, reading: dict[str, Any], compute: Callable[[Corpus, list[str], WordScores], T]
-    ) -> Iterator[T]:
-        model, empty = self._model, 0
-        blocks = iter_documents(texts, **table_options(texts, reading, self.columns))
-        for first in blocks:
-            together = itertools.chain([first], itertools.islice(blocks, READ_TOGETHER - 1))
-            corpus, words = written_words(model.reader, together)
-            scored = model.classes.of_words(WordFeatures.of(words, model.reader.terms(words)))
-            yield from mapped(lambda run: compute(corpus[run], words, scored), corpus.blocks())  # noqa: B023
-            empty += int((corpus.lengths == 0).sum())
-        if empty:
-            log.warning(f"{empty:,} of the texts had no words. Their classes are guesses.")
+        examples = examples.take(np.flatnonzero(examples.weights))
+        classes = checked_classes(examples, about["requested"]["multi_label"])
+        updatable = about["requested"]["updatable"]
+        kept: dict[str, File] = {"examples": examples.stored()} if updatable else {}
+        vectors_follow_from_texts = encoder is None and teacher is None
+        if encoder is None:
+            doc2vec = self._doc2vec(taught=teacher is not None).set_params(keep_texts=False)
+            encoder = doc2vec.fit(examples.texts, teacher=teacher).model.encoder
+            about = about | self._about_vectors(doc2vec)
+        if updatable and not vectors_follow_from_texts:
+            constants, arrays = encoder.stored()
+            about = about | {"encoder": constants}
+            kept["encoder"] = ArrayFile(arrays)
+        model = train_classifier(examples, classes, encoder, about, Devices(self.device))
+        return dataclasses.replace(model, kept=kept)
+
+    def _about_vectors(self, doc2vec: "Doc2Vec") -> dict[str, Any]:
+        own, _ = self.schema.of(self.get_params())
+        return {"settings": vars(own) | doc2vec.settings, "history": doc2vec.history}
+
+    def _examples(
+        self, texts: Any, labels: Any, label_column: str | None, sample_weight: Any, reading: dict[str, Any]
+    ) -> Examples:
+        """Read labelled texts with the columns and the spellings of the training."""
+        column = label_column or self.columns["label_column"] or "label"
+        options = table_options(texts, reading, self.columns)
+        multi_label = self._model.multi_label
+        return Examples.read(texts, labels, column, options, multi_label, sample_weight, self.classes_.tolist())
+
+    def _compared(
+        self, texts: Any, labels: Any, label_column: str | None, sample_weight: Any, reading: dict[str, Any]
+    ) -> _Compared:
+        examples = self._examples(texts, labels, label_column, sample_weight, reading)
+        examples = examples.take(np.flatnonzero(examples.labelled & (examples.weights > 0)))
+        if not examples.texts:
+            raise JaxcaError("none of the texts has a label to compare with. Give labelled texts.")
+        known = self.classes_.tolist()
+        classes = list(dict.fromkeys([*known, *class_labels.classes_of(examples.labels)]))
+        truth = class_labels.members_of(examples.labels, classes)
+
+        blocks = self._judge(examples.texts, {}, lambda judged: (judged.chosen, judged.probabilities))
+        chosen, probabilities = map(np.concatenate, zip(*blocks, strict=True))
+        if self._model.abstains:
+            classes = known
+            truth = truth[:, : len(known)]
+        chosen = np.pad(chosen, [(0, 0), (0, len(classes) - len(known))])
+        return _Compared(classes, truth, chosen, probabilities, examples.weights)
+
+    def _judge(self, texts: Any, reading: dict[str, Any], wanted: Callable[[Judged], T]) -> Iterator[T]:
+        return self._model.judge(iter_documents(texts, **table_options(texts, reading, self.columns)), wanted)
+
+    def _stacked(
+        self, texts: Any, reading: dict[str, Any], wanted: Callable[[Judged], np.ndarray], dtype: type
+    ) -> np.ndarray:
+        return np.concatenate([np.empty((0, len(self.classes_)), dtype), *self._judge(texts, reading, wanted)])
 
     def _stored(self) -> Stored:
-        model = self._model
-        about = {
-            "classes": list(map(class_labels.to_json, model.names.tolist())),
-            "reader": dataclasses.asdict(model.reader),
-            "user_data": [
-                "The names of the classes.",
-                "Hashes of the texts' words, and of the word pairs that repeat, each with a score for each class. "
-                "Someone who guesses a word can tell that it occurred, and in which class.",
-                "No texts, ids or document vectors.",
-            ],
-        }
-        return Stored(self.kind, model.about | about, {"classes": ArrayFile(model.classes.arrays())})
+        return self._model.stored(self.kind)
 
     @staticmethod
-    def _restore(stored: Stored, regressor: Any) -> _Fitted:
-        names = class_labels.as_array(list(map(class_labels.from_json, stored.about["classes"])))
-        reader = TextReader.restore(stored.about["reader"])
-        return _Fitted(reader, Classes(**stored.arrays("classes")), names, stored.about)
+    def _restore(stored: Stored, regressor: Any) -> ClassModel:
+        return ClassModel.restore(stored)
 
 
-def _labelled(
-    texts: Any, labels: Any, column: str, options: dict[str, Any], classes: Any = ()
-) -> tuple[list[Any], list[Any]]:
-    """Return the texts and their labels: the given ones, or else those in a table's column."""
-    from_table = labels is None
-    if from_table and hasattr(texts, "iloc") and column in getattr(texts, "columns", ()):
-        labels = texts[column]  # with their type, which a reader would drop
-    try:
-        documents = read_documents(texts, **options, keep_columns=[column] if labels is None else [])
-    except JaxcaError as error:
-        raise JaxcaError(str(error).replace("keep_columns=", "label_column=")) from error
-    given = class_labels.label_list(documents.columns[column] if labels is None else labels, len(documents.texts))
-    return documents.texts, class_labels.spelt_alike(given, classes) if from_table else given
-
-
-def _check_classes(names: np.ndarray, numbers: np.ndarray) -> None:
-    labelled = int((numbers >= 0).sum())
-    if len(names) < 2:
-        found = f"every label is {names.tolist()[0]!r:.40}" if len(names) else "no text has a label"
-        raise JaxcaError(f"{found}, and a classifier needs two classes. Give labels, or choose label_column=.")
-    if len(names) > max(labelled * 0.9, 200):
-        raise JaxcaError(
-            f"{labelled:,} texts have {len(names):,} different labels, which look like ids or measurements. "
-            "Give labels that several texts share, or choose another label_column=."
-        )
+def _either(labels: Any, y: Any) -> Any:
+    if labels is not None and y is not None:
+        raise JaxcaError("y is scikit-learn's name for the labels. Give one of the two.")
+    return y if labels is None else labels
