@@ -134,20 +134,19 @@ class Collection:
 
     def without(self, rows: Int[np.ndarray, " n"]) -> tuple["Collection", WordKeys]:
         """Return the collection without these rows, and the words that only they held."""
-        kept, parts, gone = np.ones(len(self), bool), [], [WordKeys.of([], [])]
+        kept = np.ones(len(self), bool)
         kept[rows] = False
         if not kept.any():
             raise JaxcaError("that would remove every document. Delete the model's folder instead.")
+        parts = []
+        of_removed = [WordKeys.of([], [])]
         for part, own in zip(self.parts, np.split(kept, self.offsets[1:-1]), strict=True):
             if own.any():
                 parts.append(part if own.all() else part.keeping(own))
             if part.postings and not own.all():
-                gone.append(part.postings.keeping(~own).entry_keys())
-        words = WordKeys(*map(np.concatenate, zip(*gone, strict=True)))
-        held = np.zeros(len(words.terms), bool)
-        for part in parts:
-            held |= part.postings.holds(words) if part.postings else True
-        return Collection(tuple(parts), self.next_number), WordKeys(*(keys[~held] for keys in words))
+                of_removed.append(part.postings.keeping(~own).entry_keys())
+        words = WordKeys(*map(np.concatenate, zip(*of_removed, strict=True)))
+        return Collection(tuple(parts), self.next_number), _held_by_none(parts, words)
 
     def files(self) -> dict[str, File]:
         """Return the files by their roles in a model folder."""
@@ -163,3 +162,14 @@ class Collection:
 def _worth_merging(parts: list[Part]) -> bool:
     sizes, alike = [len(part) for part in parts], len({part.postings is None for part in parts}) == 1
     return alike and sizes[0] <= sum(sizes[1:]) and sum(sizes) <= limits.SHARD_DOCUMENTS
+
+
+def _held_by_none(parts: list[Part], words: WordKeys) -> WordKeys:
+    """Return those of the words that no part holds. The newest is asked first, as it has any replacing document."""
+    left = np.unique(words.joined(), return_index=True)[1]
+    for part in reversed(parts):
+        if part.postings is None:  # it might hold any word
+            left = left[:0]
+        elif len(left):
+            left = left[~part.postings.holds(WordKeys(words.terms[left], words.forms[left]))]
+    return WordKeys(words.terms[left], words.forms[left])
