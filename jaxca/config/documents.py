@@ -305,7 +305,10 @@ class DocumentSettings:
     @classmethod
     def shown(cls, values: Mapping[str, Any]) -> list[str]:
         """Return the names that an estimator with these keywords shows: its methods' settings, and any that is set."""
-        in_use = cls.of(values).flat()
+        try:
+            in_use = cls.of(values).flat()
+        except JaxcaError:  # `set_params` can leave settings of two objectives, which only `fit` refuses
+            in_use = cls.defaults()
         return [
             name for name, default in cls.defaults().items() if name in in_use or values.get(name, default) != default
         ]

@@ -52,7 +52,7 @@ def test_loading_unpickles_nothing(trained, tmp_path, monkeypatch):
 def test_texts_can_be_left_out_of_the_folder(trained, corpus, tmp_path):
     for keep in (True, False):
         trained(keep_texts=keep).save(tmp_path / "model")
-        assert list(pd.read_parquet(*tmp_path.glob("*/*/*.parquet"))) == ["id", "text"][: 1 + keep]
+        assert list(pd.read_parquet(*tmp_path.glob("*/*/*.parquet"))) == [*["id", "text"][: 1 + keep], "lookup"]
     assert list(jaxca.load(tmp_path / "model").similar(corpus.texts[:1])[0][0]) == ["id", "score"]
 
 

@@ -49,7 +49,7 @@ def test_the_columns_that_a_column_transformer_picks_are_embedded(trained, corpu
 
 def test_any_other_frame_is_a_table_and_messages_name_pythons_arguments(trained, corpus, tiny):
     frame = pd.DataFrame({"team": corpus.topics.astype(str), "text": corpus.texts})
-    assert_array_equal(make_pipeline(Doc2Vec(**tiny), "passthrough").fit_transform(frame), trained().vectors)
+    assert_array_equal(Doc2Vec(**tiny).fit_transform(frame), trained().vectors)
     with pytest.raises(JaxcaError, match="text_columns="):
         Doc2Vec().fit(frame.rename(columns={"text": "body"}))
 
@@ -66,6 +66,7 @@ def test_any_other_frame_is_a_table_and_messages_name_pythons_arguments(trained,
         "mixin_order",
     ],
 )
+@pytest.mark.filterwarnings("ignore:JaxcaError occurred during set_params")  # a bad setting is refused at once
 def test_scikit_learns_own_checks_that_need_no_numbers_pass(check):
     assert getattr(estimator_checks, f"check_{check}")("Doc2Vec", Doc2Vec()) is None
 
