@@ -24,7 +24,7 @@ PHRASE = 3
 """The most words in a row that an ordinary edit replaces."""
 MUCH = 0.3
 """Documents that differ in this share of their words are not worth aligning."""
-WORDS_PER_HOLDER = 100
+WORDS_PER_HOLDER = 40
 """The longer a passage is, the more documents have to hold it before it is boilerplate and not a reprinted text."""
 HEADER_WORDS_PER_HOLDER = 5
 """Short messages under a header look just like a text with other bylines. Only their number tells them apart."""

@@ -12,7 +12,7 @@ from jaxtyping import Bool, Float64, Int64
 from jaxca.analysis.boilerplate import boilerplate
 from jaxca.analysis.edits import Edits, are_forms, as_written, word_count
 from jaxca.analysis.shingles import buckets
-from jaxca.data.corpus import Corpus
+from jaxca.data.corpus import Corpus, offsets_of
 
 THRESHOLD = 0.85
 """The share of a copy's words that need no edit, unless the user gives another."""
@@ -84,9 +84,10 @@ def _edited_copies(
     """Yield each edited copy with its original and its score."""
     band_size = 3 if (threshold or THRESHOLD) >= 0.8 else 2
     bands = buckets(candidates.corpus, band_size)
-    suspects = np.flatnonzero(_meeting_others(bands))
+    suspects = _meeting_others(bands)
     bands = bands[suspects]
-    corpus = candidates.corpus.take(suspects)
+    lengths = candidates.corpus.lengths
+    corpus = Corpus(candidates.corpus.tokens[suspects.repeat(lengths)], offsets_of(lengths[suspects]))
     rows = candidates.rows[suspects].tolist()
     edits = Edits(corpus, candidates.ordered)
 
@@ -94,7 +95,7 @@ def _edited_copies(
     if candidates.ordered:
         own = ~boilerplate(corpus, edits)
         if not own.all():
-            own_lengths = corpus.sums(own)
+            own_lengths = np.concatenate([corpus[run].sums(own[corpus.places(run)]) for run in corpus.blocks()])
             bands = buckets(corpus, band_size, own)
     else:
         crowded = (np.bincount(bands.ravel() + 1)[bands + 1] >= CROWDED_BUCKET) & (bands >= 0)

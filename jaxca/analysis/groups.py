@@ -19,7 +19,6 @@ from jaxca.analysis.kmeans import Vectors, best_kmeans, cluster_sums, kmeans, on
 from jaxca.data.vectors import unit
 
 Labels = Int64[np.ndarray, " n"]
-Square = Float32[np.ndarray, "dim dim"]
 
 ANCHORS = 1024
 VECTORS_PER_ANCHOR = 3
@@ -37,9 +36,7 @@ RESOLUTION = 1.5
 """At 1, modularity is known to merge small groups that are clearly apart."""
 LEAST_SHARE = 0.1
 """A group that falls below this share of the mean size is given up."""
-RUNS = 3
-STARTS = 4
-"""Both steps are run this often, each from the best of so many starts of k-means."""
+STARTS = 20
 ROUNDS = 6
 RIDGE = 0.1
 """What the discriminant adds to every variance, as a share of their mean."""
@@ -134,27 +131,16 @@ def find_groups(points: Vectors, most: int | None, rng: np.random.Generator) -> 
     if most is None:
         tried = [best_kmeans(smoothed, count, rng, 2, graph.masses) for count in COUNTS if count <= limit]
         most = len(max(tried, key=lambda run: graph.modularity(run.labels)).centres)
+    of_anchors = best_kmeans(smoothed, min(most, limit), rng, STARTS, graph.masses).labels
+    return _refined(points, graph, (graph.to_anchors @ _one_hot(of_anchors)).argmax(1))
 
+
+def _refined(points: Vectors, graph: AnchorGraph, labels: Labels) -> tuple[Groups, Labels]:
+    """Take step 2. Returns the groups and each point's."""
+    mean = points.mean(0)
     covariance = points.T @ points / len(points)
     ridge = RIDGE * covariance.diagonal().mean()
     precision = np.linalg.inv(covariance + ridge * np.eye(len(covariance), dtype=np.float32))
-    runs = []
-    for _ in range(RUNS):
-        of_anchors = best_kmeans(smoothed, min(most, limit), rng, STARTS, graph.masses).labels
-        runs.append(_refined(points, precision, graph, (graph.to_anchors @ _one_hot(of_anchors)).argmax(1)))
-    return max(runs, key=lambda run: _explained(points, precision, run[1]))
-
-
-def _explained(points: Vectors, precision: Square, labels: Labels) -> float:
-    """Return Fisher's criterion: how much of the points' whitened variance lies between the groups."""
-    sizes = np.bincount(labels)
-    sums = cluster_sums(points, labels, len(sizes))
-    return float(np.sum(np.vecdot(sums @ precision, sums) / sizes.clip(1)))
-
-
-def _refined(points: Vectors, precision: Square, graph: AnchorGraph, labels: Labels) -> tuple[Groups, Labels]:
-    """Take step 2. Returns the groups and each point's."""
-    mean = points.mean(0)
     for _ in range(ROUNDS):
         sizes = np.bincount(labels)
         sums = cluster_sums(points, labels, len(sizes)) - np.outer(sizes, mean).astype(np.float32)
@@ -165,7 +151,7 @@ def _refined(points: Vectors, precision: Square, graph: AnchorGraph, labels: Lab
         directions = on_grid(directions / np.linalg.norm(directions, axis=1).max().clip(1e-9))
         biases = -directions @ mean
         scores = points @ directions.T + biases
-        votes = graph.votes(_one_hot(scores.argmax(1), len(biases))) * (VOTE_WEIGHT * scores.max(1).mean())
+        votes = graph.votes(_one_hot(scores.argmax(1), len(biases)), steps=1) * (VOTE_WEIGHT * scores.max(1).mean())
         scores += graph.to_anchors @ votes
         labels = scores.argmax(1)
     kept = _large_enough(labels)

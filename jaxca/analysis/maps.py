@@ -1,6 +1,7 @@
 """Maps of documents, as pictures and as an interactive page. Users' text is never read as markup or mathtext."""
 
 import html
+import math
 import re
 import textwrap
 from collections.abc import Sequence
@@ -16,7 +17,10 @@ from jaxca.errors import JaxcaError, import_extra
 
 Points = Float[np.ndarray, "documents 2"]
 
-MOST_NAMES, HOVER_CHARACTERS = 40, 400
+MOST_NAMES = 40
+HOVER_CHARACTERS = 400
+NAME_ROOM = (0.2, 0.03)
+"""The width and height that a name takes, as shares of the map's."""
 _COLOURS = (
     *("#1f77b4", "#ff7f0e", "#2ca02c", "#d62728", "#9467bd", "#8c564b", "#e377c2", "#bcbd22", "#17becf", "#393b79"),
     *("#aec7e8", "#ffbb78", "#98df8a", "#ff9896", "#c5b0d5", "#c49c94", "#f7b6d2", "#637939", "#e7ba52", "#7b4173"),
@@ -33,6 +37,8 @@ _PAGE = """<!doctype html>
 
 
 class Map(NamedTuple):
+    """Documents as points in the plane."""
+
     title: str
     points: Points
     labels: Sequence[str] | None = None
@@ -50,11 +56,13 @@ class Map(NamedTuple):
 
     def names(self) -> list[tuple[str, float, float]]:
         """Return the largest clusters' names, each where its points are densest and no other name stands."""
-        found, taken, size = [], np.empty((0, 2)), np.ptp(self.points, axis=0) + 1e-9
+        found = []
+        taken = np.empty((0, 2))
+        size = np.ptp(self.points, axis=0) + 1e-9
         for name, rows in _largest_first(self.places or [])[:MOST_NAMES]:
             own = self.points[rows[:500]] / size
             density = np.exp(-np.square((own[:, None] - own) / 0.06).sum(2)).sum(1)
-            free = (np.abs(own[:, None] - taken) > (0.2, 0.03)).any(2).all(1)
+            free = (np.abs(own[:, None] - taken) > NAME_ROOM).any(2).all(1)
             taken = np.vstack([taken, own[(density * np.where(free, 1, 0.01)).argmax()]])
             x, y = (taken[-1] * size).tolist()
             found.append((caption(name, 40), x, y))
@@ -73,12 +81,14 @@ def layout(vectors: Float[np.ndarray, "documents dim"], seed: int = 0) -> Points
 
 def draw(path: Path, panels: Sequence[Map]) -> None:
     """Draw maps with the same labels side by side, in the format that the path's ending tells."""
-    across, side = min(len(panels), 3), 8 if len(panels) == 1 else 4
-    down = -(-len(panels) // across)
+    across = min(len(panels), 3)
+    down = math.ceil(len(panels) / across)
+    side = 8 if len(panels) == 1 else 4
     figure = new_figure(side * across + 2.5, side * down)
     box = {"facecolor": "white", "alpha": 0.75, "linewidth": 0, "pad": 1.5}
     for number, panel in enumerate(panels, 1):
-        axes, series = figure.add_subplot(down, across, number), panel.series()
+        axes = figure.add_subplot(down, across, number)
+        series = panel.series()
         style = {"s": min(30, side * 2500 / len(panel.points)), "linewidths": 0}
         dots = [axes.scatter(*panel.points[rows].T, color=colour, **style) for _, colour, rows in series]
         for name, x, y in panel.names():

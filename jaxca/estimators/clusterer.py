@@ -39,6 +39,8 @@ SUBJECT_VECTORS = {
     "vector_size": 128,
     "levelled": 32,
 }
+FINE_VECTORS = {"vector_size": 256, "levelled": 128}
+"""For more clusters than the directions that are levelled above, because fine differences need more room."""
 NAMES = 10
 TYPICAL = 3
 TYPICAL_CHARACTERS = 300
@@ -107,7 +109,10 @@ class Clusterer(OnVectors):
 
     def train_vectors(self, texts: Any, *, teacher: Any = None, **options: Any) -> Doc2Vec:
         """Return the model that `fit` would train on these texts. Fit to it to try several numbers of clusters."""
-        return self._doc2vec(taught=teacher is not None).fit(texts, teacher=teacher, **options)
+        own, _ = self.schema.of(self.get_params())
+        is_fine = (own.n_clusters or 0) > SUBJECT_VECTORS["levelled"]
+        doc2vec = self._doc2vec(taught=teacher is not None, **FINE_VECTORS if is_fine else {})
+        return doc2vec.fit(texts, teacher=teacher, **options)
 
     def fit_predict(self, texts: Any, y: Any = None, **options: Any) -> Labels:
         return self.fit(texts, **options).labels_

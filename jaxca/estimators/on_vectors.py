@@ -88,14 +88,14 @@ class OnVectors(Configured):
         own, documents = self.schema.of(self.get_params())
         return vars(own) | documents.given
 
-    def _doc2vec(self, taught: bool = False) -> "Doc2Vec":
-        """Return an untrained model with these settings. A teacher has its own way to train."""
+    def _doc2vec(self, taught: bool = False, **preferred: Any) -> "Doc2Vec":
+        """Return an untrained model with the user's settings, and else the preferred ones. A teacher has its own."""
         from jaxca.estimators.doc2vec import Doc2Vec
 
         _, settings = self.schema.of(self.get_params())
         if taught or settings.training.objective != "passages":
             return Doc2Vec(**settings.given)
-        return Doc2Vec(**self.schema.preferred | settings.given)
+        return Doc2Vec(**self.schema.preferred | preferred | settings.given)
 
 
 def table_options(texts: Any, reading: dict[str, Any], columns: Mapping[str, Any]) -> dict[str, Any]:

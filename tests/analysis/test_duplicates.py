@@ -165,7 +165,7 @@ def test_boilerplate_makes_no_copies_and_hides_none(frame, length):
 @pytest.mark.parametrize(("holders", "own"), [(2, 6), (3, 1), (3, 8), (10, 2), (10, 12), (100, 1), (100, 6)])
 def test_a_footer_makes_no_copies_of_few_or_many_messages(holders, own):
     rng = np.random.default_rng(0)
-    texts = [f"Dear team, {random_text(rng, own)} {PAGE}" for _ in range(holders)]
+    texts = [f"Dear team, {random_text(rng, own)} {' '.join(WORDS[:60])}" for _ in range(holders)]
     assert ids(texts) == ids(texts[:1], against=texts[1:]) == []
 
 
@@ -177,7 +177,8 @@ def test_a_message_that_is_only_the_footer_has_no_copies():
 @pytest.mark.parametrize(
     ("versions", "frame", "bare"),
     [(count, frame, True) for count in (1, 2, 5, 80) for frame in ("{body} {byline}", "{byline} {body}")]
-    + [(count, "{body} {byline}", False) for count in (2, 5, 30)],
+    + [(count, "{body} {byline}", False) for count in (2, 5, 30)]
+    + [(count, "{byline} {body}", False) for count in (2, 5)],
 )
 def test_every_version_with_another_byline_is_found(versions, frame, bare):
     rng = np.random.default_rng(0)

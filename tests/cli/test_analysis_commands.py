@@ -45,6 +45,25 @@ def test_keep_writes_the_table_without_its_copies_and_with_every_column(jaxca):
     assert rows_of("out.csv") == [["n", "body", "note"], ["007", "银行卡", "a,b"], ["2", "", "x"], ["4", "", "z"]]
 
 
+def test_keep_drops_no_row_that_means_something_else_unless_a_threshold_says_so(jaxca, corpus):
+    form = " ".join(corpus.texts[:9])
+    rows = ["today :)", "today :(", f"{form} INV4471", f"{form} INV9902", "从北京到上海的票", "从南京到上海的票"]
+    Path("in.txt").write_text("\n".join([*rows, "Today  :)"]), encoding="utf-8")
+    jaxca("duplicates in.txt --keep out.txt")
+    assert Path("out.txt").read_text(encoding="utf-8").splitlines() == rows
+    jaxca("duplicates in.txt --keep loose.txt --threshold 0.8")
+    assert Path("loose.txt").read_text(encoding="utf-8").splitlines() == rows[:-1]
+
+
+def test_against_finds_every_version_of_a_leaked_text(jaxca, corpus):
+    bodies = [" ".join(corpus.texts[start : start + 30]) for start in (0, 30, 60)]
+    bylines = ["reported from the north by our own correspondent", "all rights stay with the evening paper"]
+    Path("test.txt").write_text("\n".join(bodies))
+    Path("train.txt").write_text("\n".join(f"{body} {byline}" for body in bodies for byline in bylines))
+    groups = jaxca("duplicates train.txt --against test.txt --json")
+    assert [group["ids"] for group in groups] == [["0", "0", "1"], ["1", "2", "3"], ["2", "4", "5"]]
+
+
 @pytest.mark.parametrize("source", ["model", "table.csv --id-column key"])
 def test_against_finds_leaks_and_keep_drops_only_those(jaxca, corpus, source):
     Path("test.txt").write_text(f"nothing like it\n{corpus.texts[7]}\n")
