@@ -1,5 +1,6 @@
 """BM25 over a collection's parts. A term's entries are gathered from the parts when a query first uses it."""
 
+import itertools
 import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -142,22 +143,25 @@ class Bm25:
         rows = np.concatenate(documents, dtype=np.int32, casting="unsafe")
         rows += self._starts[held[1]].repeat(sizes[held])
         counts = np.concatenate(halves)
-        impacts = self._impacts_in(rows, counts)
+        counted = counts.nonzero()[0]  # a document's further forms of a term are not
+        edges = counted.searchsorted(offsets_of(sizes.sum(1)))
+        return self._terms_of(rows.take(counted), counts.take(counted), edges)
 
-        edges = offsets_of(sizes.sum(1)).tolist()
-        spans = map(slice, edges, edges[1:])
-        return [self._term(rows[span], counts[span], impacts[span]) for span in spans]
+    def _terms_of(
+        self, rows: Int32[np.ndarray, " n"], halves: UInt8[np.ndarray, " n"], edges: Int[np.ndarray, " terms+1"]
+    ) -> list[Term]:
+        """Cut entries into terms at these edges."""
+        impacts = self._impacts_in(rows, halves)
+        total_halves = np.add.reduceat(np.append(halves, np.uint8(0)), edges[:-1], dtype=np.int64).tolist()
+        terms = []
+        for (start, stop), total in zip(itertools.pairwise(edges.tolist()), total_halves, strict=True):
+            burstiness = (total / 2 + 1) / (stop - start + 1) if stop > start else 1
+            weight = self._idf(stop - start) * burstiness**BURSTINESS
+            terms.append(self._with_table(Term(weight, rows[start:stop], impacts[start:stop])))
+        return terms
 
     def _impacts_in(self, rows: Int32[np.ndarray, " n"], halves: UInt8[np.ndarray, " n"]) -> UInt8[np.ndarray, " n"]:
         return self._impact_table.take((halves.astype(np.uint16) << 8) | self._length_steps.take(rows))
-
-    def _term(
-        self, rows: Int32[np.ndarray, " n"], halves: UInt8[np.ndarray, " n"], impacts: UInt8[np.ndarray, " n"]
-    ) -> Term:
-        counted = halves.astype(bool)  # a document's further forms of the term are not
-        rows = rows[counted]
-        burstiness = (int(np.add.reduce(halves, dtype=np.int64)) / 2 + 1) / (len(rows) + 1)
-        return self._with_table(Term(self._idf(len(rows)) * burstiness**BURSTINESS, rows, impacts[counted]))
 
     def _compounded(self, term: Term, names: list[str]) -> Compounded | None:
         rows = np.setdiff1d(np.concatenate([longer.rows for longer in self._gather(names)]), term.rows)

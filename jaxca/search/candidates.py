@@ -34,7 +34,7 @@ def by_words(queries: Sequence[Query], documents: int, count: int, sure: int, al
 
     The more `documents` there are, the more of them have almost the same words, and the more rows are returned.
     """
-    size = max(2 * count, math.isqrt(documents) // 6)
+    size = max(2 * count, math.isqrt(documents) // 8)
     return [query.matches.best(size, sure, allowed) for query in queries]
 
 

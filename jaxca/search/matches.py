@@ -21,11 +21,11 @@ class Matches:
 
     def __init__(self, terms: Sequence[tuple[Term, float]]) -> None:
         """Take terms that some document holds, each with its weight in the query."""
-        total = sum(weight for _, weight in terms) + 1e-30
+        total = sum([weight for _, weight in terms]) + 1e-30
         rarest_first = sorted(terms, key=lambda pair: len(pair[0].rows))
         self._terms = [term for term, _ in rarest_first]
-        self._weights = [max(round(weight / total * _STEPS), 1) for _, weight in rarest_first]
-        self._score_of_point = np.float32(total / _STEPS / FULL_IMPACT)
+        self._weights = [int(weight / total * _STEPS) + 1 for _, weight in rarest_first]
+        self._score_of_point = total / _STEPS / FULL_IMPACT
 
     def at(self, rows: Rows) -> Found:
         """Return the scores of these rows."""
@@ -45,7 +45,7 @@ class Matches:
         return Found(rows, self._scores(points))
 
     def best(self, count: int, sure: int, allowed: Mask) -> Found:
-        """Return about the `count` best allowed matches, in no order.
+        """Return about the `count` best allowed matches, in order.
 
         Only the rows of rare terms are scored, and the common terms are looked up for them. More terms count as rare
         until the `sure` best are ahead of what a document is likely to get from the common ones alone.
@@ -60,13 +60,14 @@ class Matches:
                 hopeful = (points >= _kth_largest(points, count) - int(likely_gain)).nonzero()[0]
                 rows = rows.take(hopeful)
                 points = self._look_up(rows, points.take(hopeful), rare)
-            ranks = (points << 32) - rows  # of rows that tie, the earliest is best
-            if len(rows) > count:
-                ranks = np.partition(ranks, -count)[-count:]
-            ranks.sort()
-            points = -(-ranks >> 32)
-            if not likely_gain or (len(points) >= sure and points[-sure] >= likely_gain):
-                return Found(-ranks & 0xFFFFFFFF, self._scores(points))
+            keys = rows - (points << 32)  # the lowest key has the most points, and then the earliest row
+            if len(keys) > count:
+                keys.partition(count)
+            keys = keys[:count]
+            keys.sort()
+            points = -(keys >> 32)
+            if not likely_gain or (len(points) >= sure and points[sure - 1] >= likely_gain):
+                return Found(keys & 0xFFFFFFFF, self._scores(points))
             rare += 1
 
     def _entries(self, count: int) -> tuple[Rows, Points]:
@@ -83,7 +84,7 @@ class Matches:
             # One sort of integers that have the row above the points brings each row's entries together.
             rows <<= 32
             entries = np.bitwise_or(rows, points, out=points)
-            entries.sort()
+            entries.sort(kind="stable")  # which merges the sorted runs that it finds
             rows = entries >> 32
             is_last = np.ones(len(rows), bool)
             np.not_equal(rows[:-1], rows[1:], out=is_last[:-1])
