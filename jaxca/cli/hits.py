@@ -107,14 +107,16 @@ def print_documents(records: list[dict[str, Any]], title: str | None = None) -> 
     if not records:
         out.print("No matches.")
         return
+    records = list(map(_with_place, records))
     names = [name for name in records[0] if name not in ("passage", "marked")]
-    own = [name for name in names if name in ("id", "score", "text")]
+    own = [name for name in names if name in ("id", "place", "score", "text")]
     shown = names[: len(own) + max((out.width - 60) // _KEPT_WIDTH, 0)]
     shown += [name for name in own if name not in shown]
+    id_width = max(out.width // 4, 2 * _KEPT_WIDTH)
     table = Table(box=None, pad_edge=False)
     for name in shown:
         header = "passage" if name == "text" and "marked" in records[0] else name
-        widest = {"text": None, "id": max(out.width // 4, 2 * _KEPT_WIDTH)}.get(name, 2 * _KEPT_WIDTH)
+        widest = {"text": None, "id": id_width, "place": id_width}.get(name, 2 * _KEPT_WIDTH)
         table.add_column(Text(plain(header)), overflow="fold", no_wrap=name == "score", max_width=widest)
     for record in records:
         table.add_row(
@@ -123,6 +125,16 @@ def print_documents(records: list[dict[str, Any]], title: str | None = None) -> 
     out.print(table)
     if len(shown) < len(names):
         out.print(f"{len(names) - len(shown)} more column(s) do not fit; --json has them all.", style="dim")
+
+
+def _with_place(record: dict[str, Any]) -> dict[str, Any]:
+    """For a chunk of a file, put one `place` in the stead of its id and of the columns that say where it is."""
+    from jaxca.search.labels import CHUNK_COLUMNS
+
+    if not CHUNK_COLUMNS.issubset(record):
+        return record
+    place = " > ".join(filter(None, [record["file"] or record["id"], record["heading"]]))
+    return {"place": place} | {name: value for name, value in record.items() if name not in {"id", *CHUNK_COLUMNS}}
 
 
 def shortened(text: Any) -> str:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from jaxca.cli.console import check_output, out, output_file, print_json, print_table
-from jaxca.cli.hits import HIT_FILES, STYLE_MARKS, Answers, print_documents  # noqa: F401
+from jaxca.cli.hits import HIT_FILES, STYLE_MARKS, Answers
 from jaxca.cli.models import opened
 from jaxca.cli.options import Device, Encoding, IdColumn, Json, Model, TextColumns
 from jaxca.errors import JaxcaError, log

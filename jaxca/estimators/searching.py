@@ -16,7 +16,7 @@ from jaxca.estimators.document_model import DocumentModel
 from jaxca.runtime.devices import Devices
 from jaxca.search.dense import Vectors
 from jaxca.search.found import Found, Mask, Rows
-from jaxca.search.labels import HIT_FIELDS, KEPT
+from jaxca.search.labels import CHUNK_COLUMNS, HIT_FIELDS, KEPT
 from jaxca.search.ranking import Ranker, RankingWeights
 
 Hits = list[list[dict[str, Any]]]
@@ -112,8 +112,7 @@ def search(
     """
     if marks is not None and not (isinstance(marks, Sequence) and [type(mark) for mark in marks] == [str, str]):
         raise JaxcaError(f"marks must be two strings, such as ('[', ']'), or None for no passages, not {marks!r:.60}.")
-    weights = ranking or RankingWeights(**model.encoder.ranking)
-    ranker = Ranker(model.collection.vector_index, weights, devices, exact)
+    ranker = Ranker(model.collection.vector_index, ranking or ranking_weights(model), devices, exact)
     asked = wanted.k if wanted.distinct is None else _WIDENING * wanted.k
     results = model.searcher.search(queries, embed, ranker, asked, wanted.allowed, syntax)
     if warn and model.encoder.teacher is None:  # a taught model also understands words that its documents lack
@@ -131,6 +130,12 @@ def search(
     if marks and model.collection.labels.has_texts:
         model.searcher.add_passages(hits, [result.marked_terms for result in results], marks)
     return hits
+
+
+def ranking_weights(model: DocumentModel) -> RankingWeights:
+    """Return a model's weights. Chunks get no feedback, which would only lift the best file's other chunks."""
+    is_chunked = CHUNK_COLUMNS.issubset(model.collection.labels.column_names)
+    return RankingWeights(**({"feedback": 0.0} if is_chunked else {}) | model.encoder.ranking)
 
 
 def _note_unknown(unknown: list[Text], count: int) -> None:

@@ -10,7 +10,7 @@ from jaxtyping import Float32
 from jaxca.data.corpus import offsets_of
 from jaxca.runtime.devices import Devices
 from jaxca.search.dense import VectorIndex
-from jaxca.search.found import Found, Mask
+from jaxca.search.found import NOTHING, Found, Mask
 from jaxca.search.matches import Matches
 
 _ROUNDING = 1e-4
@@ -27,6 +27,8 @@ class Query(NamedTuple):
     """The cosine plus the BM25 score of a document that matched it perfectly."""
     allowed: Mask = None
     code_holders: Mask = None
+    long_documents: Found = NOTHING
+    """Further candidates, whose scores take the place of their BM25."""
 
 
 def by_words(queries: Sequence[Query], documents: int, count: int, sure: int, allowed: Mask) -> list[Found]:

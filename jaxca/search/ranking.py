@@ -1,6 +1,7 @@
 """One ranking from BM25 and the vectors.
 
-1. A document scores its cosine with the query, plus its BM25 score, which is scaled by its spread.
+1. A document scores its cosine with the query, plus its BM25 score, which is scaled by its spread. A very long one
+   takes the score of its best passage, if that is higher.
 2. The best documents gain by their cosine with the very best, which brings in what the query left unsaid.
 3. Documents that hold a rare code of the query go first.
 """
@@ -91,17 +92,21 @@ class Ranker:
     def _best_among(
         self, queries: Sequence[Query], count: int, sure: int, allowed: Mask, feedback: float
     ) -> list[Scored]:
-        def scan(some: Sequence[Query]) -> list[Scored]:
-            chosen = candidates.by_scan(some, self.vectors, count, allowed, self.devices)
+        def score(some: Sequence[Query], chosen: list[Found]) -> list[Scored]:
+            pairs = zip(some, chosen, strict=True)
+            chosen = [found.merged(query.long_documents.within(allowed)) for query, found in pairs]
             return self._score(some, chosen, count, feedback)
+
+        def scan(some: Sequence[Query]) -> list[Scored]:
+            return score(some, candidates.by_scan(some, self.vectors, count, allowed, self.devices))
 
         size = len(self.vectors) if allowed is None else int(np.count_nonzero(allowed))
         if size < LEAST_FOR_CANDIDATES:
-            return self._score(queries, candidates.by_product(queries, self.vectors, count, allowed), count, feedback)
+            return score(queries, candidates.by_product(queries, self.vectors, count, allowed))
         if self.exact:
             return scan(queries)
 
-        results = self._score(queries, candidates.by_words(queries, size, count, sure, allowed), count, feedback)
+        results = score(queries, candidates.by_words(queries, size, count, sure, allowed))
         # The less a model relies on words, the further its candidates have to be ahead.
         least = LIKELY_COSINE * RankingWeights.lexical / max(self.weights.lexical, _TINY)
         weak = [number for number, result in enumerate(results) if result.first_scores.kth_score(sure) < least]

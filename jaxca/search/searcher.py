@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Float32, UInt8
+from jaxtyping import UInt8
 
 from jaxca.data.read.documents import Text, as_string
 from jaxca.data.text.compounds import Compounds
@@ -19,6 +19,7 @@ from jaxca.search.candidates import Query
 from jaxca.search.collection import Collection
 from jaxca.search.dense import Vectors
 from jaxca.search.found import Found, Mask
+from jaxca.search.long_documents import LongDocuments
 from jaxca.search.matches import Matches
 from jaxca.search.passages import Passages, marked
 from jaxca.search.phrases import Phrases
@@ -49,6 +50,7 @@ class Searcher:
         self._collection = collection
         self._reader = dataclasses.replace(reader, tags=False)
         self._passages = Passages(self._reader)
+        self._long_documents = LongDocuments(collection, self._passages)
         self._compounds = Compounds(self._reader, packed_words)
 
     @cached_property
@@ -80,7 +82,7 @@ class Searcher:
                 nearest = ranker.vectors.nearest(embed(plain), k, ranker.devices, where)
                 results += [Ranked(found, {}) for found in nearest]
                 continue
-            queries, marked_terms = self._queries(self.index, plain, parsed, unit(embed(plain)), ranker.weights.lexical)
+            queries, marked_terms = self._queries(self.index, plain, parsed, embed, ranker.weights.lexical)
             for found, terms in zip(ranker.rank(queries, k, where), marked_terms, strict=True):
                 results.append(Ranked(found, terms, is_unknown=not terms))
         return results
@@ -99,7 +101,7 @@ class Searcher:
         index: Bm25,
         texts: list[Text],
         parsed: list[syntax.Parsed | None],
-        directions: Float32[np.ndarray, "queries dim"],
+        embed: Callable[[list[Text]], Vectors],
         lexical: float,
     ) -> tuple[list[Query], list[dict[str, float]]]:
         """Return the queries as the ranking takes them, and for each the terms to mark."""
@@ -108,13 +110,16 @@ class Searcher:
         phrases = Phrases(index, self._collection.labels, self._reader)
         queries = []
         marked_terms = []
-        for text, own, operators, direction in zip(texts, counts, parsed, directions, strict=True):
+        for text, own, operators, direction in zip(texts, counts, parsed, unit(embed(texts)), strict=True):
             weighted, total = weigh_terms(own, terms, index.size, lexical)
             matches = Matches([(term, weight) for _, term, weight in weighted])
             allowed = phrases.allowed(operators) if operators else None
             has_codes = syntax.codes(as_string(text))
             code_holders = phrases.code_holders(as_string(text), self._reader.words(text)) if has_codes else None
-            queries.append(Query(direction, matches, 1 + total, allowed, code_holders))
+            query = Query(direction, matches, 1 + total, allowed, code_holders)
+            if len(self._long_documents.rows):
+                query = query._replace(long_documents=self._long_documents.score(query, weighted, embed))
+            queries.append(query)
             marked_terms.append(self._marked_terms(weighted, operators))
         return queries, marked_terms
 

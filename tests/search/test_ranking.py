@@ -143,6 +143,21 @@ def test_a_code_needs_its_parts_in_order_and_an_amount_is_no_code(tickets):
     assert ids(model.search(["my stolen wallet has 1,000"], 1)[0]) == ["T004"]
 
 
+@pytest.mark.parametrize("least", [0, 10**9], ids=["candidates", "in full"])
+def test_one_paragraph_of_a_long_file_is_found_and_shown(tickets, monkeypatch, least):
+    monkeypatch.setattr(ranking, "LEAST_FOR_CANDIDATES", least)
+    model, rng = tickets(), np.random.default_rng(0)
+    answer = "A frozen card is reactivated by phone within one hour."
+    files = [list(rng.choice(model.labels.texts, 1100)) for _ in range(3)]
+    files[1].insert(700, answer)
+    for place, word in enumerate(["frozen", "reactivated", "hour"] * 3):  # more of the words, but far apart
+        files[0].insert(100 * place, word)
+    model.add(["\n\n".join(file) for file in files], ids=["scattered", "answer", "other"])
+    hit = model.search(["can a frozen card be reactivated in an hour"])[0][0]
+    assert hit["id"] == "answer" and answer in hit["passage"] and "**reactivated**" in hit["marked"]
+    assert ids(model.search(["stolen wallet"], 1)[0]) == ["T004"]
+
+
 def test_a_query_with_no_known_word_gets_a_notice_and_a_low_score(tickets, caplog):
     nonsense, empty, real = tickets().search(["xqzzy vrnk", "?!", "stolen wallet"])
     assert "2 of the 3 queries" in caplog.text and empty == [] and nonsense[0]["score"] < real[0]["score"]
