@@ -115,7 +115,8 @@ def search(
     ranker = Ranker(model.collection.vector_index, ranking or ranking_weights(model), devices, exact)
     asked = wanted.k if wanted.distinct is None else _WIDENING * wanted.k
     results = model.searcher.search(queries, embed, ranker, asked, wanted.allowed, syntax)
-    if warn and model.encoder.teacher is None:  # a taught model also understands words that its documents lack
+    knows_other_words = model.encoder.teacher is not None or model.past_queries is not None
+    if warn and not knows_other_words:
         _note_unknown(
             [query for query, result in zip(queries, results, strict=True) if result.is_unknown], len(queries)
         )

@@ -54,7 +54,7 @@ class LongDocuments:
         return Found(rows, np.array(lexical, np.float32) + gains).merged(query.matches.at(rows))
 
     def _hopeful(self, query: Query, weighted: Sequence[WeightedTerm]) -> Rows:
-        """Return the long documents that would be among the best, if one passage held each of their query terms once."""
+        """Return the long documents that would be among the best, if one passage held each of their terms once."""
         at_best = np.zeros(len(self.rows), np.float32)
         for _, term, weight in weighted:
             at_best += (term.impacts_at(self.rows) > 0) * np.float32(weight / (1 + K1))

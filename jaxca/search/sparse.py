@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 COLUMNS = 1 << 24
 """A term's column is part of its hash, so it stays the same whatever is added to a model or removed from it."""
-NORM_POWER = 0.3
+NORM_POWER = 0.5
 """Training gives longer vectors to the terms that tell texts apart, so a query's term counts by this power of that."""
 
 
