@@ -117,7 +117,10 @@ def _read(
 def _resumable_reading(
     run: Run, settings: DocumentSettings, first: list[InputShard], is_versioned: bool
 ) -> Iterator[Run]:
-    """Give reading checkpoints of its own, unless no later run could tell that it has the same input."""
+    """Open checkpoints for reading. They are apart from those of training, which are named by what was read.
+
+    Python data and pipes get none, because a later run cannot know that they are the same without reading them.
+    """
     with ExitStack() as stack:
         if is_versioned or processes.count() > 1:  # processes need a folder to meet in
             identity = [[shard.input_name for shard in first], settings.given | {"device": None}]

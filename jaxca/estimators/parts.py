@@ -93,7 +93,7 @@ def label(work: Workspace, shards: list[TokenShard], ids: list[str] | None, firs
     files = work.map("labels", lambda _, result: TableFile(np.asarray(result["file"])), results, kind=TableFile)
     keys = [result["keys"] for result in results]
     named = any(result["named"] for result in results)
-    if named:  # a repeated id repeats its key, so each process can check the keys that leave its own remainder
+    if named:  # a repeated id repeats its key, so the processes can divide the keys, by their remainder
         own_keys = [some[some % work.process_count == work.process_index] for some in keys]
         Labels(files, starts).check_unique(np.concatenate(own_keys))
     next_number = max((int(result["next_number"]) for result in results), default=first_number)
@@ -111,13 +111,24 @@ def embed_and_index(
 ) -> Embedded:
     """Turn each shard into a part of a collection."""
 
-    def part_arrays(number: int, shard: TokenShard) -> ArrayFile:
+    def part_arrays(number: int, _: int) -> ArrayFile:
+        shard = shards[number]
         pooled = Pooled(*map(np.concatenate, zip(*embed(number, shard), strict=True)))
         postings = Postings.of_words(shard.corpus, shard.words(), reader, variants=_variants(shard))
         totals = np.array([pooled.totals.sum(dtype=float), np.count_nonzero(pooled.totals == 0)])
         return ArrayFile(Part.arrays_of(pooled.vectors, postings) | {"totals": totals})
 
-    files = work.map("embedding", part_arrays, shards, on_finished=lambda n, _: stage.advance(shards[n].size))
+    def name_of(number: int) -> str:
+        """The workspace is named by the corpus's words, which leave out what the index takes from their spelling."""
+        return key(number, *(shards[number].array("variants", name) for name in ("tokens", "offsets", "words")))
+
+    files = work.map(
+        "embedding",
+        part_arrays,
+        range(len(shards)),
+        name_of=name_of,
+        on_finished=lambda n, _: stage.advance(shards[n].size),
+    )
     total_weight, empty = sum((file.lazy_arrays("vectors", "index")["totals"] for file in files), np.zeros(2))
     note_empty(int(empty))
     return Embedded(list(map(Part, files, labels.files)), float(total_weight))
@@ -145,11 +156,14 @@ def _with_small_ones_joined(source: Iterable[InputShard]) -> Iterator[_Group]:
     """Group consecutive input shards up to half a shard's size, so that many small files make few parts."""
     inputs: list[InputShard] = []
     size = 0
+    groups = 0
     for shard in source:
-        if inputs and size + shard.size > limits.SHARD_CHARS // 2:
+        full_size, _ = limits.shard_size(groups)
+        if inputs and size + shard.size > full_size // 2:
             yield _Group.of(inputs)
             inputs = []
             size = 0
+            groups += 1
         inputs.append(shard)
         size += shard.size
     if inputs:

@@ -12,6 +12,7 @@ from jaxtyping import UInt64
 from jaxca.config.documents import DocumentSettings
 from jaxca.data.read import Documents, InputShard, limits
 from jaxca.data.read.documents import Text, as_string
+from jaxca.data.text.hashing import mix
 from jaxca.data.vectors import segment_sum
 from jaxca.errors import JaxcaError
 from jaxca.estimators.document_model import DocumentModel, index_texts
@@ -94,30 +95,37 @@ def stored_documents(model: DocumentModel, number: int) -> Iterator[Documents]:
 def _as_given(model: DocumentModel, part: Part, texts: list[str]) -> list[Text]:
     """Turn the texts that were given as tokens, and stored with spaces between them, into tokens again.
 
-    The index tells which they are: cutting them by the rules gives other terms than it holds. That of a format-1
-    model was itself made by the rules, so there the sign is a word that the rules could not have given.
+    Such a text is known by the index, which holds other words than the rules would cut it into. A format-1 model had
+    no index. All its texts count as tokens if its vocabulary has a word that the rules could not have given.
     """
     reader, words = model.encoder.reader, model.encoder.vocabulary.words
     assert part.postings is not None
-    tokens = _term_sums(index_texts(reader, texts)) != _term_sums(part.postings)
+    were_tokens = _word_sums(index_texts(reader, texts)) != _word_sums(part.postings)
     if reader.version == 1 and reader.settings.tokenizer == "unicode":
-        tokens |= any(word.isascii() and reader.rules.cut(word) != [word] for word in words)
-    compounds = {word for word in words if " " in word} if tokens.any() else set()
-    longest = max((word.count(" ") + 1 for word in compounds), default=1)
+        were_tokens |= any(word.isascii() and reader.rules.cut(word) != [word] for word in words)
+    if not were_tokens.any():
+        return list(texts)
+    with_spaces = {word for word in words if " " in word}
+    longest = max((word.count(" ") + 1 for word in with_spaces), default=1)
 
     def split(text: str) -> list[str]:
-        pieces, found = text.split()[::-1], []
-        while pieces:
-            runs = (pieces[: -size - 1 : -1] for size in range(min(longest, len(pieces)), 1, -1))
-            run = next((run for run in runs if reader.rules.normalize(" ".join(run)) in compounds), pieces[-1:])
-            found.append(" ".join(run))
-            del pieces[-len(run) :]
-        return found
+        """Split at spaces, except those inside a known token such as `New York`."""
+        pieces = text.split()
+        tokens = []
+        start = 0
+        while start < len(pieces):
+            stop = min(start + longest, len(pieces))
+            while stop > start + 1 and reader.rules.normalize(" ".join(pieces[start:stop])) not in with_spaces:
+                stop -= 1
+            tokens.append(" ".join(pieces[start:stop]))
+            start = stop
+        return tokens
 
-    return [split(text) if was_tokens else text for text, was_tokens in zip(texts, tokens.tolist(), strict=True)]
+    return [split(text) if was_tokens else text for text, was_tokens in zip(texts, were_tokens.tolist(), strict=True)]
 
 
-def _term_sums(postings: Postings) -> UInt64[np.ndarray, " documents"]:
-    """Return numbers that are equal for documents that hold the same terms equally often."""
-    values = postings.entry_keys().terms * np.asarray(postings.counts)
-    return segment_sum(values, np.asarray(postings.documents), len(postings.lengths))
+def _word_sums(postings: Postings) -> UInt64[np.ndarray, " documents"]:
+    """Return numbers that are equal for documents of equal length and with the same words, whatever their stems."""
+    forms = np.asarray(postings.forms).astype(np.uint64)  # a variant's is 0
+    sums = segment_sum(forms, np.asarray(postings.documents), len(postings.lengths))
+    return mix(sums) + np.asarray(postings.lengths).astype(np.uint64)

@@ -248,6 +248,9 @@ def run_slot(identity: Callable[[], list[Any]], **notes: Any) -> Iterator[Slot |
 
 def _reason(error: BaseException) -> str:
     """Say why a write failed, in the system's words. Orbax wraps them in a page of its own."""
-    error = error.__cause__ or error if isinstance(error, JaxcaError) else error
+    if isinstance(error, JaxcaError) and error.__cause__:
+        error = error.__cause__
     code = re.search(r"os_error_code='(\d+)'", str(error))
-    return os.strerror(int(code[1])) if code else getattr(error, "strerror", None) or str(error)[:300]
+    if code:
+        return os.strerror(int(code[1]))
+    return getattr(error, "strerror", None) or str(error)[:300]

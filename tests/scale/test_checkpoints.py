@@ -105,3 +105,16 @@ def test_a_damaged_checkpoint_is_named(fit, left):
 def test_checkpoints_inside_the_output_are_refused(fit):
     with pytest.raises(jaxca.JaxcaError, match="inside the output"):
         fit(directory="model/checkpoints")
+
+
+def test_a_resumed_run_indexes_the_spelling_that_the_texts_have_now(corpus, tmp_path):
+    def crash(stage):
+        if stage.name == "embedding" and stage.done:
+            raise Crash
+
+    with pytest.raises(Crash), jaxca.checkpointing(tmp_path, every=0):
+        jaxca.Doc2Vec(**SETTINGS).fit([*corpus.texts, "getusername fails"], callback=crash)
+    with jaxca.checkpointing(tmp_path, every=0):
+        model = jaxca.Doc2Vec(**SETTINGS).fit([*corpus.texts, "getUserName fails"])
+    fresh = jaxca.Doc2Vec(**SETTINGS).fit([*corpus.texts, "getUserName fails"])
+    assert model.search(["user name"], k=1) == fresh.search(["user name"], k=1)

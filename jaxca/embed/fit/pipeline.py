@@ -1,9 +1,12 @@
 """The method from end to end. `train_encoder` has one call for each of its steps."""
 
 import dataclasses
+import inspect
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -39,6 +42,8 @@ if TYPE_CHECKING:
 
 CONTEXT_TEMPERATURE = 0.83
 """Of the closed-form context weights."""
+CONTEXT_DEVIATION = 0.2 * CONTEXT_TEMPERATURE
+"""About the standard deviation of the closed-form shifts."""
 SPREADS = (0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 1.1, 1.6)
 """What a search for the temperature tries, as the standard deviation of `raw / T`."""
 DOCUMENT_BYTES = 40
@@ -70,14 +75,22 @@ class Job:
         pretrained = None if self.settings.start.init_vectors is None else self.start.fingerprint
         settings = [vars(stage) for stage in (self.settings.words, self.settings.start, *stages_so_far)]
         shard_sizes = [len(shard) for shard in self.data.shards]
-        return key(self.data.fingerprint, shard_sizes, pretrained, settings, self.settings.model.storage)
+        data = [self.data.fingerprint, shard_sizes, self.data.vocabulary.term_keys, self.data.vocabulary.word_rows]
+        return key(metadata.version("jaxca"), *data, pretrained, settings, self.settings.model.storage)
 
     def identity(self) -> list[Any]:
         """Return all that decides the result, apart from the device."""
         dev = None if self.dev is None else [self.dev.first, self.dev.second, np.asarray(self.dev.scores).tolist()]
         given = self.settings.given | {"device": None}
         tags = [shard.tags for shard in self.data.shards]
-        return [self.key(), given, dev, repr(self.regressor), *tags, *(self.given_psi or ())]
+        return [self.key(), given, dev, self.describe_regressor(), *tags, *(self.given_psi or ())]
+
+    def describe_regressor(self) -> str:
+        """Return the fields of a user's own network and, where Python can find it, its code."""
+        if self.regressor is not None:
+            with suppress(OSError, TypeError):
+                return repr(self.regressor) + inspect.getsource(type(self.regressor))
+        return repr(self.regressor)
 
     def resolved(self, platform: str) -> "Job":
         """Return the job with the automatic settings at the values that suit its corpus and this kind of device."""
@@ -105,7 +118,9 @@ class Trained(NamedTuple):
 
 def train_encoder(run: Run, job: Job) -> Trained:
     """Take the paper's four steps. Weights that need no network take only the last."""
-    settings, shift_model, shifts = job.settings, None, None
+    settings = job.settings
+    shift_model = None
+    shifts = None
     if settings.weighting.by_network:
         first_round = train_first_round(run, job)
         shift_model = train_regressor(run, job, first_round)
@@ -117,14 +132,13 @@ def train_encoder(run: Run, job: Job) -> Trained:
 
 
 def train_first_round(run: Run, job: Job) -> Encoder:
-    """Step 1: train without a network's weights. In w-DBOW, targets that are solved further tell words apart better."""
-    settings, dbow = _first_round_settings(job.settings), job.settings.dbow
-    if settings.training.objective == "dbow":
+    """Step 1: train without a network's weights. The network then learns this model's document vectors."""
+    settings = _first_round_settings(job.settings)
+    name = settings.training.objective
+    if name == "dbow":  # more steps of the solver give vectors that depend more on each word
+        dbow = settings.dbow
         settings = settings.replace(infer_steps=dbow.target_steps, infer_negative=dbow.target_negative)
-    corpus_weights, name = (
-        CorpusWeights(job.data, weights.prior_weighting(settings, job.data)),
-        settings.training.objective,
-    )
+    corpus_weights = CorpusWeights(job.data, weights.prior_weighting(settings, job.data))
     arrays = _cached(run, job, name, lambda run: train_table(run, name, settings, job.start, corpus_weights))
     return _encoder(job, settings, arrays, corpus_weights)
 
@@ -201,10 +215,10 @@ def train_weighted_round(
 
 def search_temperature(run: Run, job: Job, dev: Pairs, model: "ShiftModel | None", shifts: PerShard | None) -> Trained:
     """Take step 4 at each candidate temperature, and keep the model whose cosines best match the ratings."""
-    closed_form, best, best_pearson = job.settings.weighting.weights == "context", None, -np.inf
-    deviation = (
-        CONTEXT_TEMPERATURE * SPREADS[2] if closed_form else weights.raw_deviation(job.settings, job.data, shifts)
-    )
+    closed_form = job.settings.weighting.weights == "context"
+    deviation = CONTEXT_DEVIATION if closed_form else weights.raw_deviation(job.settings, job.data, shifts)
+    best = None
+    best_pearson = -np.inf
     for temperature in (job.settings.weighting.temperature, *(deviation / spread for spread in SPREADS)):
         settings = job.settings.replace(temperature=temperature)
         label = f"{temperature:.4g}" if temperature else "default"
@@ -227,7 +241,7 @@ def search_temperature(run: Run, job: Job, dev: Pairs, model: "ShiftModel | None
 
 
 def _first_round_settings(settings: DocumentSettings) -> DocumentSettings:
-    """The paper's first round is plain DBOW. The passage objective learns next to nothing without IDF."""
+    """Return the settings of step 1. The paper's is plain DBOW, but the passage objective needs IDF."""
     own = {"weights": "idf"} if settings.training.objective == "passages" else {"weights": "none", "levelled": 1}
     return settings.replace(temperature=None, **own)
 
@@ -240,8 +254,10 @@ def _encoder(job: Job, settings: DocumentSettings, arrays: dict[str, Any], corpu
     )
     solver = Solver(dbow.infer_steps, dbow.infer_rate, dbow.infer_negative, dbow.bias) if objective == "dbow" else None
     temperature = None
-    if form.weights == "context" or (form.by_network and form.prior == "context"):
-        temperature = (form.weights == "context" and form.temperature) or CONTEXT_TEMPERATURE
+    if form.weights == "context":
+        temperature = form.temperature or CONTEXT_TEMPERATURE
+    elif form.by_network and form.prior == "context":  # a given temperature is then that of the network's shifts
+        temperature = CONTEXT_TEMPERATURE
     pooling = Pooling(temperature, solver=solver, negatives=arrays.get("negatives"))
     return Encoder(job.data.reader, job.data.vocabulary, table, corpus_weights.weighting, pooling)
 
@@ -259,7 +275,7 @@ def _stage_name(job: Job, stage: str) -> str:
     further: list[Any] = []
     if stage in ("regressor", "shifts"):
         used.append(settings.regressor)
-        further += [settings.weighting.weights, repr(job.regressor)]
+        further += [settings.weighting.weights, job.describe_regressor()]
     if stage == "shifts":
         used.append(settings.shifts)
         further += [shard.tags for shard in job.data.shards]

@@ -3,6 +3,7 @@
 import dataclasses
 from dataclasses import dataclass
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 from jaxtyping import Bool, Float32, Int, Int64, UInt64
@@ -10,13 +11,13 @@ from jaxtyping import Bool, Float32, Int, Int64, UInt64
 from jaxca.data.bags import Bags
 from jaxca.data.corpus import offsets_of
 from jaxca.data.text.hashing import keys_of, mix
-from jaxca.data.text.packing import pack_strings, unpack_strings
+from jaxca.data.text.packing import PackedStrings, pack_strings
 from jaxca.data.text.reader import TextReader
 from jaxca.data.text.vocabulary import Encoded, Vocabulary
 from jaxca.embed.fit.counting import Lexicon, choose_vocabulary
 from jaxca.shards.shard import Shard
 from jaxca.shards.tokenised import TokenShard, fingerprint
-from jaxca.shards.workspace import Workspace
+from jaxca.shards.workspace import Workspace, key
 from jaxca.storage.files import ArrayFile
 
 LEAST_SHARED = 0.75
@@ -33,7 +34,9 @@ class TrainingShard(Shard):
 
     @property
     def encoded(self) -> Encoded:
-        return Encoded(self.array("tokens"), self.array("offsets"), self._unseen, self.tags)
+        return Encoded(
+            self.array("tokens"), self.array("offsets"), cast(list[str], PackedStrings(self.array("unseen"))), self.tags
+        )
 
     @property
     def counted(self) -> Bags:
@@ -44,10 +47,6 @@ class TrainingShard(Shard):
     def repeats(self) -> Float32[np.ndarray, " occurrences"]:
         """For each occurrence, how often its token occurs in its document."""
         return self.array("repeats")
-
-    @cached_property
-    def _unseen(self) -> list[str]:
-        return unpack_strings(self.array("unseen"))
 
 
 @dataclass(frozen=True)
@@ -73,7 +72,13 @@ class TrainingSet:
             reader, tagger=reader.tagger and any(shard.array("came_untagged") for shard in tokenised)
         )
         lexicon = choose_vocabulary(work, reader, tokenised)
-        files = work.map("counting", lambda _, shard: _counted(shard, lexicon), tokenised)
+        rows = key(lexicon.vocabulary.term_keys, lexicon.vocabulary.word_rows)  # which follow the stemmer too
+        files = work.map(
+            "counting",
+            lambda _, shard: _counted(shard, lexicon),
+            tokenised,
+            name_of=lambda shard: key(rows, shard.array("document_keys"), shard.tags),
+        )
         shards = list(map(TrainingShard, files, _originals(work, list(map(Shard, files)))))
         frequencies = np.zeros((2, len(lexicon.vocabulary)), np.int64)
         for _, shard in work.own(shards):
@@ -146,7 +151,7 @@ def _template_keys(bags: Bags, vocabulary: Vocabulary, unseen: list[str]) -> UIn
 
 
 def _originals(work: Workspace, shards: list[Shard]) -> list[Bool[np.ndarray, " documents"]]:
-    """Find the first document of each template. Each process takes the keys that leave its own remainder."""
+    """Find the first document of each template. The processes divide the keys, by their remainder."""
     starts = offsets_of(np.array([len(shard) for shard in shards]))
     keys, rows = [], []
     for shard, start in zip(shards, starts[:-1], strict=True):
