@@ -11,6 +11,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import jaxca
 from jaxca import Doc2Vec, JaxcaError
+from jaxca.config.documents import WordSettings
+from jaxca.data.text.reader import TextReader
 from jaxca.data.text.tagging import TAGS, Stanza
 
 SCRIPT = Path(__file__).parents[2] / "scripts" / "train_tagger.py"
@@ -116,3 +118,9 @@ def test_a_model_remembers_that_stanza_cuts_its_words(stanza_dir, corpus, tiny, 
 def test_stanza_loses_no_character_of_a_long_word(stanza_dir):
     (words,) = Stanza("en", stanza_dir, False).tokenize(["the " + "bo" * 600 + " of"])
     assert "".join(words) == "the" + "bo" * 600 + "of"
+
+
+def test_stanzas_words_have_their_places_in_the_text(stanza_dir):
+    text = "  The\n\nc++   of ﬁne"
+    cut = TextReader(WordSettings(tokenizer="stanza", stanza_dir=stanza_dir)).cut([text], offsets=True)
+    assert [text[start:end] for _, start, end in cut.placed()] == text.split()

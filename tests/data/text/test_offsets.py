@@ -9,7 +9,19 @@ from jaxca.data.text import tokens
 from jaxca.data.text.cuts import PlacedWords
 from jaxca.data.text.rules import Rules
 
-PARTS = [*"aabNtE0114..,--'#+()]%_!$^=\\  \n\t", "n't", "HTTPServer", "0x1f", "4471", ".NET", "\x1b[0m", "e\u0301", "❤\ufe0f", "ｶﾞ", "กำ"]
+PARTS = [
+    *"aabNtE0114..,--'#+()]%_!$^=\\  \n\t",
+    "n't",
+    "HTTPServer",
+    "0x1f",
+    "4471",
+    ".NET",
+    "\x1b[0m",
+    "e\u0301",
+    "❤\ufe0f",
+    "ｶﾞ",
+    "กำ",
+]
 PARTS += [*"éİıßﬁ½⁶™℃，中文のカー😀\u200d\u200b\u00ad\x00\x1c\xa0กา학’−€\ud800"]
 texts = st.lists(st.sampled_from(PARTS), max_size=12).map("".join)
 all_rules = st.builds(Rules, st.booleans(), st.booleans(), st.sampled_from([1, 2, 3]))

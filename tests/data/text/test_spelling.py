@@ -1,9 +1,10 @@
+import jax
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from jaxca.data.text.spelling import Spelling
+from jaxca.data.text.spelling import Letters, Spelling, spell
 
 WORDS = ["walking", "talking", "singing", "reading", "walked", "zebra"]
 
@@ -46,3 +47,14 @@ def test_whitening_spreads_words_evenly_and_keeps_like_spellings_close():
     assert after[0] / after[-1] < 1.3 < before[0] / before[-1]
     like, alike = even.vectors(["deadbeefcafe", "deadbeefcafes"])
     assert like @ alike > 0.6
+
+
+def test_the_vectors_of_stored_models_stay_the_same_in_numpy_and_under_jit():
+    ((_, letters),) = Letters.blocks(["hello", "e1042"], 100)
+    with jax.enable_x64():
+        compiled = jax.jit(spell, static_argnums=3)
+        assert "bitcast" not in compiled.lower(letters, 3, None, 4).as_text()  # which a TPU lacks for 64 bits
+        on_device = compiled(letters, 3, None, 4)
+    as_released = [[0.9444, -0.0451, 0.2267, 0.2338], [-0.1915, -0.6482, -0.1044, -0.7296]]
+    assert_allclose(Spelling(4, 3).vectors(["hello", "e1042"]), as_released, atol=1e-4)
+    assert_allclose(on_device, as_released, atol=1e-4)
