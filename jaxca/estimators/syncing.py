@@ -145,6 +145,8 @@ def _names_text_files(source: Any) -> bool:
 
 def _root_at(location: Location, roots: list[Root]) -> tuple[int, Root]:
     """Return which of a model's folders a location stands for, and that folder as it is there."""
+    if not isinstance(location, str | os.PathLike):
+        raise JaxcaError(f"sync takes the path of one folder, not {location!r:.60}.")
     name = display_name(location)
     if not as_url(location) and not Path(location).is_dir():
         problem = "is not a folder" if Path(location).exists() else "does not exist"

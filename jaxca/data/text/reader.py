@@ -59,7 +59,7 @@ class TextReader:
     def restore(cls, stored: dict[str, Any], vocabulary: Vocabulary | None = None) -> "TextReader":
         """Open a model's reader. Given its vocabulary, it keeps the model's stems although PyStemmer's have changed."""
         reader = cls(WordSettings(**stored["settings"]), **{name: stored[name] for name in _STORED if name in stored})
-        return reader if vocabulary is None else reader._with_stems_of(vocabulary)
+        return reader._with_stems_of(vocabulary)
 
     @cached_property
     def rules(self) -> Rules:
@@ -118,13 +118,13 @@ class TextReader:
         found = stems.stems(words, self.language) if self._has_stemmer else list(words)
         return list(map(self.former_stems.get, words, found)) if self.former_stems else found
 
-    def _with_stems_of(self, vocabulary: Vocabulary) -> "TextReader":
+    def _with_stems_of(self, vocabulary: Vocabulary | None) -> "TextReader":
         """Return a reader that gives the vocabulary's words the terms that they have there."""
         installed = stems.installed_stemmer(self.language)
         if self.stemmer == stems.NO_STEMMER:
             return self
         is_known_to_differ = self.stemmer not in (None, installed)
-        if not self.settings.stems:  # then only the index holds stems, and only as hashes
+        if vocabulary is None or not self.settings.stems:  # then stems are stored only as hashes, without their words
             if is_known_to_differ:
                 _note_other_stemmer(self.stemmer, installed)
             return self
@@ -164,6 +164,6 @@ def _note_other_stemmer(trained: str | None, installed: str) -> None:
     own = "another version of PyStemmer" if trained is None else f"PyStemmer {trained}"
     here = "has no stemmer for its language" if installed == stems.NO_STEMMER else f"is {installed}"
     log.warning(
-        f"This model's stems come from {own}, but the installed one {here}. Search may miss some forms of a word. "
-        "Install that version, or run retrain."
+        f"This model's stems come from {own}, but the installed one {here}. Some forms of a word may be missed. "
+        "Install that version, or train the model again."
     )

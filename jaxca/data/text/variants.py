@@ -40,11 +40,12 @@ _JOINED = (
 _NUMBERS = re.compile(r"(?<![\d,])\d++(?:,\d++)+")
 _WITHOUT_VARIANTS = re.compile(r"(?:[A-Z]?[a-z]*+[,.?]?(?: |$))*")
 _DIGITS = re.compile(r"\d+")
-_ACCENTABLE = r"[[\p{Latin}\p{Greek}\p{Cyrillic}\p{Arabic}\p{Hebrew}\p{Inherited}]--[A-Za-z]]"
-_ACCENT = r"[\p{Mn}ـ](?<=[\p{Latin}\p{Greek}\p{Cyrillic}\p{Arabic}\p{Hebrew}].)[\p{Mn}ـ]*"
+_ALPHABETS = r"\p{Latin}\p{Greek}\p{Cyrillic}\p{Arabic}\p{Hebrew}"
+_ACCENT = rf"[\p{{Mn}}ـ](?<=[{_ALPHABETS}].)[\p{{Mn}}ـ]*"
 _BASE_LETTERS = dict(zip("ıłøđðħŧəæœþ", [*"iloddhte", "ae", "oe", "th"], strict=True))
 """The letters that Unicode does not take apart into a base and an accent."""
 _STROKED = re.compile("[ıłøđðħŧəæœþŁØĐÐĦŦƏÆŒÞ]")
+_ACCENTED = rf"[{_STROKED.pattern}ـ[[\p{{NFD_QC=N}}\p{{Mn}}]&&[{_ALPHABETS}\p{{Inherited}}]]]"
 
 
 def may_have_variants(rules: Rules, text: str) -> bool:
@@ -110,7 +111,9 @@ def _joined(normal: str) -> Iterator[Variant]:
 
 
 def _unaccented(normal: str) -> Iterator[Variant]:
-    for match in compiled(rf"(?<!{_PART})(?={_PART}*?{_ACCENTABLE}){_PART}++").finditer(normal):
+    if not compiled(_ACCENTED).search(normal):
+        return
+    for match in compiled(rf"(?<!{_PART})(?={_PART}*?{_ACCENTED}){_PART}++").finditer(normal):
         plain = without_accents(match[0])
         if plain and plain != match[0].replace("İ", "I"):  # folding the case drops that dot anyway
             yield plain, *match.span()
