@@ -27,7 +27,7 @@ def count_terms(reader: TextReader, text: Text) -> dict[str, float]:
     """Return what each term of a query counts.
 
     Function words count only where there is nothing else. A long query is often a document, whose opening names its
-    subject, so all its later words together count no more than that opening.
+    subject. So the terms that only come later together count no more than that opening.
     """
 
     def count(words: list[str]) -> dict[str, float]:
@@ -40,7 +40,7 @@ def count_terms(reader: TextReader, text: Text) -> dict[str, float]:
     if later:
         share = min(OPENING_WORDS / len(later), 1)
         for term, own in count(later).items():
-            counts[term] = counts.get(term, 0) + share * own
+            counts[term] = counts[term] + own if term in counts else share * own
     return counts or reader.query_terms(text)
 
 

@@ -23,6 +23,7 @@ from jaxca.search.long_documents import LongDocuments
 from jaxca.search.matches import Matches
 from jaxca.search.passages import Passages, marked
 from jaxca.search.phrases import Phrases
+from jaxca.search.postings import OPENING_WORDS
 from jaxca.search.query_terms import WeightedTerm, count_terms, weigh_terms
 from jaxca.search.ranking import Ranker
 
@@ -31,6 +32,8 @@ SHOWN_PASSAGE = 300
 LEAST_MARKED = 2.5
 LEAST_MARKED_SHARE = 0.33
 """A term is marked from that weight, that of one in a twelfth of the documents, or this share of the query's best."""
+MOST_CODES = 2
+"""A query with more is a description with sizes and versions, of which only those in its opening name its subject."""
 _TOGETHER = 1024
 _TOGETHER_WITH_SYNTAX = 64
 """Fewer, since each of these queries may hold a mask of all documents."""
@@ -114,14 +117,20 @@ class Searcher:
             weighted, total = weigh_terms(own, terms, index.size, lexical)
             matches = Matches([(term, weight) for _, term, weight in weighted])
             allowed = phrases.allowed(operators) if operators else None
-            has_codes = syntax.codes(as_string(text))
-            code_holders = phrases.code_holders(as_string(text), self._reader.words(text)) if has_codes else None
+            code_holders = self._code_holders(phrases, as_string(text))
             query = Query(direction, matches, 1 + total, allowed, code_holders)
             if len(self._long_documents.rows):
                 query = query._replace(long_documents=self._long_documents.score(query, weighted, embed))
             queries.append(query)
             marked_terms.append(self._marked_terms(weighted, operators))
         return queries, marked_terms
+
+    def _code_holders(self, phrases: Phrases, text: str) -> Mask:
+        codes = syntax.codes(text)
+        if not codes:
+            return None
+        asked = text if len(codes) <= MOST_CODES else " ".join(text.split()[:OPENING_WORDS])
+        return phrases.code_holders(asked, self._reader.words(asked))
 
     def _marked_terms(self, weighted: list[WeightedTerm], operators: syntax.Parsed | None) -> dict[str, float]:
         """Return the weights without the terms that say next to nothing, but with every word that is in quotes."""

@@ -137,6 +137,13 @@ def test_a_code_inside_a_question_finds_its_ticket_first(tickets, code, keep_tex
     assert ids(hits)[:2] == ["coded", "T017"] and 1 >= hits[0]["score"] >= 0.5 > hits[1]["score"]
 
 
+def test_a_code_at_the_end_of_a_long_query_goes_first_unless_it_is_one_of_many(tickets):
+    model = tickets().add(["Printer jam, E-1042"], ids=["coded"])
+    story = "my wallet was stolen " * 8
+    assert ids(model.search([f"{story} E-1042"], 1)[0]) == ["coded"]
+    assert ids(model.search([f"{story} E-1042 256mb v2.14"], 1)[0]) == ["T004"]
+
+
 def test_a_code_needs_its_parts_in_order_and_an_amount_is_no_code(tickets):
     model = tickets().add(["part AB-34-12", "part AB-12-34", "a fine of 1,000"], ids=["swapped", "right", "amount"])
     assert ids(model.search(["my stolen wallet has AB-12-34"], min_score=0.5)[0]) == ["right"]
