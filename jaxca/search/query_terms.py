@@ -12,8 +12,6 @@ from jaxca.search.postings import OPENING_WORDS
 
 PRIOR_DOCUMENTS = 100
 """Documents that are assumed beyond those there are. Among very few, no match would stand out from chance cosines."""
-_LEAST_ABSENT = 0.1
-"""A term's impacts vary even where every document holds it, about as much as if this share lacked it."""
 
 
 class WeightedTerm(NamedTuple):
@@ -60,9 +58,7 @@ def weigh_terms(
             held.append(((name,), term, count * term.weight))
         if term.compounds:
             held.append((*term.compounds, count * term.compounds.term.weight))
-    variance = 0.0
-    for _, term, weight in held:
-        share = len(term.rows) / (documents + PRIOR_DOCUMENTS)
-        variance += weight * weight * share * max(1 - share, _LEAST_ABSENT)
-    factor = spread / math.sqrt(variance) if held else 0
+    squares = sum([weight * weight * len(term.rows) for _, term, weight in held])
+    mean_square = squares / (documents + PRIOR_DOCUMENTS)
+    factor = spread / math.sqrt(mean_square) if held else 0
     return [WeightedTerm(names, term, factor * weight) for names, term, weight in held], factor * total

@@ -35,7 +35,7 @@ def slow_ranking(model, query):
         idf = math.log(1 + (len(bags) - holders + 0.5) / (holders + 0.5))
         weights[term] = count * idf * ((sum(bag[term] for bag in bags) + 1) / (holders + 1)) ** bm25.BURSTINESS
         share = holders / (len(bags) + query_terms.PRIOR_DOCUMENTS)
-        variance += weights[term] ** 2 * share * max(1 - share, 0.1)
+        variance += weights[term] ** 2 * share
 
     mean_length = np.mean([len(terms) for terms in texts])
     lexical = []
