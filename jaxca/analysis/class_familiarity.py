@@ -18,6 +18,8 @@ Signals = Float32[np.ndarray, "texts 3"]
 
 REFUSED = 0.045
 """The share of held-out texts that count as unfamiliar. It leaves room for chance under a promise of 5%."""
+LEAST_HELD_OUT = 10
+"""With fewer texts to compare, a text is unfamiliar only if under a tenth of it is known."""
 LEAST_SPREAD = 0.05
 """A signal that never varies among the held-out texts must not make the least change of it decisive."""
 FADING = 0.5
@@ -65,7 +67,7 @@ class Familiarity:
     @classmethod
     def fit(cls, held_out: Signals) -> Self:
         """Weigh the signals alike, and set the limit so that `REFUSED` of new texts like these fall under it."""
-        if len(held_out) < 2:  # with nothing to compare, only a text of unknown words is unfamiliar
+        if len(held_out) < LEAST_HELD_OUT:
             return cls(np.array([0, 0, 10], np.float32), np.ones(1, np.float32))
         weights = 1 / np.maximum(held_out.std(0), LEAST_SPREAD)
         weights /= max((held_out @ weights).std(), 1)

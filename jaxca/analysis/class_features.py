@@ -51,16 +51,24 @@ class Counted:
     runs: Any
     """Words by runs of letters."""
     vectors: Float32[np.ndarray, "stems dim"]
+    labelled_share: float
 
     @classmethod
-    def of(cls, corpus: Corpus, words: WordFeatures, vectors: Float32[np.ndarray, "words dim"], classes: int) -> Self:
+    def of(
+        cls,
+        corpus: Corpus,
+        words: WordFeatures,
+        vectors: Float32[np.ndarray, "words dim"],
+        classes: int,
+        labelled_share: float = 1,
+    ) -> Self:
         stem_keys, firsts, stems = np.unique(words.stems, return_index=True, return_inverse=True)
         most = max(MOST_COEFFICIENTS // classes, 1)
         all_pairs = Corpus(words.pairs(corpus), corpus.offsets)
         pair_keys, pairs = _repeated(all_pairs, np.ones(len(corpus.tokens), np.float32), most)
         run_keys, runs = _repeated(words.letter_runs, words.run_shares(), most)
         counts = frequencies(corpus, len(stems))
-        return cls(words, stem_keys, run_keys, pair_keys, stems, counts, pairs, runs, vectors[firsts])
+        return cls(words, stem_keys, run_keys, pair_keys, stems, counts, pairs, runs, vectors[firsts], labelled_share)
 
     @cached_property
     def to_stems(self) -> Any:
@@ -79,7 +87,7 @@ class Counted:
     @cached_property
     def idf(self) -> Float32[np.ndarray, " stems+1"]:
         """Of each stem, and of one that no text holds."""
-        return _idf(np.append(self.holders[1].sum(0), np.zeros(1)), self.counts.shape[0])
+        return self.idf_of(np.append(self.holders[1].sum(0), np.zeros(1)))
 
     @cached_property
     def word_idf(self) -> Float32[np.ndarray, " words"]:
@@ -98,6 +106,14 @@ class Counted:
         sample = self.texts[:: max(self.texts.shape[0] // 1000, 1), : len(self.stems)] @ self.to_stems
         mean_length = float(np.linalg.norm(sample @ weighted, axis=1).mean())
         return weighted * np.float32(VECTORS / max(mean_length, 1e-9))
+
+    def idf_of(self, holders: np.ndarray) -> Float32[np.ndarray, " features"]:
+        """Return the IDF that features with so many holders are expected to have among the labelled texts.
+
+        A few labels can teach nothing of the rarest words, so unlabelled texts must not make those count more.
+        """
+        share = self.labelled_share
+        return (1 + np.log((1 + share * self.counts.shape[0]) / (1 + share * holders))).astype(np.float32)
 
     def centres(self, rows: Rows, members: Members) -> Centres:
         """Return the classes' centres, which know every stem of these texts, whether they have a label or not."""
@@ -123,7 +139,9 @@ class Features:
     """The features of counted texts, each weighted by its rarity and by what it tells of some texts' labels."""
 
     def __init__(self, counted: Counted, rows: Rows, members: Members) -> None:
-        own, stems, runs, pairs = (_weights(holders, rows, members) for holders in counted.holders)
+        own, stems, runs, pairs = (
+            counted.idf_of(holders.sum(0)) * _relevance(holders[rows], members) for holders in counted.holders
+        )
         # A word's runs are multiplied by its own IDF, so their weights are only relative.
         runs /= np.sqrt(np.square(runs[counted.runs.indices]).sum() / max(counted.runs.nnz, 1) + 1e-30)
         weights = [OWN * own, STEM * stems, LETTER_RUNS * runs, PAIRS * pairs]
@@ -182,21 +200,16 @@ def _repeated(keys: Corpus, values: Float32[np.ndarray, " n"], most: int) -> tup
     return distinct[kept], sparse_rows(values[used], offsets_of(kept)[columns[used]], offsets, int(kept.sum()))
 
 
-def _idf(holders: np.ndarray, texts: int) -> Float32[np.ndarray, " features"]:
-    return (1 + np.log((1 + texts) / (1 + holders))).astype(np.float32)
-
-
-def _weights(holders: Any, rows: Rows, members: Members) -> Float32[np.ndarray, " features"]:
-    """Return each feature's IDF times a power of its relevance.
+def _relevance(holders: Any, members: Members) -> Float32[np.ndarray, " features"]:
+    """Return a power of each feature's relevance, given the labelled texts that hold it.
 
     Relevance is the Kullback-Leibler divergence between the labels of the texts that hold it and those of all. Its
     generalised form is used, because a text can have any number of labels.
     """
-    labelled = holders[rows]
-    totals = labelled.sum(0)
+    totals = holders.sum(0)
     prior = members.mean(0, dtype=np.float32) + np.float32(1e-9)
-    shares = (labelled.T @ members.astype(np.float32) + PRIOR_TEXTS * prior) / (totals[:, None] + PRIOR_TEXTS)
+    shares = (holders.T @ members.astype(np.float32) + PRIOR_TEXTS * prior) / (totals[:, None] + PRIOR_TEXTS)
     divergence = (shares * np.log(shares / prior) - shares + prior).sum(1).clip(0)
     relevance = divergence / (divergence @ totals / max(totals.sum(), 1) + 1e-9) + LEAST_RELEVANCE
-    power = RELEVANCE_POWER * len(rows) / (len(rows) + RELEVANCE_TEXTS * members.shape[1])
-    return _idf(holders.sum(0), holders.shape[0]) * relevance**power
+    power = RELEVANCE_POWER * len(members) / (len(members) + RELEVANCE_TEXTS * members.shape[1])
+    return relevance**power

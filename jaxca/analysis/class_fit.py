@@ -28,8 +28,12 @@ LEAST_UNLABELLED = 0.5
 """Self-training is tried from this many unlabelled texts for each labelled one."""
 GUESS_COST = 0.1
 """Of a confident guess, against a given label."""
-BLENDS = (0, 0.5, 0.85)
-"""The shares of the self-trained machine from which the held-out texts choose."""
+SELF_TRAINED_SHARE = 0.85
+"""Of the final machine, where the held-out texts show that self-training is safe."""
+LEAST_KAPPA = 1 / 3
+"""Self-training needs guesses that are surely this much of the way from chance to being always right."""
+CHANCE_MISTAKES = 2
+"""It may get so many more held-out texts wrong than the labels alone do, since it helps more often than it harms."""
 
 
 class Targets(NamedTuple):
@@ -58,7 +62,7 @@ def fit_classes(
     seed: int,
     advance: Callable[[int], object],
 ) -> Trained:
-    """Train on all labels. Held-out ones choose the share of self-training, the calibration and what is familiar."""
+    """Train on all labels. Held-out ones decide on self-training, the calibration and what is familiar."""
     rng = random(seed, 22)
     trainer = _Trainer(counted, targets, cost, _Pool.of(counted, targets, embed, rng), advance)
     folds = _folds(targets, rng)
@@ -68,19 +72,18 @@ def fit_classes(
     tests = [trainer.test(fold) for fold in folds]
     final = trainer.train(held_out[:0])
 
-    def held_out_scores(share: float) -> Scores:
-        blends = [(1 - share) * test.scores + share * test.self_trained_scores for test in tests]
-        return np.concatenate([np.empty((0, truth.shape[1]), np.float32), *blends])
-
-    share = 0.0
+    no_scores = np.empty((0, truth.shape[1]), np.float32)
+    scores = np.concatenate([no_scores, *(test.scores for test in tests)])
+    self_trained_scores = np.concatenate([no_scores, *(test.self_trained_scores for test in tests)])
+    machine = final.supervised
     if trainer.pool is not None:
+        if _is_safe(self_trained_scores, scores, truth):
+            machine = final.self_trained
+            scores = self_trained_scores
         # Labels are often given to equally many texts of each class, however common the classes are.
-        guesses = final.features.scores(trainer.pool.rows, final.self_trained).argmax(1)
-        sizes = np.bincount(guesses, minlength=truth.shape[1]) + 1
+        sizes = np.bincount(final.features.scores(trainer.pool.rows, machine).argmax(1), minlength=truth.shape[1]) + 1
         weights = weights * (truth @ (sizes / truth.sum(0).clip(1)))
-        share = _best_share(held_out_scores, truth, weights)
 
-    scores = held_out_scores(share)
     calibration: OneLabel | SeveralLabels
     if targets.multi_label:
         always_labelled = bool(targets.members[targets.labelled].any(1).all())
@@ -90,7 +93,7 @@ def fit_classes(
     signals = np.concatenate([np.empty((0, 3), np.float32), *(test.signals for test in tests)])
     signals[:, 0] = scores.max(1)
     return Trained(
-        final.features.classes(final.supervised.blended(final.self_trained, share)),
+        final.features.classes(machine),
         calibration,
         counted.centres(np.arange(len(targets.members)), targets.members),
         Familiarity.fit(signals),
@@ -99,16 +102,24 @@ def fit_classes(
     )
 
 
-def _best_share(held_out_scores: Callable[[float], Scores], truth: Members, weights: np.ndarray) -> float:
-    """Return the share of the self-trained machine that gives the held-out texts the least Brier score."""
-    if not len(truth):
-        return 0
+def _is_safe(self_trained: Scores, supervised: Scores, truth: Members) -> bool:
+    """Tell whether held-out texts speak for self-training.
 
-    def brier_score(share: float) -> float:
-        scores = held_out_scores(share)
-        return float(weights @ OneLabel.fit(scores, truth.argmax(1), weights).brier_scores(scores, truth.argmax(1)))
-
-    return min(BLENDS, key=brier_score)
+    It draws the classes towards the texts' subjects, which harms those of another kind, such as sentiment. A few dozen
+    texts cannot show a harm of some points, but they do show whether its guesses are far better than chance.
+    """
+    texts = len(truth)
+    if not texts:
+        return False
+    rows = np.arange(texts)
+    guesses = self_trained.argmax(1)
+    right = truth[rows, guesses].sum()
+    if right + CHANCE_MISTAKES < truth[rows, supervised.argmax(1)].sum():
+        return False
+    accuracy = (right + 2) / (texts + 4)  # Agresti and Coull's interval
+    least_accuracy = accuracy - 2 * math.sqrt(accuracy * (1 - accuracy) / (texts + 4))
+    chance = truth.mean(0)[guesses].mean()
+    return bool(least_accuracy - chance > LEAST_KAPPA * (1 - chance))
 
 
 class _Pool(NamedTuple):
@@ -181,7 +192,7 @@ class _Trainer:
         pool_weights = np.where(labelled[pool], weights[pool], GUESS_COST * confidence * weights[rows].mean())
         used = ~np.isin(pool, held_out)
         self_trained = self._fit(features, pool[used], pool_members[used], pool_weights[used])
-        return _Machines(features, supervised, self_trained)
+        return _Machines(features, supervised, supervised.blended(self_trained, SELF_TRAINED_SHARE))
 
     def test(self, fold: Rows) -> _Test:
         features, supervised, self_trained = self.train(fold)

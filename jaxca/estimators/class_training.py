@@ -56,7 +56,8 @@ def train_classifier(
 
     tokens, unseen = encoder.vocabulary.look_up(words, encoder.reader.terms)
     word_vectors = encoder.table.lookup(tokens, unseen)(tokens)
-    counted = Counted.of(corpus.take(rows), WordFeatures.of(words, reader.terms(words)), word_vectors, len(classes))
+    features = WordFeatures.of(words, reader.terms(words))
+    counted = Counted.of(corpus.take(rows), features, word_vectors, len(classes), float(targets.labelled.mean()))
 
     def embed(chosen: np.ndarray) -> np.ndarray:
         reads = encoder.read(iter_documents(distinct.take(chosen).texts))
