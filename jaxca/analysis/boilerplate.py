@@ -51,7 +51,8 @@ def boilerplate(corpus: Corpus, edits: Edits) -> Bool[np.ndarray, " occurrences"
     The shortest holder of a run has least of its own, so it is the likeliest to pass for a copy. It is compared with
     the next shortest, and with one that is longer than nine in ten.
     """
-    by_length = np.argsort(corpus.lengths, kind="stable")
+    lengths = corpus.lengths
+    by_length = np.argsort(lengths, kind="stable")
     ranks = by_length.argsort()
     difference = functools.cache(functools.partial(_difference, edits))
 
@@ -68,8 +69,10 @@ def boilerplate(corpus: Corpus, edits: Edits) -> Bool[np.ndarray, " occurrences"
         holders = by_length[pairs % len(corpus)]
         counts = np.bincount(pairs // len(corpus))
 
-        shared = np.flatnonzero(counts > 1)
-        first = offsets_of(counts)[shared]
+        # Most runs have too few holders, however those differ, and need no comparison.
+        first = offsets_of(counts)[:-1]
+        shared = np.flatnonzero(counts >= np.clip(lengths[holders[first]] / WORDS_PER_HOLDER, 2, CROWD))
+        first = first[shared]
         last = counts[shared] - 1
         long = np.clip(last * 9 // 10, 2, last)
         least = _of_triples(needed, holders[first], holders[first + 1], holders[first + long])
