@@ -32,6 +32,7 @@ from jaxca.cli.options import (
     NewModel,
     Recipe,
     Seed,
+    Teacher,
 )
 from jaxca.config.settings import gather
 from jaxca.data.urls import display_name
@@ -70,6 +71,7 @@ def train(
     encoding: Encoding = None,
     topics: TopicCount = None,
     topic_model: TopicModel = None,
+    teacher: Teacher = None,
     slice_days: SliceDays = None,
     epochs: NetworkEpochs = None,
     seed: Seed = None,
@@ -93,7 +95,7 @@ def train(
         check_output(metrics, [log, output, *filter(None, [recipe])])
     predictor = _predictor(None, _settings(context, recipe, assignments))
     with jobs.training(output, checkpoint_dir, checkpoint_every, predictor.device, metrics, distributed) as leads:
-        predictor.fit(log)
+        predictor.fit(log, teacher=teacher)
         if leads:
             if not force:
                 _refuse_to_undo_changes(output)  # which may have been made while this was training
@@ -160,6 +162,7 @@ def evaluate(
     encoding: Encoding = None,
     topics: TopicCount = None,
     topic_model: TopicModel = None,
+    teacher: Teacher = None,
     slice_days: SliceDays = None,
     epochs: NetworkEpochs = None,
     seed: Seed = None,
@@ -172,12 +175,14 @@ def evaluate(
     as_json: Json = False,
 ) -> None:
     """Train on the start of a log and score its last tenth, beside the count baselines."""
+    if model and teacher:
+        raise JaxcaError("a saved model is scored as it is, and needs no teacher. Leave out --teacher or --model.")
     inputs = [path for path in (log, model, recipe) if path]
     for path in filter(None, (predictions, metrics)):
         check_output(path, inputs)
     predictor = _predictor(model, _settings(context, recipe, assignments))
     with jobs.training(predictions, checkpoint_dir, checkpoint_every, predictor.device, metrics):
-        result = predictor.evaluate_later(log) if model else predictor.evaluate(log)
+        result = predictor.evaluate_later(log) if model else predictor.evaluate(log, teacher=teacher)
     if predictions:
         with output_file(predictions, inputs) as path:
             write_lines(path, result.predictions())

@@ -28,6 +28,7 @@ from jaxca.topics.model import NextQueryModel
 from jaxca.topics.queries import USER, encode_log
 
 if TYPE_CHECKING:
+    from jaxca.embed.teacher import Teacher
     from jaxca.train.run import Run
 
 MOST_DAYS_AHEAD = 30
@@ -45,14 +46,18 @@ class NextTopicPredictor(Configured):
     _has_forgotten = False
 
     @check_keywords()
-    def fit(self, log: Any) -> Self:
-        """Learn topics, the memory and the network from all rows."""
+    def fit(self, log: Any, *, teacher: Any = None) -> Self:
+        """Learn topics, the memory and the network from all rows.
+
+        A `teacher`, as `Doc2Vec.fit` takes it, gives the topics their word vectors. Nothing runs it afterwards.
+        """
         require_jax()
         from jaxca.topics.fit.pipeline import train_model
 
         rows = self._read(log)
-        with self._run("train", rows) as run:
-            self.model_ = train_model(run, rows, self._config)
+        loaded = self._teacher(teacher)
+        with self._run("train", rows, None if loaded is None else loaded.probes.round(2)) as run:
+            self.model_ = train_model(run, rows, self._config, loaded)
         self._origins = {}
         return self
 
@@ -138,14 +143,15 @@ class NextTopicPredictor(Configured):
         }
 
     @check_keywords()
-    def evaluate(self, log: Any) -> Evaluation:
+    def evaluate(self, log: Any, *, teacher: Any = None) -> Evaluation:
         """Train a model with these settings on the start of the log, and score it on the end. This one is untouched."""
         require_jax()
         from jaxca.topics.fit.pipeline import train_and_score
 
         rows = self._read(log)
-        with self._run("evaluate", rows) as run:
-            return train_and_score(run, rows, self._config)
+        loaded = self._teacher(teacher)
+        with self._run("evaluate", rows, None if loaded is None else loaded.probes.round(2)) as run:
+            return train_and_score(run, rows, self._config, loaded)
 
     @check_keywords()
     def evaluate_later(self, log: Any) -> Evaluation:
@@ -196,6 +202,15 @@ class NextTopicPredictor(Configured):
             run.resumable(lambda: [purpose, settings, *earlier, log.instants, log.offsets, *texts]) as run,
         ):
             yield run
+
+    def _teacher(self, given: Any) -> "Teacher | None":
+        if given is None:
+            return None
+        if self._config.topic_model == "lda":
+            raise JaxcaError("LDA's topics have no use for a teacher. Leave out the teacher, or LDA's settings.")
+        from jaxca.embed.teacher import Teacher
+
+        return Teacher.of(given, self.device)
 
     def _read(self, source: Any, usual_date_order: DateOrder | None = None, **overrides: Any) -> Log:
         options = {name: getattr(self, name) for name in LOG_SETTINGS} | overrides

@@ -2,6 +2,7 @@
 
 import dataclasses
 import time
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from jaxca.config.topics import TopicSettings
 from jaxca.data.corpus import bucket
 from jaxca.data.read import Log
 from jaxca.data.text import rules
+from jaxca.embed.teacher import Teacher
 from jaxca.errors import JaxcaError
 from jaxca.errors import log as notices
 from jaxca.runtime.memory import require_memory
@@ -19,6 +21,7 @@ from jaxca.topics.fit.examples import Examples, most_examples
 from jaxca.topics.fit.lda import fit_lda
 from jaxca.topics.fit.network import epochs_for, fine_tune, fit_network
 from jaxca.topics.fit.sliced_memory import SKIPGRAM_SIZE, learn_slices
+from jaxca.topics.fit.taught import TaughtLog
 from jaxca.topics.fit.vector_topics import fit_vector_topics
 from jaxca.topics.labelling import Labeller
 from jaxca.topics.lda import LdaTopics
@@ -43,17 +46,16 @@ REPLAY = 4096
 """Fine-tuning mixes in as many older examples as new ones, and at least this many, so that nothing is unlearnt."""
 
 
-def train_model(run: Run, log: Log, config: TopicSettings) -> NextQueryModel:
+def train_model(run: Run, log: Log, config: TopicSettings, teacher: Teacher | None = None) -> NextQueryModel:
     """Learn from all rows. The last tenth of the targets first chooses the network's epoch, and is then learnt too."""
-    model = prepare(run, log, config)
+    model = prepare(run, log, config, teacher)
     timeline = model.timeline
     targets = training_sample(timeline, timeline.by_user.targets)
     earlier, latest = np.split(targets, [len(targets) * 9 // 10])
     examples = Examples.of(timeline, targets, run.progress)
     weights = fit_network(run, examples, earlier, _some(latest, MOST_HELD_OUT, config))
     weights = fine_tune(run, examples, weights, _with_replay(latest, earlier, timeline))
-    order = np.argsort(log.instants, kind="stable")
-    typical = typical_queries(model.queries, model.topics, model.lexicon, lambda row: log.texts[order[row]])
+    typical = typical_queries(model.queries, model.topics, model.lexicon, _typed_texts(log))
     return model.completed(weights=weights, typical=typical, history=run.history)
 
 
@@ -95,14 +97,16 @@ def update_model(run: Run, model: NextQueryModel, log: Log) -> tuple[NextQueryMo
     return updated, report
 
 
-def split_log(run: Run, log: Log, config: TopicSettings) -> tuple[Timeline, Lexicon, list[RowNumbers]]:
+def split_log(
+    run: Run, log: Log, config: TopicSettings, teacher: Teacher | None = None
+) -> tuple[Timeline, Lexicon, list[RowNumbers]]:
     """Prepare on the first 80% of the rows. Returns all rows, and the training, development and test targets."""
     order = np.argsort(log.instants, kind="stable")
     tenth = len(log.texts) // 10
     dev = len(order) - 2 * tenth
     test = len(order) - tenth
     # The later rows are not even tokenised until the topics and the word vectors are fixed.
-    model = prepare(run, _rows_of(log, order[:dev]), config)
+    model = prepare(run, _rows_of(log, order[:dev]), config, teacher)
     later, lexicon = model.read(_rows_of(log, order[dev:]))
     timeline = model.timeline.over(merged(model.queries, later)[0])
     targets = timeline.by_user.targets
@@ -112,9 +116,9 @@ def split_log(run: Run, log: Log, config: TopicSettings) -> tuple[Timeline, Lexi
     return timeline, lexicon, [training_sample(timeline, training), _some(held_out, MOST_HELD_OUT, config), scored]
 
 
-def train_and_score(run: Run, log: Log, config: TopicSettings) -> evaluation.Evaluation:
+def train_and_score(run: Run, log: Log, config: TopicSettings, teacher: Teacher | None = None) -> evaluation.Evaluation:
     """Learn from the first 80% of the rows, stop early on the next 10%, and score the last 10%."""
-    timeline, lexicon, (training, held_out, scored) = split_log(run, log, config)
+    timeline, lexicon, (training, held_out, scored) = split_log(run, log, config, teacher)
     weights = fit_network(run, Examples.of(timeline, np.append(training, held_out), run.progress), training, held_out)
     tenth = len(log.texts) // 10
     rows = {"train": len(log.texts) - 2 * tenth, "dev": tenth, "test": tenth}
@@ -124,7 +128,7 @@ def train_and_score(run: Run, log: Log, config: TopicSettings) -> evaluation.Eva
     )
 
 
-def prepare(run: Run, log: Log, config: TopicSettings) -> NextQueryModel:
+def prepare(run: Run, log: Log, config: TopicSettings, teacher: Teacher | None = None) -> NextQueryModel:
     """Learn what the network's inputs need: the topics, and skip-gram's memory if the settings ask for it."""
     if len(log.texts) < FEWEST_ROWS:
         raise JaxcaError(
@@ -135,7 +139,8 @@ def prepare(run: Run, log: Log, config: TopicSettings) -> NextQueryModel:
     _warn_of_future(queries)
     _require_memory(run, queries, lexicon, config)
     config = _resolved(config, queries)
-    topics = _fit_topics(run, queries, lexicon, config)
+    taught = None if teacher is None else TaughtLog(teacher, _typed_texts(log))
+    topics = _fit_topics(run, queries, lexicon, config, taught)
     queries = topics.label(queries)
     sliced = None
     targets = len(ByUser(queries).targets)
@@ -158,14 +163,16 @@ def training_sample(timeline: Timeline, targets: RowNumbers) -> RowNumbers:
     return _some(targets[-4 * most :], most, config)
 
 
-def _fit_topics(run: Run, queries: Queries, lexicon: Lexicon, config: TopicSettings) -> Labeller:
+def _fit_topics(
+    run: Run, queries: Queries, lexicon: Lexicon, config: TopicSettings, taught: TaughtLog | None
+) -> Labeller:
     """Learn the topics, as a stage that a resumed run does not repeat."""
 
     def by_lda(run: Run) -> dict[str, Any]:
         return fit_lda(queries, lexicon, config, run.progress).arrays()
 
     def by_vectors(run: Run) -> dict[str, Any]:
-        return fit_vector_topics(run, queries, lexicon, config).arrays()
+        return fit_vector_topics(run, queries, lexicon, config, taught).arrays()
 
     if config.topic_model == "lda":
         return LdaTopics(**stages.cached(run, "LDA", by_lda))
@@ -214,6 +221,12 @@ def _warn_of_future(queries: Queries) -> None:
             f"{count:,} rows are dated in the future, up to {queries.instants[-1].astype('datetime64[us]')!s:.10}. "
             "Until then every update will count as late, and share one slice."
         )
+
+
+def _typed_texts(log: Log) -> Callable[[int], str]:
+    """Return a function from a row, counted in time order, to its text as it was typed."""
+    order = np.argsort(log.instants, kind="stable")
+    return lambda row: log.texts[order[row]]
 
 
 def _rows_of(log: Log, rows: RowNumbers) -> Log:

@@ -18,6 +18,7 @@ from jaxca.runtime.random import random
 from jaxca.shards.tokenised import TokenShard
 from jaxca.shards.workspace import Workspace
 from jaxca.topics.fit.sample import LARGEST_TOPIC, SMALLEST_TOPIC, require_words, sample_in_runs
+from jaxca.topics.fit.taught import TaughtLog, taught_vectors
 from jaxca.topics.fit.topical import topical_words
 from jaxca.topics.queries import Lexicon, Queries, text_hashes
 from jaxca.topics.vector_topics import NEVER_CHOSEN, VectorTopics
@@ -44,26 +45,32 @@ BALANCING_ROUNDS = 12
 MOST_NAMES = 100
 
 
-def fit_vector_topics(run: Run, queries: Queries, lexicon: Lexicon, config: TopicSettings) -> VectorTopics:
-    """Learn topics from a sample of the rows."""
+def fit_vector_topics(
+    run: Run, queries: Queries, lexicon: Lexicon, config: TopicSettings, taught: TaughtLog | None = None
+) -> VectorTopics:
+    """Learn topics from a sample of the rows, in vectors that the rows themselves teach, or else a teacher."""
     draw = random(config.seed, 0)
-    sample = queries.take(sample_in_runs(queries, MOST_QUERIES, draw))
+    sampled_rows = sample_in_runs(queries, MOST_QUERIES, draw)
+    sample = queries.take(sampled_rows)
     words, terms, spellings = _terms(sample, lexicon, config)
     documents = within(sample.words, positions_of(words))
     by_term = Corpus(terms[documents.tokens], documents.offsets)
-    vectors = _term_vectors(run, _with_company(by_term, sample.users), [lexicon.tokens[t] for t in spellings], config)
+
+    _, firsts, repeats = np.unique(text_hashes(by_term), return_index=True, return_counts=True)
+    chosen = draw.permutation(np.flatnonzero(by_term.lengths[firsts]))[:MOST_CLUSTERED]
+    distinct = by_term.take(firsts[chosen])
+
+    spelt_terms = [lexicon.tokens[token] for token in spellings]
+    size = config.vector_size or TOPIC_VECTOR_SIZE
+    if taught is None:
+        vectors = _trained_vectors(run, _with_company(by_term, sample.users), spelt_terms, size, config.seed)
+    else:
+        texts = [taught.text_of(row) for row in sampled_rows[firsts[chosen]].tolist()]
+        vectors = taught_vectors(run, taught.teacher, spelt_terms, distinct, texts, size, config.seed)
 
     with run.progress.stage("topics", len(sample), "queries") as stage:
-        _, rows, repeats = np.unique(text_hashes(by_term), return_index=True, return_counts=True)
-        chosen = draw.permutation(np.flatnonzero(by_term.lengths[rows]))[:MOST_CLUSTERED]
-        distinct = by_term.take(rows[chosen])
         raw = unit(summed_rows(vectors, distinct))
-        count = len(distinct_rows(raw))
-        if count < config.topics:
-            raise JaxcaError(
-                f"the log is too small to learn {config.topics} topics from: its {len(sample):,} training rows hold "
-                f"only {count} different queries. Give more rows, or lower --topics."
-            )
+        _require_queries(len(distinct_rows(raw)), len(sample), config)
         mean = raw.sum(0) / np.float32(len(raw) + 1)
         points = unit(raw - mean)
         labels = balanced(points, find_clusters(raw, config.topics, config.seed)[1], repeats[chosen], config, draw)
@@ -73,8 +80,8 @@ def fit_vector_topics(run: Run, queries: Queries, lexicon: Lexicon, config: Topi
         for topic, telling in enumerate(telling_words(distinct, labels, config.topics, MOST_NAMES)):
             names[topic, : len(telling)] = spellings[telling]
         centres = unit(cluster_sums(points, labels, config.topics))
-        unknown = np.zeros((len(words), config.topics), np.float32)
-        topics = VectorTopics(words, unknown, vectors[terms], mean, centres, directions, biases, names)
+        no_leanings = np.zeros((len(words), config.topics), np.float32)
+        topics = VectorTopics(words, no_leanings, vectors[terms], mean, centres, directions, biases, names)
         stage.advance(len(sample))
         return topics.with_leanings(documents, topics.topics_of(documents))
 
@@ -144,12 +151,19 @@ def _with_company(documents: Corpus, users: Int32[np.ndarray, " rows"]) -> Corpu
     return Corpus(documents.tokens[ranges(starts, lengths)], offsets_of(lengths))
 
 
-def _term_vectors(
-    run: Run, documents: Corpus, terms: list[str], config: TopicSettings
-) -> Float32[np.ndarray, "n size"]:
+def _require_queries(different: int, rows: int, config: TopicSettings) -> None:
+    if different < config.topics:
+        raise JaxcaError(
+            f"the log is too small to learn {config.topics} topics from: its {rows:,} training rows hold only "
+            f"{different} different queries. Give more rows, or lower --topics."
+        )
+
+
+def _trained_vectors(
+    run: Run, documents: Corpus, terms: list[str], size: int, seed: int
+) -> Float32[np.ndarray, "terms size"]:
     """Train an encoder, and return the row of each term. With equal weights, a text's vector is their sum."""
-    own = {"vector_size": config.vector_size or TOPIC_VECTOR_SIZE, "seed": config.seed}
-    settings = DocumentSettings.of(ENCODER_SETTINGS | own)
+    settings = DocumentSettings.of(ENCODER_SETTINGS | {"vector_size": size, "seed": seed})
     reader = TextReader(settings.words)
     data = TrainingSet.of(Workspace(), reader, [TokenShard.of(documents, terms)])
     epochs = int(np.clip(round(QUERIES_SEEN / data.original_documents), 1, 10))
