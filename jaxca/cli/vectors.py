@@ -73,11 +73,14 @@ def export(
     words: Annotated[bool, Option("--words", help="The word vectors, not the documents'.")] = False,
     unit: Unit = False,
     texts: Annotated[bool, Option("--texts", help="In Parquet, the texts too, beside the kept columns.")] = False,
+    sparse: Annotated[
+        bool, Option("--sparse", help="The documents' term weights, as .parquet or .npz, for an inverted index.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Write a model's vectors for other tools: NumPy, Parquet, word2vec text or binary, or gensim's KeyedVectors."""
-    check_output(output, [model], VECTOR_FILES)
-    rows, vector_size = opened(model).export(output, words=words, unit=unit, texts=texts)
+    check_output(output, [model], (".parquet", ".npz") if sparse else VECTOR_FILES)
+    rows, vector_size = opened(model).export(output, words=words, unit=unit, texts=texts, sparse=sparse)
     report_output(str(output), {"rows": rows, "vector_size": vector_size}, "vectors", as_json)
 
 

@@ -39,7 +39,7 @@ class TopicSettings(Settings):
     min_count: int = setting(3, low=1)
     """For the topics alone: the memory discards no word."""
     vector_size: int | None = setting(None, low=2, high=4096)
-    """When unset, 64 for the topics and 300 for skip-gram."""
+    """When unset, 64 for the topics, or 128 with a teacher, and 300 for skip-gram."""
     lda_passes: int = setting(2, low=1, automatic=True)
     lda_queries: int = setting(200_000, low=100, automatic=True)
     """LDA learns from a sample of at most this many queries."""

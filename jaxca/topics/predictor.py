@@ -192,6 +192,8 @@ class NextTopicPredictor(Configured):
     @contextmanager
     def _run(self, purpose: str, log: Log, *earlier: Any) -> Iterator["Run"]:
         """Keep the checkpoints of what the block learns from the log and from `earlier`."""
+        import jax
+
         from jaxca.train.run import Run
 
         settings = self._config.flat() | {"device": None}
@@ -199,6 +201,7 @@ class NextTopicPredictor(Configured):
         run = Run(Devices(self.device), Progress.current())
         with (
             run.devices.as_default(),
+            jax.enable_x64(False),  # the caller's choice would change Adam's rounding, which training magnifies
             run.resumable(lambda: [purpose, settings, *earlier, log.instants, log.offsets, *texts]) as run,
         ):
             yield run

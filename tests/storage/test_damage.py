@@ -150,3 +150,40 @@ def test_a_save_links_to_persisted_files_and_an_open_model_holds_no_descriptors(
     stored = folder.load(tmp_path / "model")
     assert [stored.arrays(role)["n"][0] for role in parts] == list(range(50))
     assert len(list(Path("/dev/fd").iterdir())) <= descriptors
+
+
+@pytest.mark.parametrize("name", ["default", "dbow"])
+def test_a_model_whose_arrays_are_checked_lazily_does_all_that_another_does(name, tmp_path, monkeypatch):
+    def results(model, label):
+        texts = ["my card was declined", 'wrong "password" zzqx']
+        first = model.labels.ids[0]
+        found = [
+            model.search(texts, syntax=True),
+            model.similar(ids=[first]),
+            model.transform(texts).tolist(),
+            model.infer_vector(texts[0]).tolist(),
+            model.explain(texts[0], ids=[first]),
+            model.duplicates(),
+            model.sparse(texts).toarray().tolist(),
+            model.export(tmp_path / f"{label}.npy", words=True),
+            pickle.loads(pickle.dumps(model)).vectors.tolist(),
+            jaxca.Clusterer(2).fit(model).labels_.tolist(),
+        ]
+        for number in range(8):  # enough for parts to be merged
+            model.add([f"text {number}"], ids=[f"new-{number}"])
+        model.remove([first]).save(tmp_path / label)
+        return [*found, jaxca.load(tmp_path / label).search(texts)]
+
+    jaxca.load(Path(__file__).parents[1] / "fixtures/format-2" / name).save(tmp_path / "model")
+    lazily = results(jaxca.load(tmp_path / "model"), "lazily")
+    monkeypatch.setattr(files, "CHECKED_BYTES", 1 << 30)
+    assert lazily == results(jaxca.load(tmp_path / "model"), "at-once")
+
+
+def test_a_lazily_checked_table_can_go_to_the_devices(tmp_path, monkeypatch):
+    jaxca.load(Path(__file__).parents[1] / "fixtures/format-2/default").save(tmp_path)
+    texts = ["my card was declined", "wrong password"]
+    on_host = jaxca.load(tmp_path).transform(texts)
+    monkeypatch.setattr("jaxca.embed.encoder.LEAST_ACCELERATED", 0)
+    monkeypatch.setattr("jaxca.runtime.devices.Devices.accelerated", True)
+    np.testing.assert_allclose(jaxca.load(tmp_path).transform(texts), on_host, atol=1e-4)

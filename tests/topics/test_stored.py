@@ -105,4 +105,4 @@ def test_jaxs_own_options_change_no_forecast(predictor, log, small, numbers):
         again = NextTopicPredictor(**small).fit(log[:2000])
     assert {weight.dtype for weight in jax.tree.leaves(again.model_.weights)} == {np.dtype("float32")}
     ours, theirs = (list(map(numbers, one.predict_all(8))) for one in (again, predictor))
-    np.testing.assert_allclose(ours, theirs, atol=0.02)
+    np.testing.assert_allclose(ours, theirs, atol=1e-5)

@@ -12,11 +12,11 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from jaxca.config.topics import TopicSettings
 from jaxca.data.corpus import Corpus, offsets_of
 from jaxca.data.read import read_log
+from jaxca.data.text.topical import topical_words
 from jaxca.errors import JaxcaError
 from jaxca.runtime.progress import Progress
 from jaxca.topics import lda, words
 from jaxca.topics.fit.lda import catch_all_discounts, fit_lda
-from jaxca.topics.fit.topical import topical_words
 from jaxca.topics.fit.vector_topics import balanced, discriminant, fit_vector_topics
 from jaxca.topics.predictor import NextTopicPredictor
 from jaxca.topics.queries import Lexicon, encode_log

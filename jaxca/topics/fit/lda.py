@@ -10,11 +10,11 @@ from scipy import sparse
 
 from jaxca.config.topics import TopicSettings
 from jaxca.data.corpus import Corpus, offsets_of, ranges
+from jaxca.data.text.topical import topical_words
 from jaxca.errors import import_extra
 from jaxca.runtime.progress import Progress
 from jaxca.runtime.random import random
 from jaxca.topics.fit.sample import LARGEST_TOPIC, require_words, sample_in_runs
-from jaxca.topics.fit.topical import topical_words
 from jaxca.topics.fit.word_groups import word_groups
 from jaxca.topics.lda import LEAST_WEIGHT, LdaTopics, expected_counts
 from jaxca.topics.queries import Lexicon, Queries

@@ -10,6 +10,7 @@ from jaxca.config.topics import TopicSettings
 from jaxca.data.corpus import Corpus, offsets_of, ranges
 from jaxca.data.text.reader import TextReader
 from jaxca.data.text.stems import stems
+from jaxca.data.text.topical import topical_words
 from jaxca.data.vectors import unit
 from jaxca.embed.fit import pipeline
 from jaxca.embed.fit.training_set import TrainingSet
@@ -19,7 +20,6 @@ from jaxca.shards.tokenised import TokenShard
 from jaxca.shards.workspace import Workspace
 from jaxca.topics.fit.sample import LARGEST_TOPIC, SMALLEST_TOPIC, require_words, sample_in_runs
 from jaxca.topics.fit.taught import TaughtLog, taught_vectors
-from jaxca.topics.fit.topical import topical_words
 from jaxca.topics.queries import Lexicon, Queries, text_hashes
 from jaxca.topics.vector_topics import NEVER_CHOSEN, VectorTopics
 from jaxca.topics.words import positions_of, summed_rows, within
@@ -37,6 +37,8 @@ ENCODER_SETTINGS = {
     "storage": "float32",
 }
 TOPIC_VECTOR_SIZE = 64
+TAUGHT_VECTOR_SIZE = 128
+"""A teacher knows more directions than a log can teach. Half as many gave worse topics."""
 QUERIES_SEEN = 80_000
 """The encoder repeats a small log until it has seen this many different queries."""
 MOST_QUERIES = 200_000
@@ -61,10 +63,11 @@ def fit_vector_topics(
     distinct = by_term.take(firsts[chosen])
 
     spelt_terms = [lexicon.tokens[token] for token in spellings]
-    size = config.vector_size or TOPIC_VECTOR_SIZE
     if taught is None:
+        size = config.vector_size or TOPIC_VECTOR_SIZE
         vectors = _trained_vectors(run, _with_company(by_term, sample.users), spelt_terms, size, config.seed)
     else:
+        size = config.vector_size or TAUGHT_VECTOR_SIZE
         texts = [taught.text_of(row) for row in sampled_rows[firsts[chosen]].tolist()]
         vectors = taught_vectors(run, taught.teacher, spelt_terms, distinct, texts, size, config.seed)
 
