@@ -41,8 +41,9 @@ def write(stream: IO[bytes], body: Iterable[Any], notes: dict[str, Any], footer:
     checksums = []
     block = xxh3_64()
     written = 0
-    for piece in map(memoryview, body):
-        stream.write(piece)
+    for data in body:
+        stream.write(data)
+        piece = memoryview(data)
         while piece.nbytes:
             taken = piece[: BLOCK_BYTES - written % BLOCK_BYTES]
             piece = piece[taken.nbytes :]
@@ -115,7 +116,7 @@ class CheckedBytes:
             self.unchecked.base.release()
 
     def _read_checksums(self, trailer_start: int, footer_start: int) -> None:
-        self.body_bytes, notes_bytes, stated, _ = _TRAILER.unpack(self.unchecked[trailer_start:footer_start])
+        self.body_bytes, notes_bytes, stated, _ = _TRAILER.unpack(self.unchecked[trailer_start:footer_start].data)
         notes_start = self.body_bytes + 8 * _count_blocks(self.body_bytes)
         if notes_start + notes_bytes != trailer_start:
             raise JaxcaError(self.damage)

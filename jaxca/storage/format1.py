@@ -26,8 +26,9 @@ def read(model: Path, manifest: dict[str, Any]) -> tuple[dict[str, Any], dict[st
         if _checksum(folder / name) != checksum:
             raise ValueError(f"{folder.name}/{name} is truncated or altered")
     flat = {name.replace(".", "/"): array for name, array in _checkpoint(folder / "arrays").items()}
-    for name in (name for name in files if name.startswith("large/")):
-        flat[name.removeprefix("large/").removesuffix(".npy")] = np.load(folder / name)
+    for name in files:
+        if name.startswith("large/"):
+            flat[name.removeprefix("large/").removesuffix(".npy")] = np.load(folder / name)
     lists = {Path(name).stem: json.loads((folder / name).read_bytes()) for name in files if "/" not in name}
     return flat, lists
 
@@ -35,7 +36,9 @@ def read(model: Path, manifest: dict[str, Any]) -> tuple[dict[str, Any], dict[st
 def _checkpoint(folder: Path) -> dict[str, np.ndarray]:
     """Read through TensorStore, which is Orbax's own storage layer, and in a fork through a fresh process."""
     global _first_reader
-    if _first_reader not in (None, os.getpid()) or (_first_reader is None and "tensorstore" in sys.modules):
+    # Where Orbax has imported TensorStore, nothing tells whether that was before a fork.
+    may_be_a_fork = "tensorstore" in sys.modules if _first_reader is None else _first_reader != os.getpid()
+    if may_be_a_fork:
         done = subprocess.run([sys.executable, "-P", __file__, folder], capture_output=True)
         if done.returncode:
             raise ValueError(done.stderr.decode(errors="replace")[-300:])

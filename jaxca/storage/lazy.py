@@ -67,6 +67,12 @@ class LazyArray(NDArrayOperatorsMixin):
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(self._whole(), dtype, copy=copy)
 
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, /, *inputs: Any, **options: Any) -> Any:
+        if any(isinstance(out, LazyArray) for out in options.get("out", ())):
+            return NotImplemented  # it is read-only
+        plain = [np.asarray(value) if isinstance(value, LazyArray) else value for value in inputs]
+        return getattr(ufunc, method)(*plain, **options)
+
     def __array_namespace__(self, **options: Any) -> Any:
         return self._unchecked.__array_namespace__(**options)
 

@@ -10,6 +10,7 @@ import os
 import weakref
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from jaxtyping import UInt8
@@ -53,7 +54,7 @@ class Mapping:
 @cache
 def _libc() -> ctypes.CDLL:
     libc = ctypes.CDLL(None, use_errno=True)
-    pages = [ctypes.c_void_p, ctypes.c_size_t]
+    pages: list[Any] = [ctypes.c_void_p, ctypes.c_size_t]
     libc.mmap.argtypes = [*pages, ctypes.c_int, ctypes.c_int, ctypes.c_int, ctypes.c_int64]
     libc.mmap.restype = ctypes.c_void_p
     libc.munmap.argtypes = pages

@@ -28,7 +28,7 @@ MethodRanks = dict[str, Int[np.ndarray, " scored"]]
 
 @dataclass(frozen=True)
 class Evaluation:
-    """`report` holds the figures. The rest is per row, for comparisons of one's own."""
+    """The result of scoring a log: the figures in `report`, and each row's forecast for your own comparisons."""
 
     report: dict[str, Any]
     queries: Queries
@@ -88,32 +88,35 @@ def score_targets(
     """Forecast the targets among the last `report["rows"]["test"]` rows, and add the figures to the report."""
     config = timeline.config
     queries = timeline.queries
-    baselines = Baselines(timeline.queries, timeline.config.topics)
-    test = len(queries) - report["rows"]["test"]
+    first_test_row = len(queries) - report["rows"]["test"]
     previous = timeline.by_user.previous(scored)
     topics, times = network.probabilities(weights, timeline.before(scored), network.worth_using(devices, len(scored)))
-    found, past_last = _ranks(topics, baselines, queries, scored)
-    repeat = text_hashes(queries.words.take(scored)) == text_hashes(queries.words.take(previous))
-    changes = queries.topic[scored] != baselines.last_topic(scored)
-    bucket, last_bucket = (queries.bucket(rows, config.buckets) for rows in (scored, previous))
-    hits = {NETWORK: times.argmax(1) == bucket, SAME_BUCKET: last_bucket == bucket}
+
+    baselines = Baselines(queries, config.topics)
+    ranks, ranks_without_last = _ranks(topics, baselines, queries, scored)
+    is_repeat = text_hashes(queries.words.take(scored)) == text_hashes(queries.words.take(previous))
+    changes_topic = queries.topic[scored] != baselines.last_topic(scored)
+
+    bucket = queries.bucket(scored, config.buckets)
+    time_hits = {NETWORK: times.argmax(1) == bucket, SAME_BUCKET: queries.bucket(previous, config.buckets) == bucket}
     bootstrap = Bootstrap(queries.users[scored], queries.instants[scored])
-    numbers, counts = trends.counts_by_slice(queries, config)
-    first_slice = int(numbers.searchsorted(slice_of(queries.instants[test:], config)[0]))
+
+    slice_numbers, counts = trends.counts_by_slice(queries, config)
+    first_test_slice = int(slice_numbers.searchsorted(slice_of(queries.instants[first_test_row:], config)[0]))
     report = report | {
         "topics": config.topics,
-        "no_topic_share": float(np.mean(queries.topic[test:] < 0)),
-        **_rank_figures(found, queries, scored, np.ones(len(scored), bool)),
-        "no_repeat": _rank_figures(found, queries, scored, ~repeat),
-        "topic_change": _rank_figures(found, queries, scored, changes),
-        "topic_change_without_last": _rank_figures(past_last, queries, scored, changes),
+        "no_topic_share": float(np.mean(queries.topic[first_test_row:] < 0)),
+        **_rank_figures(ranks, queries, scored, np.ones(len(scored), bool)),
+        "no_repeat": _rank_figures(ranks, queries, scored, ~is_repeat),
+        "topic_change": _rank_figures(ranks, queries, scored, changes_topic),
+        "topic_change_without_last": _rank_figures(ranks_without_last, queries, scored, changes_topic),
         "calibration": {"topic": calibration_of(topics, queries.topic[scored]), "time": calibration_of(times, bucket)},
-        "against_population": _against_population(timeline, scored, topics, found[NETWORK]),
-        "time_accuracy": {name: bootstrap.mean(hit) for name, hit in hits.items()},
-        "time_ratio": bootstrap.ratio(hits[NETWORK], hits[SAME_BUCKET]),
-        "continuation": trends.score_continuation(counts, first_slice),
+        "against_population": _against_population(timeline, scored, topics, ranks[NETWORK]),
+        "time_accuracy": {name: bootstrap.mean(hits) for name, hits in time_hits.items()},
+        "time_ratio": bootstrap.ratio(time_hits[NETWORK], time_hits[SAME_BUCKET]),
+        "continuation": trends.score_continuation(counts, first_test_slice),
     }
-    return Evaluation(report, queries, lexicon, scored, ranking(topics), times.argmax(1), topics.max(1), repeat)
+    return Evaluation(report, queries, lexicon, scored, ranking(topics), times.argmax(1), topics.max(1), is_repeat)
 
 
 def require_targets(targets: RowNumbers, rows: int, name: str) -> None:
@@ -138,8 +141,10 @@ def _ranks(
             rank = ranks_of(queries.topic[rows], ranked)
             plain.setdefault(name, []).append(rank)
             struck.setdefault(name, []).append(rank - (ranks_of(baselines.last_topic(rows), ranked) < rank))
-    found, past_last = ({name: np.concatenate(parts) for name, parts in own.items()} for own in (plain, struck))
-    return found, past_last
+    return (
+        {name: np.concatenate(parts) for name, parts in plain.items()},
+        {name: np.concatenate(parts) for name, parts in struck.items()},
+    )
 
 
 def _rank_figures(

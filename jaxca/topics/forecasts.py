@@ -50,12 +50,22 @@ def in_words(
     columns = best, np.take_along_axis(probabilities[0], best, 1), probabilities[1], gains
     for user, topics, chances, times, gain in zip(users, *(column.tolist() for column in columns), strict=True):
         bucket = times.index(max(times))
-        hours = "-".join("{:02}:{:02}".format(*divmod(edge * 1440 // len(times), 60)) for edge in (bucket, bucket + 1))
         yield Forecast(
             user=user,
             known=known,
             better_than_population=gain >= LEAST_GAIN,
             expected_gain=gain,
             topics=[named_topic(model, topic) | {"probability": p} for topic, p in zip(topics, chances, strict=True)],
-            time={"bucket": bucket, "hours": hours, "probability": times[bucket], "probabilities": times},
+            time={
+                "bucket": bucket,
+                "hours": _hours(bucket, len(times)),
+                "probability": times[bucket],
+                "probabilities": times,
+            },
         )
+
+
+def _hours(bucket: int, buckets: int) -> str:
+    """Return a part of the day as text, such as `08:00-12:00`."""
+    minutes = [edge * 24 * 60 // buckets for edge in (bucket, bucket + 1)]
+    return "-".join(f"{minute // 60:02}:{minute % 60:02}" for minute in minutes)

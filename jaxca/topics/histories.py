@@ -9,7 +9,7 @@ from jaxtyping import Bool, Float32, Int
 DEPTH = 256
 """The further inputs count this many of a user's queries."""
 WORDED = 32
-"""And they read the words of this many."""
+"""The further inputs read the words of this many of a user's queries."""
 QUERY_HALF_LIVES = (0.1, 1.5, 6, 25, 200)
 HOUR_HALF_LIVES = (2, 100, 5000)
 

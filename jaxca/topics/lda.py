@@ -13,12 +13,14 @@ from jaxca.topics.words import summed_rows
 
 E_STEP_ITERATIONS = 50
 E_STEP_TOLERANCE = 1e-3
-"""gensim's own."""
+"""The number of iterations and the tolerance are gensim's defaults."""
 LEAST_WEIGHT = 1e-15
 
 
 @dataclass(frozen=True)
 class LdaTopics(Labeller):
+    """A query gets the topic to which LDA ascribes most of its words."""
+
     weights: Float32[np.ndarray, "words topics"]
     """exp E[log β], which is all that inference needs."""
     discounts: Float32[np.ndarray, " topics"] | None = None

@@ -3,6 +3,7 @@
 Scores are logarithms throughout, because 2^n leaves float64's range after about a thousand slices.
 """
 
+import dataclasses
 import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
@@ -81,7 +82,7 @@ class DynamicMemory:
     @classmethod
     def restore(cls, arrays: dict[str, Any]) -> Self:
         """Return the memory whose fields these are, after they have all been stored as arrays."""
-        return cls(**arrays | {"slices": int(arrays["slices"])})
+        return dataclasses.replace(cls(**arrays), slices=int(arrays["slices"]))
 
     def resized(self, tokens: int) -> "DynamicMemory":
         """Return a copy with room for this many tokens."""

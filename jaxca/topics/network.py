@@ -34,7 +34,11 @@ def probabilities(
             return len(batch.present), compiled(exact_logits)(resident(device), whole)
 
         logits = devices.in_turn(start, batches)
-    topics, times = zip(*([_softmax(np.asarray(x)[:count]) for x in both] for count, both in logits), strict=True)
+    topics = []
+    times = []
+    for count, (topic_logits, time_logits) in logits:
+        topics.append(_softmax(np.asarray(topic_logits)[:count]))
+        times.append(_softmax(np.asarray(time_logits)[:count]))
     return np.concatenate(topics), np.concatenate(times)
 
 

@@ -216,13 +216,16 @@ class NextTopicPredictor(Configured):
         return Teacher.of(given, self.device)
 
     def _read(self, source: Any, usual_date_order: DateOrder | None = None, **overrides: Any) -> Log:
+        """Read a log as the settings say."""
         options = {name: getattr(self, name) for name in LOG_SETTINGS} | overrides
         return read_log(source, usual_date_order=usual_date_order, **options)
 
     def _history(self, source: Any) -> Log:
+        """Read the queries of one user."""
         try:
             log = self._read(source, self._model.date_order)
         except MissingColumnError:
+            # Without a user column, any other can stand in for it, since all rows are taken for one user's.
             return self._read(source, self._model.date_order, user_column=self._config.text_column)
         users = set(log.users) - {""}
         if len(users) > 1:

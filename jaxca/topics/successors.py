@@ -129,9 +129,11 @@ class SuccessorCounts:
         return Lifts(cues, self._lifts(cues).astype(np.float16))
 
     def _growth(self, rows: Int[np.ndarray, "*n"] | int) -> np.ndarray:
+        """Return, for each trace, what a count at these rows is worth beside one at the origin."""
         return np.exp2(np.multiply.outer(rows - self._origin, self._rates))
 
     def _count(self, rows: RowNumbers) -> None:
+        """Credit the topic of each row to the cues of its user's queries up to it."""
         queries = self._by_user.queries
         _, traces, topics = self._counts.shape
         past = self._by_user.past(rows, max(len(trace.credits) for trace in TRACES[self._kind]))
@@ -148,6 +150,7 @@ class SuccessorCounts:
             self._totals[number] += np.bincount(topic, growth[:, number], topics)
 
     def _lifts(self, cues: Int[np.ndarray, " cues"]) -> Float32[np.ndarray, "cues traces topics"]:
+        """Return the log of each topic's smoothed share after a cue, over its share in general."""
         shares = (self._totals + self._growth(self._now)[:, None]).astype(np.float32)
         shares /= shares.sum(1, keepdims=True)
         counts = self._counts[cues]

@@ -27,7 +27,7 @@ COUNTED_ROWS = 256
 POPULAR_BLOCKS = (2, 16, 256)
 """The spans over which a topic's popularity is measured."""
 POPULATION_SPAN = 1
-"""The one that gives the population's forecast."""
+"""The index of the span that gives the population's forecast."""
 HISTORIES_TOGETHER = 256
 
 Recalled = Float32[np.ndarray, "batch features topics"]
@@ -110,6 +110,7 @@ class Timeline:
     def _inputs(
         self, last: RowNumbers, popular: Float32[np.ndarray, "batch spans topics"], recalled: list[Recalled]
     ) -> NetworkInputs:
+        """Return the network's inputs for what follows each user's row `last`."""
         config = self.config
         queries = self.queries
         steps = self.config.steps

@@ -15,7 +15,7 @@ def in_current_format(stored: Stored) -> tuple[dict[str, Any], dict[str, Any]]:
     arrays = stored.arrays("arrays")
     if "added_rows" in stored.about:
         return stored.about, arrays
-    about = {"rules": 1, "date_order": None} | stored.about | _changes(stored.about["history"], arrays)
+    about: dict[str, Any] = {"rules": 1, "date_order": None} | stored.about | _changes(stored.about["history"], arrays)
     about["settings"] = _SETTINGS_WHEN_ABSENT | about["settings"]
     if about["settings"]["memory"] == "zero" and "closed" in arrays and "first" in arrays["network"]:
         arrays = arrays | {"network": _without_memory_inputs(arrays["network"], arrays["closed"]["vectors"].shape[1])}

@@ -19,6 +19,8 @@ class Past(NamedTuple):
 
 @dataclass(frozen=True)
 class ByUser:
+    """An index of a log's rows by their user."""
+
     queries: Queries
 
     @cached_property

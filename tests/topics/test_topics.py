@@ -75,7 +75,8 @@ def test_a_query_with_no_known_word_has_no_topic(predictor):
 )
 def test_numbers_and_the_function_words_of_the_logs_language_name_no_topic(dropped, kept):
     tokens = f"{dropped} {kept}".split()
-    assert [tokens[word] for word in topical_words(tokens, np.ones(len(tokens), int))[0]] == kept.split()
+    counts = np.array([100 if token in dropped.split() else 1 for token in tokens])
+    assert [tokens[word] for word in topical_words(tokens, counts)[0]] == kept.split()
 
 
 @given(st.lists(st.lists(st.integers(0, 5), max_size=4), max_size=6), st.booleans())

@@ -13,6 +13,7 @@ from jaxtyping import Float32, Int
 from jaxca.data.read import Documents
 from jaxca.data.read.cells import Array, is_text, number_array, to_arrow
 from jaxca.data.read.documents import text_size
+from jaxca.data.text.cuts import Cut
 from jaxca.data.vectors import unit
 from jaxca.embed.encoder import LEAST_ACCELERATED, Encoder, Measure, Read
 from jaxca.estimators.document_model import DocumentModel
@@ -111,7 +112,7 @@ class WeightJob(Job):
 
     def tables(self, block: Documents, read: Read) -> Iterator[pa.Table]:
         cut = read.written
-        assert cut.starts is not None and cut.ends is not None
+        assert isinstance(cut, Cut) and cut.starts is not None and cut.ends is not None
         ids = _ids_of(block)
         terms = to_arrow(self.encoder.reader.terms(read.words))
         owners = cut.owners

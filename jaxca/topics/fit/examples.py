@@ -20,6 +20,8 @@ Labelled = tuple[NetworkInputs, Int32[np.ndarray, "*batch"], Int32[np.ndarray, "
 
 @dataclass(frozen=True)
 class Examples:
+    """The inputs of some targets, from which batches are drawn."""
+
     timeline: Timeline
     targets: RowNumbers
     """Ascending."""
@@ -28,6 +30,7 @@ class Examples:
 
     @classmethod
     def of(cls, timeline: Timeline, targets: RowNumbers, progress: Progress) -> "Examples":
+        """Compute the inputs of these targets."""
         targets = np.unique(targets)
         start = 0
         inputs = NetworkInputs(*(np.empty((len(targets), *x.shape[1:]), x.dtype) for x in _one(timeline)))

@@ -26,7 +26,7 @@ def fit_lda(queries: Queries, lexicon: Lexicon, config: TopicSettings, progress:
     models = import_extra("gensim.models", "gensim")
     draw = random(config.seed, 0)
     sample = queries.take(sample_in_runs(queries, config.lda_queries, draw))
-    counts = np.bincount(sample.words.tokens)
+    counts = np.bincount(sample.words.tokens, minlength=len(lexicon))
     kept = topical_words(lexicon.tokens, counts * (counts >= config.min_count))[0][: config.lda_words]
     require_words(len(kept), len(sample), config)
     documents = within(sample.words, positions_of(kept))

@@ -39,8 +39,9 @@ from jaxca.train.run import Run
 FEWEST_ROWS = 50
 FEWEST_TARGETS = 20
 MEMORY_COPIES = 3
+"""At its peak, training holds this many tables of the memory's size."""
 LOG_ROW_BYTES = 300
-"""What training holds at its peak: tables the size of the memory, and bytes for each row of the log."""
+"""It also holds about this much for each row of the log."""
 MOST_HELD_OUT = 10_000
 REPLAY = 4096
 """Fine-tuning mixes in as many older examples as new ones, and at least this many, so that nothing is unlearnt."""
@@ -189,6 +190,7 @@ def _with_replay(new: RowNumbers, older: RowNumbers, timeline: Timeline) -> RowN
 
 
 def _some(targets: RowNumbers, most: int, config: TopicSettings) -> RowNumbers:
+    """Return at most `most` of the targets, drawn at random, in order."""
     return np.sort(random(config.seed, 2).permutation(targets)[:most])
 
 

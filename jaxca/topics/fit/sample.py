@@ -10,7 +10,7 @@ from jaxca.topics.queries import Queries, RowNumbers
 SAMPLED_TOGETHER = 16
 LARGEST_TOPIC = 3.0
 SMALLEST_TOPIC = 0.1
-"""In even shares."""
+"""The bounds of a topic's size, as multiples of an even share of the rows."""
 
 
 def sample_in_runs(queries: Queries, most: int, draw: np.random.Generator) -> RowNumbers:

@@ -135,7 +135,7 @@ def _terms(
     sample: Queries, lexicon: Lexicon, config: TopicSettings
 ) -> tuple[Int32[np.ndarray, " words"], Int32[np.ndarray, " words"], Int32[np.ndarray, " terms"]]:
     """Return the topical words whose stem is frequent enough, each one's stem, and each stem's commonest word."""
-    counts = np.bincount(sample.words.tokens)
+    counts = np.bincount(sample.words.tokens, minlength=len(lexicon))
     words, language = topical_words(lexicon.tokens, counts)
     ids: dict[str, int] = {}
     found = (ids.setdefault(stem, len(ids)) for stem in stems([lexicon.tokens[word] for word in words], language))
