@@ -11,8 +11,9 @@ from jaxtyping import Float
 
 from jaxca.data.corpus import padded, rounded_up
 from jaxca.errors import log
+from jaxca.runtime.exchange import summed_over_processes
 from jaxca.train import loop
-from jaxca.train.merging import SharedTable, union
+from jaxca.train.merging import Merge, SharedTable, union
 from jaxca.train.plans import Page, Plan
 from jaxca.train.run import Run
 from jaxca.train.snapshots import RoundSnapshots
@@ -30,8 +31,7 @@ class Objective:
     """Tokens in an epoch, for the progress bar."""
     task: Callable[[Page], loop.Task]
     """Gives the training on one page, whose tokens it numbers by the page's rows."""
-    curvature: float
-    """How soon the merge turns from the sum of the lanes' moves to their mean: `c` in `merging.py`."""
+    merge: Merge
     private: Callable[[Page], Tables] = lambda page: {}
     """Gives the start of tables that belong to one page and never leave its process, such as w-DBOW's documents."""
 
@@ -66,7 +66,7 @@ def train(run: Run, objective: Objective, tables: dict[str, SharedTable]) -> Non
                     own_loss += loss
                     stage.loss = loop.mean_loss(losses[epoch] + own_loss)
                     stage.advance(tokens_in(done + share) - before - stage.done)
-                losses[epoch] += loop.summed_over_processes(own_loss)
+                losses[epoch] += summed_over_processes(own_loss)
                 loop.require_finite(objective.name, epoch, losses[epoch, 0])
                 done += 1
                 stage.advance(tokens_in(done) - before - stage.done)
@@ -119,8 +119,11 @@ def _round(
                 break
         return jax.device_get(params), total
 
+    # Up to two lanes overshoot by no more than the error that they correct, which cannot grow.
+    few = objective.plan.rounds[round_number].lanes <= 2
+    merge = objective.merge._replace(directions=1) if few else objective.merge
     for table in tables.values():
-        table.begin_round(union([page.rows for page in pages.values()], table.rows), objective.curvature)
+        table.begin_round(union([page.rows for page in pages.values()], table.rows), merge)
     # Lanes are added in their order, not as they finish, so that even the rounding is the same in every run.
     results = run.devices.side_by_side(train_lane, list(pages))
     try:

@@ -236,11 +236,6 @@ PROGRAMS = {
 }
 
 
-def summed_over_processes(values: np.ndarray) -> np.ndarray:
-    """Add up every process's values."""
-    return np.sum([theirs for (theirs,) in processes.exchange(values)], axis=0)
-
-
 def mean_loss(losses: Float[np.ndarray, " figures"]) -> float:
     """Divide a summed loss by its weight."""
     return float(losses[0] / losses[1]) if losses[1] else 0.0

@@ -9,9 +9,13 @@ lane added to it, and `Δ` as that lane's move:
 With `c = 0` this applies the sum of all lanes' gradients at the merged Adagrad rate. That suits a rare word, which no
 lane has finished learning. A frequent word reaches its place in every lane, and the sum would overshoot. The squared
 gradients `g` estimate the loss's curvature, so `c · g` turns the sum into a mean as a row's evidence grows.
+
+Many rare words together can also settle something in every lane, such as the mean of all texts. Their sum then
+overshoots by more in each round. Such moves share a few directions, so the merged move is partly whitened.
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float32, Int
@@ -19,13 +23,23 @@ from jaxtyping import Float32, Int
 from jaxca.data.spool import release
 from jaxca.data.threads import mapped
 from jaxca.runtime import processes
-from jaxca.runtime.exchange import all_gather, all_to_all, own_rows, row_bounds
+from jaxca.runtime.exchange import all_gather, all_to_all, own_rows, row_bounds, summed_over_processes
 from jaxca.train.sparse import EPSILON, Table
+from jaxca.train.whitening import Whitening
 
 Rows = Int[np.ndarray, " rows"]
 
 BLOCK_ROWS = 512
 """Rows that are worked on at once, so that their temporary arrays stay in a core's cache."""
+
+
+class Merge(NamedTuple):
+    """How the moves of a round's lanes are joined."""
+
+    curvature: float
+    """`c`: how soon the sum of the lanes' moves turns into their mean."""
+    directions: int
+    """The main directions of the merged move that are shrunk to the weakest of them. With 1, none is."""
 
 
 class SharedTable:
@@ -43,7 +57,7 @@ class SharedTable:
         in_blocks(lambda block: np.multiply(own_vectors[block], np.float32(scale), out=own[block]), len(own))
         release(own_vectors)
         self.used = np.zeros(0, np.int32)
-        self._curvature = 0.0
+        self._merge = Merge(0.0, 1)
         self._requested: list[Rows] = []
         self._sums = np.zeros((0, 0), np.float32)
 
@@ -51,9 +65,9 @@ class SharedTable:
         """Return all rows, in every process."""
         return Table(all_gather(self.vectors[self.own]), all_gather(self.squares[self.own]))
 
-    def begin_round(self, used: Rows, curvature: float) -> None:
-        """Fetch the sorted rows that this process's lanes will use. `curvature` is the merge's `c`."""
-        self._curvature = curvature
+    def begin_round(self, used: Rows, merge: Merge) -> None:
+        """Fetch the sorted rows that this process's lanes will use."""
+        self._merge = merge
         wanted = self._by_owner(used, used)
         self.used, self._requested = used, all_to_all(wanted)
         for array in (self.vectors, self.squares):
@@ -90,22 +104,32 @@ class SharedTable:
         """Send the sums to the rows' owners, and merge those that arrive into the own rows."""
         received = all_to_all(self._by_owner(self.used, self._sums))
         self._sums = np.zeros((0, 0), np.float32)
+        senders = [(sent, sums) for sent, sums in zip(self._requested, received, strict=True) if len(sent)]
+        gained = np.zeros(self.rows, np.float32)
+        for sent, sums in senders:
+            gained[sent] += sums[:, -1]
+
+        def moves_of(rows: Rows) -> Float32[np.ndarray, "rows dim"]:
+            total = np.zeros((len(rows), self.vectors.shape[1]), np.float32)
+            for sent, sums in senders:
+                places = sent.searchsorted(rows).clip(max=len(sent) - 1)
+                total += sums[places, :-1] * (sent[places] == rows)[:, None]
+            return total / self._precision(rows, gained[rows])[:, None]
+
         touched = union(self._requested, self.rows)
+        total, count = summed_over_processes(np.array([gained.sum(dtype=float), len(touched)]))
+        busy = np.flatnonzero(gained > total / max(count, 1))
+        whitening = Whitening.fit(moves_of(busy), gained[busy], self._merge.directions)
 
         def merge_block(block: slice) -> None:
-            rows = touched[block]
-            total = np.zeros((len(rows), received[0].shape[1]), np.float32)
-            for sent, sums in zip(self._requested, received, strict=True):
-                part = slice(sent.searchsorted(rows[0]), sent.searchsorted(rows[-1], "right"))
-                total[rows.searchsorted(sent[part])] += sums[part]
-            moves, gained = total[:, :-1], total[:, -1]
-            self.vectors[rows] += moves / self._precision(rows, gained)[:, None]
-            self.squares[rows] += gained
+            moves = moves_of(touched[block])
+            self.vectors[touched[block]] += moves - whitening.excess(moves)
 
         in_blocks(merge_block, len(touched))
+        self.squares += gained
 
     def _precision(self, rows: Rows, gained: Float32[np.ndarray, " rows"]) -> Float32[np.ndarray, " rows"]:
-        return np.sqrt(self.squares[rows] + gained) + self._curvature * gained
+        return np.sqrt(self.squares[rows] + gained) + self._merge.curvature * gained
 
     def _by_owner(self, rows: Rows, values: np.ndarray) -> list[np.ndarray]:
         return np.split(values, rows.searchsorted(row_bounds(self.rows)[1:-1]))

@@ -26,9 +26,9 @@ SOME_ROUNDS, MOST_ROUNDS = 4, 8
 """In an epoch. Past the second, pages grow instead, so that the exchange between hosts takes ever less of the time."""
 WARM_UP_LANES, WARM_UP_TOKENS, LARGEST_WARM_UP = 2, 1 << 20, 1 / 8
 """A short first round has few lanes. The first steps move every word far, and many lanes would each repeat them."""
-BLOCKS_PER_PAGE = 32
+BLOCKS_PER_PAGE = 128
 """One from each of this many stretches of the corpus, so that the pages of a sorted corpus are alike."""
-LEAST_BLOCK_TOKENS = 1024
+LEAST_BLOCK_TOKENS = 512
 """A small page has fewer blocks, so that few documents are cut."""
 
 

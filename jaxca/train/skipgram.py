@@ -17,7 +17,7 @@ from jaxca.models.dbow import dbow_loss
 from jaxca.runtime.exchange import own_rows
 from jaxca.runtime.random import random
 from jaxca.train import lanes, loop
-from jaxca.train.merging import SharedTable
+from jaxca.train.merging import Merge, SharedTable
 from jaxca.train.plans import Page, Plan, rounds_for
 from jaxca.train.run import Run
 from jaxca.train.sparse import Tables, accumulate, move, take
@@ -26,8 +26,8 @@ RUN = 32
 """Centre words that share their contexts."""
 SPAN = 256
 """Shuffling moves stretches of this many tokens. The cuts shift every epoch, so no pair is always lost."""
-CURVATURE = 0.004
-"""Of the merge, for w-DBOW too. Their steps are short, so only the commonest words settle within a round."""
+MERGE = Merge(curvature=0.004, directions=1)
+"""For w-DBOW too. Their steps are short, so only the commonest words settle within a round."""
 BATCH_WORDS = 2048
 SHARED_NEGATIVES = 64
 NEGATIVE, BIAS = 5.0, -1.6
@@ -163,7 +163,7 @@ def skipgram_objective(
 
         return loop.Task(name, SkipGramStep(window), epoch, epochs, tokens, fixed=fixed)
 
-    return lanes.Objective(name, plan, epochs, tokens, task, CURVATURE)
+    return lanes.Objective(name, plan, epochs, tokens, task, MERGE)
 
 
 def train_skipgram(

@@ -10,7 +10,7 @@ import jaxca
 from jaxca.data.corpus import Corpus, offsets_of
 from jaxca.runtime import devices
 from jaxca.train import loop
-from jaxca.train.merging import SharedTable, union
+from jaxca.train.merging import Merge, SharedTable, union
 from jaxca.train.plans import Plan, rounds_for
 from jaxca.train.run import Run
 from jaxca.train.sparse import Table
@@ -53,7 +53,7 @@ def test_the_merge_follows_its_formula_row_by_row(seed, lanes, curvature):
     start, damping = rng.standard_normal((1200, 3), np.float32), 4.0
     used = [np.flatnonzero(rng.random(1200) < 0.6) for _ in range(lanes)]
     table = SharedTable(1200, start, damping)
-    table.begin_round(union(used, 1200), curvature)
+    table.begin_round(union(used, 1200), Merge(curvature, directions=1))
     pulls, gains = np.zeros((1200, 3)), np.zeros(1200)
     for rows in used:
         own = table.take(rows, 1280)
@@ -67,6 +67,24 @@ def test_the_merge_follows_its_formula_row_by_row(seed, lanes, curvature):
     expected = start + pulls / (np.sqrt(damping + gains) + curvature * gains)[:, None]
     assert_allclose(table.vectors, expected, atol=1e-4)
     assert_allclose(table.squares, damping + gains, rtol=1e-5)
+
+
+def test_lanes_that_each_correct_the_mean_of_all_texts_do_not_make_it_grow():
+    """Each lane has rare words of its own, and moves them all by the whole error. The plain sum would diverge."""
+
+    def error_after_rounds(directions):
+        rng = np.random.default_rng(0)
+        table = SharedTable(800, np.full((800, 32), 0.01, np.float32), damping=100)
+        for _ in range(6):
+            table.begin_round(np.arange(800), Merge(0.0, directions))
+            for rows in np.arange(800).reshape(8, 100):
+                own, error = table.take(rows, 100), table.vectors.sum(0)
+                noise = 0.01 * rng.standard_normal((100, 32), np.float32)
+                table.add(rows, Table(own.vectors - error / 100 + noise, own.squares + rng.random(100, np.float32)))
+            table.end_round()
+        return np.abs(table.vectors.sum(0)).max()
+
+    assert error_after_rounds(4) < 20 < 10_000 < error_after_rounds(1)
 
 
 def descend(position, target, fixed):

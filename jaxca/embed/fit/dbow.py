@@ -19,11 +19,12 @@ from jaxca.embed.fit.training_set import TrainingSet
 from jaxca.embed.fit.weights import CorpusWeights
 from jaxca.models.dbow import attraction, repulsion
 from jaxca.runtime import processes
+from jaxca.runtime.exchange import summed_over_processes
 from jaxca.runtime.random import random
 from jaxca.train import lanes, loop
 from jaxca.train.plans import Block, Page, Plan, rounds_for
 from jaxca.train.run import Run
-from jaxca.train.skipgram import CURVATURE, SkipGramStep, Stream, Streams, rates_of
+from jaxca.train.skipgram import MERGE, SkipGramStep, Stream, Streams, rates_of
 from jaxca.train.sparse import Pieces, Slots, Table, Tables, accumulate, move, piece_size, take
 
 LEAST_STEPS = 32
@@ -95,7 +96,7 @@ def corpus_noise(settings: DbowSettings, weights: CorpusWeights) -> Sampler:
         return _bags(weights, Block.whole(number, data.shards[number].encoded)).word_totals(rows + 1)[:-1]
 
     own = range(processes.index(), len(data.shards), processes.count())
-    return _noise(settings, loop.summed_over_processes(sum(mapped(totals, own), np.zeros(rows))))
+    return _noise(settings, summed_over_processes(sum(mapped(totals, own), np.zeros(rows))))
 
 
 def dbow_objective(run: Run, name: str, settings: DocumentSettings, weights: CorpusWeights) -> lanes.Objective:
@@ -147,7 +148,7 @@ def dbow_objective(run: Run, name: str, settings: DocumentSettings, weights: Cor
         shape = rounded_up(max(room.documents, 1)), settings.start.vector_size
         return {"documents": Table.of(np.zeros(shape, np.float32))}
 
-    return lanes.Objective(name, plan, training.epochs, size, task, CURVATURE, documents)
+    return lanes.Objective(name, plan, training.epochs, size, task, MERGE, documents)
 
 
 def _noise(settings: DbowSettings, mass: Float[np.ndarray, " rows"]) -> Sampler:

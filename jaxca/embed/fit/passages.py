@@ -18,8 +18,10 @@ from jaxca.embed.fit.training_set import TrainingSet, TrainingShard
 from jaxca.embed.fit.weights import CorpusWeights
 from jaxca.models.passages import passage_loss
 from jaxca.runtime import processes
+from jaxca.runtime.exchange import summed_over_processes
 from jaxca.runtime.random import random
 from jaxca.train import lanes, loop
+from jaxca.train.merging import Merge
 from jaxca.train.plans import Block, Page, Plan, rounds_for
 from jaxca.train.run import Run
 from jaxca.train.sparse import Pieces, Slots, Tables, piece_size, take
@@ -37,8 +39,8 @@ LIGHT = 0.4
 
 It is kept with a chance in proportion to its weight, and then weighs this much. That leaves the views as they were in
 expectation, and saves a third of the work on long documents."""
-CURVATURE = 2.0
-"""Of the merge. Without it, 8 lanes lose 2 points of neighbours on the shared sets mixed; 6 is no better."""
+MERGE = Merge(curvature=5.0, directions=16)
+"""Without the curvature, lanes lose several points of neighbours. Without the whitening, several rounds diverge."""
 FEW_TOKENS, SOME_TOKENS = 100_000, 1_200_000
 """Over all epochs. Shorter runs are compiled with less effort."""
 WIDTH = 4
@@ -131,7 +133,7 @@ def count_passages(data: TrainingSet, longest: int) -> tuple[int, int]:
         shard = data.shards[number]
         passages, usable = _passages(shard, Block.whole(number, shard.encoded), longest)
         totals += usable.sum(), passages.lengths[usable].sum()
-    count, tokens = loop.summed_over_processes(totals).tolist()
+    count, tokens = summed_over_processes(totals).tolist()
     return count, tokens
 
 
@@ -170,7 +172,7 @@ def passage_objective(run: Run, name: str, settings: DocumentSettings, weights: 
 
         return loop.Task(name, step, epoch, training.epochs, size, fixed=fixed | {"text": examples.text}, effort=effort)
 
-    return lanes.Objective(name, plan, training.epochs, size, task, CURVATURE)
+    return lanes.Objective(name, plan, training.epochs, size, task, MERGE)
 
 
 def _passages(shard: TrainingShard, block: Block, longest: int) -> tuple[Corpus, Bool[np.ndarray, " passages"]]:

@@ -19,7 +19,7 @@ from jaxca.embed.context.batches import Shape, pack, plan, room_for_words
 from jaxca.embed.encoder import Encoder
 from jaxca.embed.fit.training_set import TrainingSet
 from jaxca.models.regressor import Regressor, Texts, cosine_distance
-from jaxca.runtime.exchange import own_rows
+from jaxca.runtime.exchange import own_rows, summed_over_processes
 from jaxca.runtime.random import random
 from jaxca.train import loop
 from jaxca.train.run import Run
@@ -119,7 +119,7 @@ def fit_regressor(
     def validate(state: tuple[Any, Any]) -> float:
         params, own_checks = jax.device_put(state[0], run.devices.local[0]), checks[own_rows(len(checks))]
         total = sum(float(summed_loss(network, params, batch(check), False)) for check in own_checks)
-        return float(loop.summed_over_processes(np.array(total, float))) / len(held_out)
+        return float(summed_over_processes(np.array(total, float))) / len(held_out)
 
     step, lanes = RegressionStep(network), loop.lanes_for(len(batches), settings.training.lanes)
     task = loop.Task(

@@ -9,19 +9,22 @@ from jaxtyping import Float32
 from jaxca.config.documents import DocumentSettings
 from jaxca.data.spool import release
 from jaxca.data.vectors import Rounded
-from jaxca.embed.fit import whitening
 from jaxca.embed.fit.dbow import corpus_noise, dbow_objective
 from jaxca.embed.fit.passages import passage_objective
 from jaxca.embed.fit.start import Start
 from jaxca.embed.fit.training_set import TrainingSet
 from jaxca.embed.fit.weights import CorpusWeights
-from jaxca.runtime.exchange import all_gather
+from jaxca.runtime.exchange import all_gather, summed_over_processes
 from jaxca.runtime.random import random
 from jaxca.train import lanes
 from jaxca.train.merging import SharedTable, in_blocks
 from jaxca.train.plans import Plan, rounds_for
 from jaxca.train.run import Run
 from jaxca.train.skipgram import skipgram_objective
+from jaxca.train.whitening import Whitening
+
+WHITENED_WORDS = 1 << 14
+"""The main directions of training are those of the commonest words. The others have hardly moved."""
 
 
 def train_table(
@@ -78,15 +81,23 @@ def _by_skipgram(
 
 
 def _whitened(settings: DocumentSettings, data: TrainingSet, table: SharedTable, start: Start, scale: float) -> Rounded:
-    """Return the table as it will be stored, with its moves away from `scale` times the start partly whitened."""
-    trained, common = table.vectors[table.own], data.commonest[: whitening.WORDS]
+    """Return the table as it will be stored, with its moves away from `scale` times the start partly whitened.
+
+    That keeps a corpus's few broad topics from drowning the finer differences between its words.
+    """
+    trained, common = table.vectors[table.own], data.commonest[:WHITENED_WORDS]
     shares = data.original_frequencies[common] / data.original_frequencies[common].sum()
     is_own = (common >= table.own.start) & (common < table.own.stop)
     own = common[is_own] - table.own.start
-    # At most half of the directions, since the weakest of them sets the level of all.
-    directions = max(min(settings.training.levelled, min(len(common), trained.shape[1]) // 2), 1)
-    whiten = whitening.Whitening.fit(trained[own] - scale * start.vectors[own], shares[is_own], directions)
-    rounded = _rounded(settings, table, lambda block: whiten(scale * start.vectors[block], trained[block]))
+    moves, shares = trained[own] - scale * start.vectors[own], shares[is_own].astype(np.float32)
+    with np.errstate(all="ignore"):  # `Whitening.fit` reports moves that are not finite
+        mean = summed_over_processes(shares @ moves)
+        whitening = Whitening.fit(moves - mean, shares, settings.training.levelled)
+
+    def whitened(block: slice) -> Float32[np.ndarray, "block dim"]:
+        return trained[block] - whitening.excess(trained[block] - scale * start.vectors[block] - mean)
+
+    rounded = _rounded(settings, table, whitened)
     release(start.vectors)
     return rounded
 
