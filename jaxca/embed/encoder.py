@@ -22,6 +22,7 @@ from jaxca.data.text.vocabulary import Encoded, Vocabulary, find_keys
 from jaxca.data.threads import mapped
 from jaxca.data.vectors import Rounded
 from jaxca.embed.network import WeightNetwork
+from jaxca.embed.pieces import Pieces
 from jaxca.embed.pooling import Pooled, Pooling
 from jaxca.embed.table import WordTable
 from jaxca.embed.teacher import TeacherRecord
@@ -185,21 +186,19 @@ class Encoder:
             padded(old.word_counts, len(word_keys))[word_order],
             term_keys[row_order],
         )
-        return dataclasses.replace(
-            self,
-            vocabulary=vocabulary,
-            table=self.table.with_terms(new_terms).keeping(row_order, vocabulary),
-            weighting=self.weighting.keeping(np.where(row_order < len(old), row_order, -1)),
-        )
+        weighting = self.weighting.keeping(np.where(row_order < len(old), row_order, -1))
+        table = self.table.with_terms(new_terms).keeping(row_order, Pieces(vocabulary, weighting.word_logits))
+        return dataclasses.replace(self, vocabulary=vocabulary, table=table, weighting=weighting)
 
     def keeping(self, words: Bool[np.ndarray, " words"]) -> "Encoder":
         """Return the encoder without the other words, and without the rows that only they used."""
         vocabulary, rows = self.vocabulary.keeping(words)
+        weighting = self.weighting.keeping(rows)
         return dataclasses.replace(
             self,
             vocabulary=vocabulary,
-            table=self.table.keeping(rows, vocabulary),
-            weighting=self.weighting.keeping(rows),
+            table=self.table.keeping(rows, Pieces(vocabulary, weighting.word_logits)),
+            weighting=weighting,
             shift_model=None if self.shift_model is None else self.shift_model.keeping(words, rows),
         )
 
@@ -217,6 +216,7 @@ class Encoder:
     def restore(cls, constants: dict[str, Any], arrays: dict[str, Any]) -> "Encoder":
         """Undo `stored`."""
         vocabulary = Vocabulary(**arrays["vocabulary"])
+        weighting = Weighting.restore(constants["weighting"], arrays["weighting"])
         shift_model = None
         if "shift_model" in constants:
             from jaxca.embed.context.shifts import ShiftModel
@@ -228,8 +228,8 @@ class Encoder:
         return cls(
             TextReader.restore(constants["reader"], vocabulary),
             vocabulary,
-            WordTable.restore(constants["table"], arrays["table"], vocabulary),
-            Weighting.restore(constants["weighting"], arrays["weighting"]),
+            WordTable.restore(constants["table"], arrays["table"], Pieces(vocabulary, weighting.word_logits)),
+            weighting,
             Pooling.restore(constants["pooling"], arrays.get("pooling", {})),
             shift_model,
             constants.get("ranking", {}),

@@ -1,9 +1,10 @@
 """Vectors for unseen words from the known words inside them, as `strikethrough` from `strike` and `through`."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float32
+from jaxtyping import Float32, Float64
 
 from jaxca.data.text.hashing import keys_of
 from jaxca.data.text.vocabulary import Vocabulary, find_keys
@@ -16,13 +17,22 @@ LONGEST_WORD = 64
 """Letters after these are ignored, which bounds the work for a blob of encoded data."""
 
 
-def vectors_from_pieces(terms: list[str], vocabulary: Vocabulary, rows: Rounded) -> Float32[np.ndarray, "terms dim"]:
-    """Add up the rows of each term's pieces, so that unrelated pieces make a vector as long as one word's."""
-    vectors = np.zeros((len(terms), rows.codes.shape[1]), np.float32)
-    for vector, term in zip(vectors, terms, strict=True):
-        for row, share in pieces_of(term[:LONGEST_WORD], vocabulary):
-            vector += math.sqrt(share) * rows.take(np.array([row]))[0]
-    return vectors
+class Pieces(NamedTuple):
+    """The known words, and what each counts as a piece of another."""
+
+    vocabulary: Vocabulary
+    word_logits: Float64[np.ndarray, " rows+1"]
+    """The log of each row's prior weight. The last entry is that of an unseen word."""
+
+    def vectors(self, terms: list[str], rows: Rounded) -> Float32[np.ndarray, "terms dim"]:
+        """Add up the rows of each term's pieces, so that unrelated pieces make a vector as long as one word's."""
+        vectors = np.zeros((len(terms), rows.codes.shape[1]), np.float32)
+        for vector, term in zip(vectors, terms, strict=True):
+            for row, share in pieces_of(term[:LONGEST_WORD], self.vocabulary):
+                # The whole will be weighed as a rare word, and a common piece must not gain by that.
+                prior = math.exp(self.word_logits[row] - self.word_logits[-1])
+                vector += prior * math.sqrt(share) * rows.take(np.array([row]))[0]
+        return vectors
 
 
 def pieces_of(term: str, vocabulary: Vocabulary) -> list[tuple[int, float]]:

@@ -8,9 +8,8 @@ import numpy as np
 from jaxtyping import Float32, Int
 
 from jaxca.data.text.spelling import Spelling
-from jaxca.data.text.vocabulary import Vocabulary
 from jaxca.data.vectors import Rounded
-from jaxca.embed.pieces import vectors_from_pieces
+from jaxca.embed.pieces import Pieces
 
 
 class Lookup(NamedTuple):
@@ -41,8 +40,8 @@ class WordTable:
     """The length of an unseen word's vector, which is the one that it would have started from."""
     skipgram_rows: Rounded | None = None
     """Skip-gram's input vectors, where it was trained jointly."""
-    pieces: Vocabulary | None = None
-    """In a teacher's space spelling means nothing, so an unseen word is put together from the words of this."""
+    pieces: Pieces | None = None
+    """In a teacher's space spelling means nothing, so an unseen word is put together from known ones."""
 
     @property
     def vector_size(self) -> int:
@@ -63,7 +62,7 @@ class WordTable:
     def unseen_vectors(self, terms: list[str]) -> Float32[np.ndarray, "terms dim"]:
         """Return vectors for terms that have no row."""
         if terms and self.pieces is not None:
-            return vectors_from_pieces(terms, self.pieces, self.rows)
+            return self.pieces.vectors(terms, self.rows)
         if terms and self.spelling is not None:
             return self.spelling.vectors(terms) * self.spelling_norm
         return np.zeros((len(terms), self.vector_size), np.float32)
@@ -78,8 +77,8 @@ class WordTable:
         skipgram_rows = None if self.skipgram_rows is None else longer(self.skipgram_rows)
         return dataclasses.replace(self, rows=longer(self.rows), skipgram_rows=skipgram_rows)
 
-    def keeping(self, rows: Int[np.ndarray, " kept"], vocabulary: Vocabulary) -> "WordTable":
-        """Return the table with these rows, in this order, as that of another vocabulary."""
+    def keeping(self, rows: Int[np.ndarray, " kept"], pieces: Pieces) -> "WordTable":
+        """Return the table with these rows, in this order. If it uses pieces, it takes these from now on."""
 
         def kept(table: Rounded) -> Rounded:
             return Rounded(table.codes[rows], table.scales[rows])
@@ -88,7 +87,7 @@ class WordTable:
             self,
             rows=kept(self.rows),
             skipgram_rows=None if self.skipgram_rows is None else kept(self.skipgram_rows),
-            pieces=None if self.pieces is None else vocabulary,
+            pieces=None if self.pieces is None else pieces,
         )
 
     def stored(self) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -106,7 +105,7 @@ class WordTable:
         return constants, arrays
 
     @classmethod
-    def restore(cls, constants: dict[str, Any], arrays: dict[str, Any], vocabulary: Vocabulary) -> "WordTable":
+    def restore(cls, constants: dict[str, Any], arrays: dict[str, Any], pieces: Pieces) -> "WordTable":
         rows = Rounded(**arrays["rows"])
         seed = constants["spelling_seed"]
         return cls(
@@ -114,5 +113,5 @@ class WordTable:
             None if seed is None else Spelling(rows.codes.shape[1], seed, arrays.get("whitening")),
             constants["spelling_norm"],
             Rounded(**arrays["skipgram_rows"]) if arrays.get("skipgram_rows") else None,
-            vocabulary if constants.get("pieces") else None,
+            pieces if constants.get("pieces") else None,
         )

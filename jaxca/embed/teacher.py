@@ -39,7 +39,8 @@ _PROBES = [
     "how to sort a list of numbers",
     "Rivers carry sand from the mountains to the sea.",
 ]
-_LIKELY_TOKEN = re.compile(r"[A-Za-z]{1,8}|\d{1,3}|\S")
+_LIKELY_TOKEN = re.compile(r"[A-Za-z]{1,6}|\d{1,3}|\S")
+"""Errs on the high side for English, so that technical words are not cut off either."""
 _BREAKS = ("\n\n", ". ", "。", "\n", " ")
 
 
@@ -124,8 +125,9 @@ class Teacher:
     def passages(self, text: str) -> list[str]:
         """Cut a text into the fewest passages of like length that the teacher reads whole."""
         limit = max(self.token_limit - RESERVED_TOKENS, self.token_limit // 2, 1)
-        count = 1 if len(text) <= limit // 3 else math.ceil(self.count_tokens(text) / limit)
-        count = min(count, len(text))
+        if len(text.encode(errors="replace")) <= limit:  # a token takes at least a byte
+            return [text]
+        count = min(math.ceil(self.count_tokens(text) / limit), len(text))
         if count <= 1:
             return [text]
         step = len(text) / count
@@ -189,8 +191,9 @@ class TeacherRecord:
         return teacher
 
     def stored(self) -> tuple[dict[str, Any], dict[str, Any]]:
-        """Return the constants and the arrays."""
-        return {"name": self.name}, {"probes": self.probes, "centre": self.centre}
+        """Return the constants and the arrays. A teacher that was last found under another name keeps that one."""
+        name = next((teacher.name for _, teacher in self._loaded if teacher.name), self.name)
+        return {"name": name}, {"probes": self.probes, "centre": self.centre}
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Leave the teacher itself out of a pickle."""

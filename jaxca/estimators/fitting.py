@@ -86,7 +86,8 @@ def _taught_model(
     settings = settings.replace(language=data.reader.settings.language)
     encoder, embedded = teaching.teach(run, settings, teacher, shards, labelled, data, cache)
     encoder = encoder.with_mean_factor(embedded.total_weight / data.tokens)
-    record = Record(requested.given, settings.flat(), run.history, data.fingerprint, source.columns)
+    in_use = {name: value for name, value in settings.flat().items() if name in teaching.USED_SETTINGS}
+    record = Record(requested.given, in_use, run.history, data.fingerprint, source.columns)
     return DocumentModel.of(encoder, Collection(tuple(embedded.parts), labelled.next_number), record)
 
 

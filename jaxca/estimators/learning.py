@@ -1,50 +1,28 @@
 """Learning from past queries and their right documents, and keeping the result only if it is no worse."""
 
 import dataclasses
-import math
-import statistics
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from jaxtyping import Int
 
-from jaxca.analysis.retrieval_scores import MEASURES, NDCG_DEPTH, retrieval_scores
 from jaxca.data.corpus import Corpus, offsets_of
 from jaxca.data.read import Documents
-from jaxca.data.text.hashing import keys_of
 from jaxca.data.vectors import Rounded
-from jaxca.embed.encoder import Encoder
 from jaxca.embed.fit.pairs import PairExamples, train_on_pairs
-from jaxca.embed.teacher import Vectors, blended, unblended
+from jaxca.embed.teacher import blended, unblended
 from jaxca.errors import JaxcaError, log
-from jaxca.estimators import searching
 from jaxca.estimators.document_model import DocumentModel
 from jaxca.estimators.past_queries import Pair, PastQueries
 from jaxca.estimators.retraining import stored_documents
+from jaxca.estimators.trial import MEASURE, Answers, Verdict, held_out_queries, judge, table_vectors
 from jaxca.runtime.devices import Devices
 from jaxca.search.collection import Part
-from jaxca.search.ranking import RankingWeights
 from jaxca.train.run import Run
 
-HELD_OUT_SHARE = 0.2
-MOST_HELD_OUT = 2000
 NEAREST = 30
 """The wrong documents that a query learns to tell from its own."""
-RANKING = {"lexical": 0.05, "feedback": 0.3}
-"""Learning makes the cosines say more. Search then leans less on the words, if the held-out queries gain by that."""
-
-Answers = dict[str, list[str]]
-"""The ids of each query's right documents."""
-
-
-class Outcome(NamedTuple):
-    """What a trial on held-out queries showed."""
-
-    held_out: int
-    before: float
-    after: float
-    kept: bool
 
 
 def learn(run: Run, model: DocumentModel, pairs: list[Pair]) -> tuple[DocumentModel, dict[str, Any]]:
@@ -60,15 +38,15 @@ def learn(run: Run, model: DocumentModel, pairs: list[Pair]) -> tuple[DocumentMo
     report: dict[str, Any] = {
         "new_pairs": len(every) - len(earlier),
         "unknown_ids": len(pairs) - len(known),
-        "measure": MEASURES[0],
+        "measure": MEASURE,
     }
     if not report["new_pairs"]:
         log.info("The model has already learnt from all of these pairs.")
         return model, report | {"held_out": 0, "before": None, "after": None, "kept": False}
-    learnt, outcome = _after_trial(run, model, every, earlier)
-    if outcome.kept:
+    learnt, verdict = _after_trial(run, model, every, earlier)
+    if verdict.kept:
         learnt = dataclasses.replace(learnt, past_queries=PastQueries.of(every))
-    return learnt, report | outcome._asdict()
+    return learnt, report | verdict._asdict()
 
 
 def learn_again(run: Run, model: DocumentModel, past_queries: PastQueries) -> DocumentModel:
@@ -101,32 +79,17 @@ def _with_known_ids(model: DocumentModel, pairs: list[Pair]) -> list[Pair]:
 
 def _after_trial(
     run: Run, model: DocumentModel, pairs: list[Pair], earlier: list[Pair]
-) -> tuple[DocumentModel, Outcome]:
+) -> tuple[DocumentModel, Verdict]:
     """Learn without some queries, and score those. If they are no worse off, return the model that learnt from all."""
     answers = _answers(pairs)
-    held_out = _held_out(model.encoder, pairs, earlier)
-    rest = {query: ids for query, ids in answers.items() if query not in held_out}
-    questions = {query: answers[query] for query in held_out}
-    trial = _trained(run, "pairs, on trial", model, rest) if rest else model
-
-    ranking = model.encoder.ranking
-    before = _score(model, questions, ranking, run.devices)
-    after = _score(trial, questions, ranking, run.devices)
-    if RANKING["lexical"] < RankingWeights(**ranking).lexical:
-        with_less_lexical = _score(trial, questions, RANKING, run.devices)
-        if with_less_lexical > after:
-            ranking = RANKING
-            after = with_less_lexical
-
-    outcome = Outcome(len(questions), before, after, kept=after >= before)
-    message = f"nDCG@10 on {len(questions):,} held-out queries: {before:.3f} before learning, {after:.3f} after."
-    if not outcome.kept:
-        log.warning(f"{message} The pairs make search worse, so nothing is learnt from them.")
-        return model, outcome
-    log.info(message)
+    questions = {query: answers[query] for query in held_out_queries(model.encoder.reader, pairs, earlier)}
+    rest = {query: ids for query, ids in answers.items() if query not in questions}
+    on_trial = _trained(run, "trial on pairs", model, rest) if rest else model
+    verdict, ranking = judge(model, on_trial, questions, run.devices)
+    if not verdict.kept:
+        return model, verdict
     learnt = _trained(run, "pairs", model, answers)
-    encoder = dataclasses.replace(learnt.encoder, ranking=dict(ranking))
-    return dataclasses.replace(learnt, encoder=encoder), outcome
+    return dataclasses.replace(learnt, encoder=dataclasses.replace(learnt.encoder, ranking=ranking)), verdict
 
 
 def _answers(pairs: Iterable[Pair]) -> Answers:
@@ -134,34 +97,6 @@ def _answers(pairs: Iterable[Pair]) -> Answers:
     for query, document in pairs:
         answers.setdefault(query, []).append(document)
     return answers
-
-
-def _held_out(encoder: Encoder, pairs: list[Pair], earlier: list[Pair]) -> dict[str, None]:
-    """Choose queries to judge by, among those that the model has not learnt from if there are any.
-
-    Queries of the same words stay together, so that none is judged after learning from its twin.
-    """
-    learnt = {pair.query for pair in earlier}
-    queries = list(dict.fromkeys(pair.query for pair in pairs if pair.query not in learnt))
-    queries = queries or list(dict.fromkeys(pair.query for pair in pairs[len(earlier) :]))
-    keys = keys_of([" ".join(sorted(words)) for words in encoder.reader.tokenize(queries)])
-    distinct = np.unique(keys)
-    last = distinct[min(math.ceil(HELD_OUT_SHARE * len(distinct)), MOST_HELD_OUT) - 1]
-    return dict.fromkeys(query for query, is_held in zip(queries, keys <= last, strict=True) if is_held)
-
-
-def _score(model: DocumentModel, questions: Answers, ranking: dict[str, float], devices: Devices) -> float:
-    """Return the mean nDCG of `search`."""
-
-    def embed(texts: list[Any]) -> Vectors:
-        return _table_vectors(model.encoder, [Documents(texts)], devices)
-
-    wanted = searching.Selection(model, NDCG_DEPTH)
-    results = searching.search(model, list(questions), embed, wanted, devices, ranking=RankingWeights(**ranking), warn=False)
-    return statistics.fmean(
-        retrieval_scores({hit["id"]: hit["score"] for hit in hits}, dict.fromkeys(ids, 1))[MEASURES[0]]
-        for hits, ids in zip(results, questions.values(), strict=True)
-    )
 
 
 def _trained(run: Run, name: str, model: DocumentModel, answers: Answers) -> DocumentModel:
@@ -173,9 +108,9 @@ def _trained(run: Run, name: str, model: DocumentModel, answers: Answers) -> Doc
     with run.reporting("embedding", len(model.collection), "texts") as stage:
         for number, part in enumerate(model.collection.parts):
             blocks = list(stored_documents(model, number))
-            vectors = _table_vectors(encoder, blocks, run.devices)
+            vectors = table_vectors(encoder, blocks, run.devices)
             if encoder.teacher is not None:
-                of_teacher = unblended(part.vectors.floats(), _table_vectors(model.encoder, blocks, run.devices))
+                of_teacher = unblended(part.vectors.floats(), table_vectors(model.encoder, blocks, run.devices))
                 vectors = blended(of_teacher, vectors)
             parts.append(Part.of(Rounded.of(vectors, model.storage), part.postings, part.label_file))
             stage.advance(len(part))
@@ -189,7 +124,7 @@ def _examples(model: DocumentModel, answers: Answers, devices: Devices) -> PairE
     collection = model.collection
     row_of = collection.labels.find(list({document for ids in answers.values() for document in ids}))
     right = [np.array([row_of[document] for document in ids]) for ids in answers.values()]
-    queries = _table_vectors(model.encoder, [Documents(list(answers))], devices)
+    queries = table_vectors(model.encoder, [Documents(list(answers))], devices)
     nearest = collection.vector_index.nearest(queries, min(NEAREST, len(collection)), devices, None)
     near = [np.setdiff1d(found.rows, own) for found, own in zip(nearest, right, strict=True)]
     rows = np.unique(np.concatenate(right + near))
@@ -200,9 +135,5 @@ def _examples(model: DocumentModel, answers: Answers, devices: Devices) -> PairE
 
     teacher_vectors = None
     if model.encoder.teacher is not None:
-        teacher_vectors = unblended(collection[rows], _table_vectors(model.encoder, [Documents([*texts])], devices))
+        teacher_vectors = unblended(collection[rows], table_vectors(model.encoder, [Documents([*texts])], devices))
     return PairExamples(list(answers), texts, numbered(right), numbered(near), teacher_vectors)
-
-
-def _table_vectors(encoder: Encoder, blocks: list[Documents], devices: Devices) -> Vectors:
-    return np.concatenate([pooled.codes for pooled in encoder.embed_all(encoder.read(blocks), "float32", devices)])

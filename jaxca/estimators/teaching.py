@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from jaxca.config.documents import DocumentSettings
+from jaxca.config.documents import DocumentSettings, ModelSettings, WordSettings
 from jaxca.embed.encoder import Encoder
 from jaxca.embed.fit import distillation
 from jaxca.embed.fit.training_set import TrainingSet
 from jaxca.embed.pooling import Pooled
 from jaxca.embed.teacher import Teacher
-from jaxca.errors import JaxcaError
+from jaxca.errors import JaxcaError, log
 from jaxca.estimators import parts
 from jaxca.estimators.teacher_reading import TeacherReading, read_queries
 from jaxca.runtime import processes
@@ -24,6 +24,11 @@ from jaxca.train.run import Run
 SAMPLED_SHARDS = 16
 SAMPLED_WORDS = 3_000_000
 """The table learns from documents with about this many words in all. More hardly improves it."""
+USED_SETTINGS = {
+    *WordSettings.defaults(),
+    *ModelSettings.defaults(),
+    *("vector_size", "seed", "objective", "epochs", "saturation", "weights", "prior", "temperature"),
+}
 
 
 def settings_with(teacher: Teacher, settings: DocumentSettings) -> DocumentSettings:
@@ -34,10 +39,15 @@ def settings_with(teacher: Teacher, settings: DocumentSettings) -> DocumentSetti
             "a teacher takes the place of the objective and of init_vectors. Leave out those, and the settings of "
             "w-DBOW, or the teacher."
         )
+    defaults = DocumentSettings.defaults()
     given_size = settings.start.vector_size
-    if given_size not in (size, DocumentSettings.defaults()["vector_size"]):
-        raise JaxcaError(f"the teacher's vectors have {size} dimensions, so vector_size cannot be {given_size}.")
-    return DocumentSettings.of(distillation.DEFAULTS | settings.given | {"vector_size": size})
+    if given_size not in (size, defaults["vector_size"]):
+        raise JaxcaError(f"the teacher's vectors have {size} dimensions, not {given_size}. Leave vector_size unset.")
+    used = {name: value for name, value in settings.given.items() if name in USED_SETTINGS}
+    idle = [name for name, value in settings.given.items() if name not in used and value != defaults[name]]
+    if idle:
+        log.warning(f"With a teacher, these settings have no effect: {', '.join(idle)}.")
+    return DocumentSettings.of(distillation.DEFAULTS | used | {"vector_size": size})
 
 
 def teach(

@@ -25,7 +25,7 @@ def pairs_of(corpus, openings):
 
 def first_hits(model, corpus):
     """Return the share of new questions in the users' words that find their document first."""
-    queries, ids = zip(*pairs_of(corpus, ["is there no"]), strict=True)
+    queries, ids = zip(*pairs_of(corpus, ["so is no"]), strict=True)
     return np.mean([hits[0]["id"] == right for hits, right in zip(model.search(queries), ids, strict=True)])
 
 
@@ -71,6 +71,13 @@ def test_training_that_harms_the_held_out_queries_leaves_the_model_as_it_was(lea
     report = learnt.learn(pairs_of(corpus, ["need help", "how is"])).learning_
     assert report["after"] < report["before"] and not report["kept"]
     assert learnt.model is before
+
+
+def test_pairs_whose_ids_were_shuffled_are_not_learnt(trained, corpus):
+    model = trained()
+    for seed in range(3):
+        ids = np.random.default_rng(seed).permutation(corpus.ids)
+        assert not model.learn(zip(corpus.texts[:120], ids, strict=False)).learning_["kept"]
 
 
 def test_learning_goes_on_with_more_pairs_and_survives_add_and_retrain(learnt, pairs, corpus, tmp_path):

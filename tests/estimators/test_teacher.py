@@ -242,6 +242,7 @@ def test_a_sentence_transformers_folder_teaches_with_its_prompts(corpus, tmp_pat
     assert run(["add", "model", "more.txt"]) != 0
     assert "no teacher folder" in capsys.readouterr().err
     assert run(["add", "model", "more.txt", "--teacher", "moved"]) == 0
+    assert run(["search", "model", text, "--teacher"]) == 0
 
 
 @pytest.mark.parametrize("kind", ["cnn", "gru"])

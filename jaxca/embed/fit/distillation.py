@@ -23,6 +23,7 @@ from jaxca.embed.fit import weights
 from jaxca.embed.fit.bag_training import Members, Schedule, batches_of, train_on_bags
 from jaxca.embed.fit.pipeline import CONTEXT_TEMPERATURE
 from jaxca.embed.fit.training_set import TrainingSet
+from jaxca.embed.pieces import Pieces
 from jaxca.embed.pooling import Pooling
 from jaxca.embed.table import WordTable
 from jaxca.embed.teacher import Teacher, TeacherRecord, Vectors
@@ -87,7 +88,7 @@ def distil(
     # All lone words share a direction that says only that they are short.
     word_centre = word_vectors.sum(axis=0) / (len(word_vectors) + 1)
     start = Rounded.of(unit((word_vectors - word_centre) @ damping), settings.model.storage)
-    table = WordTable(start, spelling=None, pieces=encoder.vocabulary)
+    table = WordTable(start, spelling=None, pieces=Pieces(encoder.vocabulary, encoder.weighting.word_logits))
     encoder = dataclasses.replace(encoder, table=table, ranking=dict(RANKING), teacher=record)
     examples = [as_targets(runs), as_targets(documents)]
     trained = _with_trained_table(run, "distillation", settings, encoder, examples)
@@ -159,7 +160,7 @@ def _single_words(reader: TextReader, teacher: Teacher) -> list[str]:
 def _commonest_words(vocabulary: Vocabulary) -> list[str]:
     """Return a word for each row: its commonest in the corpus, or else its shortest."""
     words = vocabulary.words
-    order = np.lexsort((list(map(len, words)), -vocabulary.word_counts, vocabulary.word_rows))
+    order = np.lexsort((np.array([len(word) for word in words]), -vocabulary.word_counts, vocabulary.word_rows))
     firsts = np.unique(vocabulary.word_rows[order], return_index=True)[1]
     return [words[word] for word in order[firsts].tolist()]
 

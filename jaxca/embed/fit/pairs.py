@@ -11,7 +11,7 @@ from jaxtyping import Array, Bool, Float, Int
 from jaxca.data.bags import Bags
 from jaxca.data.corpus import Corpus, bucket
 from jaxca.data.read import Documents
-from jaxca.data.vectors import Rounded
+from jaxca.data.vectors import Rounded, unit
 from jaxca.embed.encoder import Encoder
 from jaxca.embed.fit.bag_training import Members, Schedule, batches_of, train_on_bags
 from jaxca.embed.teacher import Vectors, blended
@@ -27,6 +27,7 @@ MOST_QUERIES_SEEN = 2_000_000
 """A long log gets fewer epochs."""
 RATE, DAMPING = 0.4, 0.1
 """For rows whose mean length is 1."""
+BLANK_LENGTH = 0.5
 
 
 class PairExamples(NamedTuple):
@@ -86,7 +87,7 @@ def train_on_pairs(run: Run, name: str, encoder: Encoder, examples: PairExamples
         documents = members[size:] - count
         pairs = queries[:, None] * len(examples.documents) + documents
         is_right = right_pairs.take(right_pairs.searchsorted(pairs), mode="clip") == pairs
-        competes = (documents >= 0) & (~is_right | np.eye(*pairs.shape, dtype=bool))
+        competes = (documents >= 0) & (~is_right | np.eye(*pairs.shape, dtype=np.bool_))
         known = examples.teacher_vectors
         return _Targets(queries >= 0, competes, None if known is None else known[documents.clip(0)])
 
@@ -94,6 +95,9 @@ def train_on_pairs(run: Run, name: str, encoder: Encoder, examples: PairExamples
     schedule = Schedule([epoch(number) for number in range(epochs)], targets_of, pair_loss, RATE, DAMPING)
     rows = encoder.table.rows.floats().astype(np.float32)
     length = np.float32(max(np.linalg.norm(rows, axis=1).mean(), 1e-9))
+    # A query of words without vectors would have no direction to improve.
+    blank = np.intersect1d(np.flatnonzero(~rows.any(axis=1)), bags[:count].tokens)
+    rows[blank] = BLANK_LENGTH * length * unit(random(seed, 37).normal(size=(len(blank), rows.shape[1])))
     trained = length * train_on_bags(run, name, rows / length, bags, schedule)
     table = dataclasses.replace(encoder.table, rows=Rounded.of(trained, str(encoder.table.rows.codes.dtype)))
     return dataclasses.replace(encoder, table=table)
