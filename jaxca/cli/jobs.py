@@ -24,11 +24,19 @@ def joined(distributed: bool) -> Iterator[bool]:
         return
     from jaxca.runtime import processes
 
-    processes.join()
     # Gloo, which joins CPU processes, greets on the standard output. Results get a descriptor of their own.
-    sys.stdout = os.fdopen(os.dup(1), "w", encoding=sys.stdout.encoding, errors=sys.stdout.errors)
-    os.dup2(2 if processes.leading() else os.open(os.devnull, os.O_WRONLY), 1)
-    err.quiet, finish = not processes.leading(), processes.watch_for_failure(_end_with)
+    sys.stdout.flush()
+    results = os.dup(1)
+    with Path(os.devnull).open("wb") as nowhere:
+        os.dup2(nowhere.fileno(), 1)
+    try:
+        processes.join()
+    except BaseException:
+        os.dup2(results, 1)
+        raise
+    sys.stdout = os.fdopen(results, "w", encoding=sys.stdout.encoding, errors=sys.stdout.errors)
+    err.quiet = not processes.leading()
+    finish = processes.watch_for_failure(_end_with)
     try:
         yield processes.leading()
         finish()
