@@ -74,10 +74,10 @@ def release(*arrays: Any) -> None:
     for array in arrays:
         while isinstance(array, np.ndarray) and isinstance(array.base, np.ndarray):
             array = array.base
-        owner = array.base if isinstance(array, np.ndarray) else array
+        owner: Any = array.base if isinstance(array, np.ndarray) else array
         # A copy-on-write mapping would lose its changes.
         if isinstance(array, np.memmap) and array.mode != "c" and hasattr(mmap, "MADV_DONTNEED"):
-            owner.madvise(mmap.MADV_DONTNEED)  # type: ignore[union-attr]
+            owner.madvise(mmap.MADV_DONTNEED)
         elif hasattr(owner, "release") and not isinstance(owner, memoryview):  # an array of a stored file
             owner.release()
 

@@ -143,7 +143,7 @@ class Doc2Vec(Transformer, SentenceEncoder, LangChainMethods):
 
         A taught model runs its teacher only if `teacher` is True, or is that teacher.
         """
-        if not reading and type(texts) is not list:
+        if not reading and not isinstance(texts, list | Documents):
             reading = {"text_columns": transformed_columns(texts, self.columns.get("text_columns", ()))}
         return self._output(self._embed(texts, teacher=teacher, **reading), texts)
 

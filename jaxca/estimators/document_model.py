@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Int
 
 from jaxca.data.read import Documents, InputShard
+from jaxca.data.read.documents import Text
 from jaxca.data.spool import Spool
 from jaxca.data.text.hashing import keys_of
 from jaxca.data.text.reader import TextReader
@@ -234,7 +235,7 @@ def word_keys(reader: TextReader, words: list[str], terms: list[str] | None = No
     return WordKeys.of(words, reader.search_terms(words, terms))
 
 
-def index_texts(reader: TextReader, texts: list[str]) -> Postings:
+def index_texts(reader: TextReader, texts: Iterable[Text]) -> Postings:
     """Index texts that are in memory."""
     cut = reader.cut(texts, variants=True)
     return Postings.of_words(cut, cut.words, reader, variants=cut.variants)

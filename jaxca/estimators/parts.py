@@ -7,7 +7,7 @@ Each arrow maps shards to shards, so texts, ids and postings never gather in mem
 
 import uuid
 from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import UInt64
@@ -197,7 +197,8 @@ def _tokenised(
     reader: TextReader, blocks: list[Documents], keep_texts: bool, for_teacher: bool, name: str
 ) -> TokenShard:
     tokenizer = Tokenizer(reader.rules, variants=True)
-    cuts, tags = [], []
+    cuts = []
+    tags: list[Any] = []
     for cut, own_tags in reader.read(_in_long_blocks(blocks), tokenizer):
         cuts.append(cut)
         tags.append(own_tags)

@@ -54,7 +54,7 @@ def join() -> None:
             f"or set {_ADDRESS}, {_COUNT} and {_INDEX}."
         ) from error
     # Processes with different compilation caches compile different programs, and may wait for each other forever.
-    cache = jax.config.jax_compilation_cache_dir
+    cache = jax.config.values["jax_compilation_cache_dir"]
     if cache and "://" not in cache and not all_share(Path(cache)):
         jax.config.update("jax_enable_compilation_cache", False)
     # Gloo gives a job's first collective only 30 seconds, so take it while all processes are at the same point.
