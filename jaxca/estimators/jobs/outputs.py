@@ -109,8 +109,8 @@ def _inputs(texts: Any, output: Location, task: tuple[int, int] | None, reading:
     inputs = list_inputs(texts, **reading)
     place = _comparable(display_name(output))
     for listed in inputs:
-        source = _comparable(listed.name)
-        if source.is_relative_to(place):
+        is_stored = as_url(listed.name) or Path(listed.name).exists()  # unlike a pipe or Python data
+        if is_stored and _comparable(listed.name).is_relative_to(place):
             raise JaxcaError(f"the output {display_name(output)} would overwrite or hold the input {listed.name}.")
     return inputs
 
