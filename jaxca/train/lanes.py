@@ -35,14 +35,22 @@ class Objective:
     private: Callable[[Page], Tables] = lambda page: {}
     """Gives the start of tables that belong to one page and never leave its process, such as w-DBOW's documents."""
 
+    def tokens_in(self, rounds: float) -> int:
+        """Return the tokens in this many rounds from the start, which need not be whole."""
+        shares = [share for _, share in self.plan.rounds]
+        epochs, rest = divmod(rounds, len(shares))
+        return round(self.size * (epochs + np.interp(rest, range(len(shares) + 1), np.cumsum([0, *shares]))))
+
 
 def train(run: Run, objective: Objective, tables: dict[str, SharedTable]) -> None:
     """Train the tables in place, and add a record for each epoch to the history."""
     if objective.plan.single:
         _train_one_page(run, objective, tables)
         return
-    rounds, private = len(objective.plan.rounds), dict[int, Tables]()
-    done, losses = 0, np.zeros((objective.epochs, 2))
+    rounds = len(objective.plan.rounds)
+    private: dict[int, Tables] = {}
+    done = 0
+    losses = np.zeros((objective.epochs, 2))
     with run.inner(objective.name, stepping=True) as run:
         snapshots = RoundSnapshots(run.slot, tables, private)
         position = snapshots.restore(objective.plan.pages.keys())
@@ -53,23 +61,20 @@ def train(run: Run, objective: Objective, tables: dict[str, SharedTable]) -> Non
         def write() -> None:
             snapshots.save(done, losses)
 
-        def tokens_in(round_count: float) -> int:
-            shares = [share for _, share in objective.plan.rounds] * objective.epochs
-            return round(objective.size * np.interp(round_count, range(len(shares) + 1), np.cumsum([0, *shares])))
-
-        before, last = tokens_in(done), objective.epochs * rounds
-        with run.reporting(objective.name, tokens_in(last) - before) as stage:
+        before = objective.tokens_in(done)
+        last = objective.epochs * rounds
+        with run.reporting(objective.name, objective.tokens_in(last) - before) as stage:
             while done < last:
                 epoch, round_number = divmod(done, rounds)
                 own_loss = np.zeros(2)
                 for share, loss in _round(run, objective, tables, private, epoch, round_number):
                     own_loss += loss
                     stage.loss = loop.mean_loss(losses[epoch] + own_loss)
-                    stage.advance(tokens_in(done + share) - before - stage.done)
+                    stage.advance(objective.tokens_in(done + share) - before - stage.done)
                 losses[epoch] += summed_over_processes(own_loss)
                 loop.require_finite(objective.name, epoch, losses[epoch, 0])
                 done += 1
-                stage.advance(tokens_in(done) - before - stage.done)
+                stage.advance(objective.tokens_in(done) - before - stage.done)
                 if done % rounds == 0:
                     stage.end_epoch(epoch + 1, loop.mean_loss(losses[epoch]))
                 loop.offer_checkpoint(run, write, finished=done == last)
@@ -84,8 +89,10 @@ def _train_one_page(run: Run, objective: Objective, tables: dict[str, SharedTabl
 
     def on_device(table: SharedTable) -> Table:
         vectors, squares = table.whole()
-        table.vectors = vectors[:0].copy()  # the device's copy takes its place
-        return jax.device_put(Table(padded(vectors, room), padded(squares, room, 1)), run.devices.local[0])
+        # Each copy takes the place of the one before, so that at most two exist.
+        table.vectors = vectors[:0].copy()
+        vectors = padded(vectors, room)
+        return jax.device_put(Table(vectors, padded(squares, room, 1)), run.devices.local[0])
 
     params = {name: on_device(table) for name, table in tables.items()} | objective.private(page)
     trained = loop.train(run, objective.task(page), params)

@@ -121,7 +121,9 @@ def train(run: Run, task: Task, params: PyTree[Any]) -> PyTree[np.ndarray]:
             for state in _states(run, task, state, stage):  # noqa: B020
                 offer_checkpoint(run, write, _finished(task, state))
     run.history.extend(_record(task, state, epoch) for epoch in range(state.epoch))
-    return state.best if task.validate else jax.device_get(state.params)
+    trained = state.best if task.validate else jax.device_get(state.params)
+    # Processes that repeat one lane may round differently on their devices, and have to go on with one model.
+    return jax.tree.map(_from_leader, trained) if task.lanes == 1 else trained
 
 
 def offer_checkpoint(run: Run, write: Callable[[], None], finished: bool) -> None:
@@ -248,6 +250,11 @@ def require_finite(name: str, epoch: int, loss: float) -> None:
             f"training diverged in epoch {epoch + 1} of '{name}': the loss is {loss}. "
             "Nothing was saved. Lower the learning rates."
         )
+
+
+def _from_leader(array: np.ndarray) -> np.ndarray:
+    numbers = np.ravel(array)
+    return all_gather(numbers if processes.leading() else numbers[:0]).reshape(array.shape)
 
 
 def _copy(params: PyTree[Array]) -> PyTree[np.ndarray]:
