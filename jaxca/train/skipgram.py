@@ -26,7 +26,7 @@ RUN = 32
 """Centre words that share their contexts."""
 SPAN = 256
 """Shuffling moves stretches of this many tokens. The cuts shift every epoch, so no pair is always lost."""
-MERGE = Merge(curvature=0.004, directions=1)
+MERGE = Merge(curvature=0.004, directions=8)
 """For w-DBOW too. Their steps are short, so only the commonest words settle within a round."""
 BATCH_WORDS = 2048
 SHARED_NEGATIVES = 64
