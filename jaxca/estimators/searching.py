@@ -16,7 +16,7 @@ from jaxca.estimators.document_model import DocumentModel
 from jaxca.runtime.devices import Devices
 from jaxca.search.dense import Vectors
 from jaxca.search.found import Found, Mask, Rows
-from jaxca.search.labels import CHUNK_COLUMNS, HIT_FIELDS, KEPT
+from jaxca.search.labels import CHUNK_COLUMNS, HIT_FIELDS, KEPT, Labels
 from jaxca.search.ranking import Ranker, RankingWeights
 
 Hits = list[list[dict[str, Any]]]
@@ -52,9 +52,9 @@ class Selection:
             )
         self.k: int = min(int(k), len(model.collection))
         self.allowed: Mask = None if where is None else model.filters.mask(where)
-        self.distinct = distinct
+        self.distinct: str | None = distinct
         self._least: float | None = min_score
-        self._labels = model.collection.labels
+        self._labels: Labels = model.collection.labels
 
     def of(self, found: Found) -> Found:
         """Return the wanted ones among allowed rows that are in order."""

@@ -8,8 +8,9 @@ import numpy as np
 
 from jaxca.data.read import Documents
 from jaxca.errors import JaxcaError
-from jaxca.estimators.document_model import DocumentModel, index_texts
+from jaxca.estimators.document_model import DocumentModel
 from jaxca.search.bm25 import Bm25
+from jaxca.search.postings import Postings
 from jaxca.search.sparse import COLUMNS, document_weights, query_weights
 
 if TYPE_CHECKING:
@@ -25,7 +26,9 @@ def sparse(model: DocumentModel, blocks: Iterable[Documents], query: bool) -> "c
     if query:
         keys = encoder.vocabulary.term_keys
         return _stacked(query_weights(index, encoder.reader, block.texts, keys, encoder.table.rows) for block in blocks)
-    return _stacked(document_weights(index, index_texts(encoder.reader, block.texts)) for block in blocks)
+    cuts = (encoder.reader.cut(block.texts, variants=True) for block in blocks)
+    indexes = (Postings.of_words(cut, cut.words, encoder.reader, variants=cut.variants) for cut in cuts)
+    return _stacked(document_weights(index, postings) for postings in indexes)
 
 
 def export_sparse(model: DocumentModel, path: Path, texts: bool) -> tuple[int, int]:

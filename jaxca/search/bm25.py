@@ -17,6 +17,7 @@ from jaxca.search.postings import Postings
 
 K1 = 0.9
 B = 0.55
+"""BM25's saturation and its normalisation by length. Both are low, since a cosine already favours focused texts."""
 LONGEST = 8
 """A document counts as at most this many times the mean length, so that one paragraph of a book can still be found."""
 BURSTINESS = 0.25
@@ -73,7 +74,7 @@ class Bm25:
         self._starts = offsets[:-1].astype(np.int32)
         self._terms = Cache[str, Term](CACHE_BYTES)
         self._mean_length = max(sum(int(part.lengths.sum()) for part in parts), 1) / self.size
-        # Documents lie in one array by steps of length, of which there are few enough for a byte.
+        # Each document's length is rounded to one of 256 steps, so that one small table holds every impact.
         self._length_steps = np.concatenate([self._steps_of(part.lengths) for part in parts])
         steps = np.arange(256)
         self._impact_table = _bytes_of(self.impacts(steps[:, None] / 2, self._step_lengths[None, :])).ravel()
@@ -143,7 +144,7 @@ class Bm25:
         rows = np.concatenate(documents, dtype=np.int32, casting="unsafe")
         rows += self._starts[held[1]].repeat(sizes[held])
         counts = np.concatenate(halves)
-        counted = counts.nonzero()[0]  # a document's further forms of a term are not
+        counted = counts.nonzero()[0]  # the entries for a term's further forms in a document have no count
         edges = counted.searchsorted(offsets_of(sizes.sum(1)))
         return self._terms_of(rows.take(counted), counts.take(counted), edges)
 

@@ -40,12 +40,6 @@ _LEAST_FOR_COPIES = 8
 _PAIRS_TOGETHER = 2048
 
 
-def nearest(queries: Vectors, vectors: Any, k: int, devices: Devices) -> list[list[tuple[int, float]]]:
-    """Return the rows and cosines of each query's `k` nearest vectors, of an array or a `Collection`, best first."""
-    index = VectorIndex([Rounded.of(vectors, "float32")]) if isinstance(vectors, np.ndarray) else vectors.vector_index
-    return [found.pairs() for found in index.nearest(queries, k, devices)]
-
-
 def at_unit_length(vectors: Vectors) -> Vectors:
     """Return the vectors scaled to length 1, in a temporary file if they are many. Zero stays zero."""
     return spooled(map(unit, pieces(vectors)), np.float32, vectors.shape[1])

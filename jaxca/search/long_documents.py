@@ -49,7 +49,8 @@ class LongDocuments:
         for passage, found in self.passages.best(self.collection.labels.texts_of(rows), weights, PASSAGE_CHARACTERS):
             texts.append(passage)
             counts = Counter(name for _, _, name in found)
-            lexical.append(sum(weights[name] * count / (count + K1) for name, count in counts.items()))
+            totals = [(sum(counts[name] for name in names), weight) for names, _, weight in weighted]
+            lexical.append(sum(weight * count / (count + K1) for count, weight in totals))
         gains = np.vecdot(unit(embed(texts)) - self.collection.vector_index.directions_of(rows), query.direction)
         return Found(rows, np.array(lexical, np.float32) + gains).merged(query.matches.at(rows))
 

@@ -97,7 +97,8 @@ class Searcher:
         for own, weights in zip(hits, terms, strict=True):
             passages = self._passages.best([hit["text"] for hit in own], weights, SHOWN_PASSAGE)
             for hit, (passage, found) in zip(own, passages, strict=True):
-                hit["passage"], hit["marked"] = passage, marked(passage, found, *marks)
+                hit["passage"] = passage
+                hit["marked"] = marked(passage, found, *marks)
 
     def _queries(
         self,

@@ -1,5 +1,6 @@
 """Stored vectors on the devices, which take each shard's best rows and send back only those."""
 
+import math
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -35,9 +36,13 @@ class Shards:
     """Equal runs of rows, as many for each device. They stay there, unless they would take half of its memory."""
 
     def __init__(self, index: VectorIndex, devices: Devices) -> None:
-        count, codes = len(devices.local), index.parts[0].codes
-        self._index, self._devices, self.resident = index, devices, dict[int, Array]()
-        self._size = rounded_up(-(-len(index) // (count * -(-len(index) // (count * MOST_ROWS)))))
+        self._index = index
+        self._devices = devices
+        self.resident: dict[int, Array] = {}
+        count = len(devices.local)
+        codes = index.parts[0].codes
+        runs_for_each = math.ceil(len(index) / (count * MOST_ROWS))
+        self._size = rounded_up(math.ceil(len(index) / (count * runs_for_each)))
         memory = (devices.local[0].memory_stats() or {}).get("bytes_limit", np.inf)
         self._most_resident = count * memory / (2 * self._size * codes.shape[1] * codes.itemsize)
 
@@ -45,7 +50,9 @@ class Shards:
         self, unit_queries: Float32[np.ndarray, "q dim"], k: int, allowed: Mask, left_out: Float32[np.ndarray, " q"]
     ) -> Iterator[Tile]:
         """Yield each shard's best rows, and raise `left_out` to the most that any other row's cosine can be."""
-        size, count, width = self._size, len(unit_queries), min(bucket(k + SPARE), self._size)
+        size = self._size
+        count = len(unit_queries)
+        width = min(bucket(k + SPARE), size)
         queries = Resident(padded(unit_queries, bucket(count, 1, 4)))
         allowed = np.ones(len(self._index), bool) if allowed is None else allowed
 
@@ -60,7 +67,8 @@ class Shards:
             yield rows.T.astype(np.int64) + first, scores.T
 
     def _codes(self, first: int, device: Any) -> Array:
-        if (codes := self.resident.get(first)) is None:
+        codes = self.resident.get(first)
+        if codes is None:
             rows = np.arange(first, min(first + self._size, len(self._index)))
             codes = jax.device_put(padded(self._index.codes(rows), self._size), device)
             if len(self.resident) + 1 <= self._most_resident:

@@ -16,6 +16,11 @@ from jaxca.search import dense as search
 HERE, STORAGES = Path(__file__).parent, ["int8", "int16", "float32"]
 
 
+def nearest(queries, vectors, k):
+    index = search.VectorIndex([Rounded.of(vectors, "float32")])
+    return [found.pairs() for found in index.nearest(queries, k, Devices())]
+
+
 def cosines(a, b):
     a, b = (x / np.linalg.norm(x.astype(np.float64), axis=1, keepdims=True).clip(1e-30) for x in (a, b))
     return a @ b.T
@@ -36,9 +41,7 @@ def vectors(request, monkeypatch):
 @pytest.mark.parametrize("k", [1, 5, 31, 40, 1000])
 def test_neighbours_equal_brute_force(vectors, k):
     queries, real = vectors[:48], np.flatnonzero(vectors.any(1))
-    for query, scores, found in zip(
-        queries, cosines(queries, vectors), search.nearest(queries, vectors, k, Devices()), strict=True
-    ):
+    for query, scores, found in zip(queries, cosines(queries, vectors), nearest(queries, vectors, k), strict=True):
         expected = real[np.argsort(-scores[real].round(12), kind="stable")[:k]] if query.any() else real[:0]
         assert [row for row, _ in found] == expected.tolist()
         assert_allclose([score for _, score in found], scores[expected], atol=1e-6)
@@ -79,6 +82,6 @@ def test_a_model_finds_what_brute_force_finds_and_skips_the_query_itself(trained
 def test_copies_of_a_vector_come_in_their_stored_order_in_any_batch():
     distinct = np.random.default_rng(0).standard_normal((301, 300), np.float32)
     vectors = np.tile(distinct, (17, 1))
-    together = search.nearest(distinct, vectors, 3, Devices())
+    together = nearest(distinct, vectors, 3)
     assert [[row for row, _ in found] for found in together] == [[i, i + 301, i + 602] for i in range(301)]
-    assert together[::50] == [search.nearest(query[None], vectors, 3, Devices())[0] for query in distinct[::50]]
+    assert together[::50] == [nearest(query[None], vectors, 3)[0] for query in distinct[::50]]
