@@ -11,7 +11,7 @@ from jaxtyping import Array, Bool, Float, Int
 from jaxca.data.bags import Bags
 from jaxca.data.corpus import Corpus, bucket
 from jaxca.data.read import Documents
-from jaxca.data.vectors import Rounded, unit
+from jaxca.data.vectors import Rounded, segment_sum
 from jaxca.embed.encoder import Encoder
 from jaxca.embed.fit.bag_training import Members, Schedule, batches_of, train_on_bags
 from jaxca.embed.teacher import Vectors, blended
@@ -27,7 +27,6 @@ MOST_QUERIES_SEEN = 2_000_000
 """A long log gets fewer epochs."""
 RATE, DAMPING = 0.4, 0.1
 """For rows whose mean length is 1."""
-BLANK_LENGTH = 0.5
 
 
 class PairExamples(NamedTuple):
@@ -95,12 +94,24 @@ def train_on_pairs(run: Run, name: str, encoder: Encoder, examples: PairExamples
     schedule = Schedule([epoch(number) for number in range(epochs)], targets_of, pair_loss, RATE, DAMPING)
     rows = encoder.table.rows.floats().astype(np.float32)
     length = np.float32(max(np.linalg.norm(rows, axis=1).mean(), 1e-9))
-    # A query of words without vectors would have no direction to improve.
-    blank = np.intersect1d(np.flatnonzero(~rows.any(axis=1)), bags[:count].tokens)
-    rows[blank] = BLANK_LENGTH * length * unit(random(seed, 37).normal(size=(len(blank), rows.shape[1])))
-    trained = length * train_on_bags(run, name, rows / length, bags, schedule)
+    start = _with_blanks_filled(run, encoder, rows / length, bags[:count], examples)
+    trained = length * train_on_bags(run, name, start, bags, schedule)
     table = dataclasses.replace(encoder.table, rows=Rounded.of(trained, str(encoder.table.rows.codes.dtype)))
     return dataclasses.replace(encoder, table=table)
+
+
+def _with_blanks_filled(run: Run, encoder: Encoder, rows: Vectors, queries: Bags, examples: PairExamples) -> Vectors:
+    """Start each query word that has no vector at the mean of its queries' documents. Zero has no gradient."""
+    is_blank = np.isin(queries.tokens, np.flatnonzero(~rows.any(axis=1)))
+    if not is_blank.any():
+        return rows
+    words = queries.tokens[is_blank]
+    first_right = examples.right.tokens[examples.right.offsets[queries.owners[is_blank]]]
+    documents, places = np.unique(first_right, return_inverse=True)
+    (read,) = encoder.read([Documents([examples.documents[number] for number in documents.tolist()])])
+    vectors = encoder.embed(read.encoded, "float32", run.devices).codes
+    shares = 1 / np.bincount(words)[words, None].astype(np.float32)
+    return rows + segment_sum(shares * vectors[places], words, len(rows))
 
 
 def _drawn(choices: Corpus, queries: Members, rng: np.random.Generator) -> Int[np.ndarray, " queries"]:
