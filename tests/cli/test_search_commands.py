@@ -3,13 +3,14 @@ import json
 import shlex
 from pathlib import Path
 
+import filelock
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from rich.console import Console
 
-from jaxca import load
+from jaxca import Doc2Vec, load
 from jaxca.cli import hits
 from jaxca.cli.main import run
 
@@ -134,13 +135,24 @@ def test_every_file_of_hits_holds_the_same(jaxca):
     assert pq.read_table("hits.parquet").drop_columns(["query_id", "rank"]).to_pylist() == expected
 
 
-def test_a_model_is_kept_current(jaxca):
+def test_a_model_is_kept_current_under_its_lock(jaxca, monkeypatch):
     Path("new.csv").write_text("id,text\nz,the zorblat\n")
     assert jaxca("add model new.csv --id-column id --replace --json")["unknown_share"] == 0.5
     assert "50.0%" in jaxca.err
+    held = []
+    retrain = Doc2Vec.retrain
+
+    def spy(model, **settings):
+        held.append(
+            filelock.FileLock(Path("model/.lock").resolve(), is_singleton=True, fallback_to_soft=False).is_locked
+        )
+        return retrain(model, **settings)
+
+    monkeypatch.setattr(Doc2Vec, "retrain", spy)
     assert jaxca("retrain model --set weights=none --seed 2 --json")["documents"] == 243
     jaxca("retrain model --set weights=None -o other")
     assert [(load(m).settings["weights"], load(m).seed) for m in ("model", "other")] == [("none", 2), ("context", 2)]
+    assert held == [True, False]
     assert "zorblat" in load("model").model.encoder.vocabulary.words
     jaxca("train new.csv -o model", status=2)
     assert "jaxca retrain" in jaxca.err
