@@ -21,6 +21,7 @@ err = Console(markup=False, highlight=False, emoji=False, stderr=True)
 _KEYWORD = re.compile(
     r"\b((?:text|keep)_columns|(?:id|user|time|text|label)_column|timezone|date_order|encoding)=(?!\w|')"
 )
+_SWITCH = re.compile(r"\b(force|chunk)=True\b(?! \(--)")
 
 
 def plain(text: object) -> str:
@@ -30,7 +31,8 @@ def plain(text: object) -> str:
 
 def with_flags(message: object) -> str:
     """Return a message of the library as one plain line, with flags in the place of Python's keywords."""
-    return plain(_KEYWORD.sub(lambda match: "--" + match[1].removesuffix("s").replace("_", "-"), str(message)))
+    text = _KEYWORD.sub(lambda match: "--" + match[1].removesuffix("s").replace("_", "-"), str(message))
+    return plain(_SWITCH.sub(r"--\1", text))
 
 
 def print_error(message: object) -> None:

@@ -96,6 +96,15 @@ def synced(
             f"{is_same.sum():,} of its {len(own_keys):,} files unchanged. If it has moved there, use force=True."
         )
 
+    of_another_folder = (known["key"] != 0) & (known["folder"] != number)
+    if of_another_folder.any():
+        place = int(of_another_folder.argmax())
+        raise JaxcaError(
+            f"the model's {list(folder.files)[place]!r} comes from {roots[int(known['folder'][place])].place}, and "
+            f"{display_name(location)} has a file of the same name, so the model stays as it is. Rename one of them, "
+            "or train on both folders together, which puts each folder's name in its files' ids."
+        )
+
     fresh = dict(itertools.compress(folder.files.items(), ~is_same))
     stale_keys = np.setdiff1d(np.union1d(own_keys, now["key"]), now["key"][is_same])
     stale_rows, stale_files = _documents_of(model, stale_keys, before.chunked)

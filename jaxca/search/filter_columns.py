@@ -13,7 +13,7 @@ import numpy as np
 from jaxtyping import Bool
 
 from jaxca.data.read.cells import Array, cells_of, elements, plain_name
-from jaxca.data.read.values import Dates, DoubtfulColumnError, has_digit, read_dates, read_number, read_numbers
+from jaxca.data.read.values import Dates, DoubtfulColumnError, has_digit, read_dates, read_number, read_numbers, units_of
 from jaxca.errors import JaxcaError
 
 RANGES = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
@@ -77,7 +77,8 @@ class FilterColumn:
             if sign == "===":
                 matches[[self._places[value]] if value in self._places else []] = True
             elif sign == "^=":
-                matches |= np.array([cell.startswith(value) for cell in self._places], bool)
+                fold = str if self._name in ("id", "file") else plain_name  # a chunk's file is its id too
+                matches |= np.array([fold(cell).startswith(fold(value)) for cell in self._places], bool)
             elif sign == "=":
                 matches[self._equal(value)] = True
             else:
@@ -155,6 +156,8 @@ class FilterColumn:
         """Read a filter's number as the column's cells are written or, failing that, as a program writes it."""
         own = read_number(value, self._type.decimal_mark)
         plain = read_number(value)
+        if own is not None and units_of(value) and self._units and units_of(value) != self._units:
+            raise self._refusal(sign, value, "the column is in another unit.")
         if None not in (own, plain) and own != plain and "," not in value and value not in self._places:
             raise self._refusal(sign, value, "its point could mark decimals or thousands. Use only a decimal comma.")
         return plain if own is None else own
@@ -197,6 +200,10 @@ class FilterColumn:
     def _written(self) -> list[str]:
         """The values with digits. In a column of numbers or dates, the others are missing, and in no range."""
         return list(filter(has_digit, self._places))
+
+    @cached_property
+    def _units(self) -> set[str]:
+        return set() if self._type.numbers is None else set().union(*map(units_of, self._written))
 
     @cached_property
     def _with_digits(self) -> np.ndarray:

@@ -123,3 +123,13 @@ def test_the_command_saves_once_and_says_what_it_did(docs, tmp_path, capsys):
     assert json.loads(run("sync", model, docs, "--json").out)["unchanged"] == 2
     assert "only by post" in run("search", model, "post").out.replace("*", "")
     run("train", docs, "--chunk", "--vector-size", 16, "-o", model)  # nothing would be lost, so it needs no --force
+
+
+def test_one_folder_never_replaces_the_files_of_another(docs, tmp_path):
+    other = write(tmp_path / "other", {"rates.md": "# Rates\n\nInterest is paid monthly.\n"})
+    model = chunked(docs).add(other)
+    before = documents(model)
+    write(other, {"cards.md": "# Poker\n\nA deck has four aces.\n"})
+    with pytest.raises(JaxcaError, match=r"'cards\.md' comes from"):
+        model.sync(other)
+    assert documents(model) == before

@@ -86,7 +86,8 @@ def found(tickets, cells, where):
         ("cell=log in", ["log in ", "Log In", "LOG  IN"], ["login"]),
         ("cell=ab3x", ["ab3x", "aB3x", "AB3X"], ["ab3"]),
         ("cell===aB3x", ["aB3x"], ["ab3x", "aB3x "]),
-        ("cell^=docs/api/", ["docs/api/a.md"], ["Docs/api/b.md", "docs/apis.md", ""]),
+        ("cell^=docs/api/", ["docs/api/a.md", "Docs/api/b.md"], ["docs/apis.md", ""]),
+        ("cell>=10", ["19.99 USD", "$1,200.50"], ["$5"]),
         ("id^=0", ["the id 0"], ["the id 1"]),
         ("cell!==aB3x", ["ab3x"], ["aB3x"]),
         ("cell<0", ["(3.75)", "4.50-", "－５"], ["３"]),
@@ -138,3 +139,8 @@ def test_cells_are_read_as_people_type_them(tickets, where, inside, outside):
 def test_a_range_leaves_no_doubtful_cell_out_in_silence(tickets, where, cells, message):
     with pytest.raises(JaxcaError, match=message):
         found(tickets, cells, where)
+
+
+def test_a_bound_in_another_currency_is_refused(tickets):
+    with pytest.raises(JaxcaError, match="another unit"):
+        found(tickets, ["$5", "$19.99"], "cell>=€10")

@@ -78,7 +78,7 @@ class Layout:
         if lacking:
             more = f" and {len(lacking) - 5} more" if len(lacking) > 5 else ""
             names = ", ".join(map(repr, lacking[:5]))
-            log.warning(f"The other texts came with the column(s) {names}{more}, which this table lacks.")
+            log.warning(f"The model was trained with the column(s) {names}{more}, which this table lacks.")
         return layout
 
     def _without(self, name: str, asked: "Layout") -> "Layout":

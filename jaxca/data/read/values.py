@@ -12,7 +12,8 @@ from jaxca.data.read.times import TimeReader
 from jaxca.data.read.timestamps import MICRO, WALL_CLOCK
 from jaxca.errors import JaxcaError
 
-_UNIT = re.compile(r"[%$£¥€₹₩₽]")
+_SIGNS = {"USD": "$", "EUR": "€", "GBP": "£", "JPY": "¥", "INR": "₹", "KRW": "₩", "RUB": "₽", "CHF": "CHF"}
+_UNIT = re.compile("[%$£¥€₹₩₽]|" + "|".join(_SIGNS))
 _AROUND_A_NUMBER = re.compile(rf"[\s'’]|{_UNIT.pattern}")
 _PLAIN_CHARACTERS = str.maketrans("０１２３４５６７８９．，－−％￥", "0123456789.,--%¥")
 _AS_IN_ACCOUNTS = re.compile(r"\((.+)\)|(.+)-")
@@ -46,6 +47,11 @@ def has_digit(cell: str) -> bool:
     return bool(re.search(r"\d", cell))
 
 
+def units_of(text: str) -> set[str]:
+    """Return the currencies, or the percent sign, that a number is written with."""
+    return {_SIGNS.get(unit, unit) for unit in _UNIT.findall(text)}
+
+
 def read_number(text: str, mark: str = ".") -> Decimal | None:
     """Return the number that a text spells with this decimal mark, if it does."""
     bare = _AROUND_A_NUMBER.sub("", text.translate(_PLAIN_CHARACTERS))
@@ -69,7 +75,7 @@ def read_numbers(cells: Sequence[str], certain: Sequence[bool]) -> tuple[list[De
         if point is None and comma is None:
             raise JaxcaError(f"{cell!r:.40} is no number.")
         readings.append((cell, point, comma))
-    units = {unit: cell for cell in cells for unit in _UNIT.findall(cell)}
+    units = {unit: cell for cell in cells for unit in units_of(cell)}
     if len(units) > 1:
         raise DoubtfulColumnError("{!r:.40} and {!r:.40} are in different units.".format(*units.values()))
     need_comma = [cell for cell, point, _ in readings if point is None]
@@ -96,5 +102,5 @@ def read_dates(cells: Sequence[str]) -> Dates:
         reader.add(whole, "value {}".format, range(1, len(whole) + 1))
         instants, offsets, _ = reader.finish()
     except JaxcaError as error:  # its advice is for logs
-        raise JaxcaError(str(error).rpartition(". ")[0] + ".") from error
+        raise JaxcaError(str(error).rpartition(". ")[0] + ". Write the dates as 2024-03-15, and train again.") from error
     return Dates(instants + offsets.astype(np.int64) * MICRO, instants, reader.parts[0][1] != WALL_CLOCK)
