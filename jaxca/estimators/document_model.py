@@ -221,7 +221,7 @@ class DocumentModel:
         labels = self.collection.labels
         held = [
             "Each document's id and vector. A vector reveals much of its document's wording.",
-            "The words of the documents, rare ones such as names included, and which document holds which.",
+            "The words of the documents, names included, and which of them each document holds and opens with.",
             "The full text of each document (keep_texts=false leaves it out)." if labels.has_texts else "No texts.",
         ]
         if self.record.columns.get("folders"):

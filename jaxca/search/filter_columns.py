@@ -13,7 +13,15 @@ import numpy as np
 from jaxtyping import Bool
 
 from jaxca.data.read.cells import Array, cells_of, elements, plain_name
-from jaxca.data.read.values import Dates, DoubtfulColumnError, has_digit, read_dates, read_number, read_numbers, units_of
+from jaxca.data.read.values import (
+    Dates,
+    DoubtfulColumnError,
+    has_digit,
+    read_dates,
+    read_number,
+    read_numbers,
+    units_of,
+)
 from jaxca.errors import JaxcaError
 
 RANGES = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}

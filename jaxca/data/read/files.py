@@ -215,7 +215,9 @@ class File(TextFile):
         except JaxcaError:
             raise
         except Exception as error:  # each store, decompressor and format library has exceptions of its own
-            raise JaxcaError(f"cannot read {self.name}: {str(error).rstrip('.')}. Check that it is whole and readable.") from error
+            raise JaxcaError(
+                f"cannot read {self.name}: {str(error).rstrip('.')}. Check that it is whole and readable."
+            ) from error
 
 
 def _known(encoding: str) -> str:

@@ -102,5 +102,7 @@ def read_dates(cells: Sequence[str]) -> Dates:
         reader.add(whole, "value {}".format, range(1, len(whole) + 1))
         instants, offsets, _ = reader.finish()
     except JaxcaError as error:  # its advice is for logs
-        raise JaxcaError(str(error).rpartition(". ")[0] + ". Write the dates as 2024-03-15, and train again.") from error
+        raise JaxcaError(
+            str(error).rpartition(". ")[0] + ". Write the dates as 2024-03-15, and train again."
+        ) from error
     return Dates(instants + offsets.astype(np.int64) * MICRO, instants, reader.parts[0][1] != WALL_CLOCK)
