@@ -18,9 +18,9 @@ PerText = Float[np.ndarray, " texts"]
 
 DAMPINGS = (0, 0.5, 1.5, 4)
 """The held-out texts choose among these, as multiples of the scores' usual standard deviation."""
-USUAL_FACTOR = 9.0
+USUAL_FACTOR = 8.0
 USUAL_FACTOR_TEXTS = 30
-"""With ten labels a class, most corpora want a factor from 6 to 15. That counts as so many held-out texts."""
+"""With ten labels a class, most corpora want a factor near this. That counts as so many held-out texts."""
 USUAL_SLOPE = 3.0
 SHARED_SPREAD = 2.0
 OWN_SPREAD = 1.0

@@ -20,19 +20,20 @@ Dense = Float32[np.ndarray, "_ classes"]
 # The weight of each kind of feature.
 OWN = 0.7
 STEM = 0.5
-LETTER_RUNS = 0.8
+LETTER_RUNS = 1.0
 PAIRS = 0.9
 VECTORS = 0.55
 BIAS = 0.2
 
-RELEVANCE_POWER = 0.55
+RELEVANCE_POWER = 0.65
 RELEVANCE_TEXTS = 30
 """A feature counts by this power of what it tells of the class, and less so under this many texts for each class."""
 PRIOR_TEXTS = 6
 """A feature's classes are smoothed with so many texts of the usual classes, so that a rare one tells little."""
 LEAST_RELEVANCE = 0.1
 MOST_COEFFICIENTS = 1 << 25
-"""Beyond this, the rarest pairs and runs of letters are left out."""
+MOST_FEATURES = 1 << 18
+"""Beyond either, the rarest pairs and runs of letters are left out."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ class Counted:
         labelled_share: float = 1,
     ) -> Self:
         stem_keys, firsts, stems = np.unique(words.stems, return_index=True, return_inverse=True)
-        most = max(MOST_COEFFICIENTS // classes, 1)
+        most = min(MOST_COEFFICIENTS // classes, MOST_FEATURES)
         all_pairs = Corpus(words.pairs(corpus), corpus.offsets)
         pair_keys, pairs = _repeated(all_pairs, np.ones(len(corpus.tokens), np.float32), most)
         run_keys, runs = _repeated(words.letter_runs, words.run_shares(), most)
@@ -144,6 +145,8 @@ class Features:
         )
         # A word's runs are multiplied by its own IDF, so their weights are only relative.
         runs /= np.sqrt(np.square(runs[counted.runs.indices]).sum() / max(counted.runs.nnz, 1) + 1e-30)
+        # Unlike a word, a pair counts each time in full, so one that repeats within texts is weighed down.
+        pairs *= counted.holders[3].sum(0) / counted.pairs.sum(0)
         weights = [OWN * own, STEM * stems, LETTER_RUNS * runs, PAIRS * pairs]
         self._counted = counted
         self._squares = [np.square(weight)[:, None] for weight in weights]

@@ -14,6 +14,7 @@ from jaxca.analysis.class_features import Counted, Features, Machine, Rows
 from jaxca.analysis.classes import Classes, Scores
 from jaxca.analysis.groups import AnchorGraph, centred, mean_direction
 from jaxca.analysis.kmeans import Vectors
+from jaxca.data.threads import mapped
 from jaxca.models.svm import fit_svm
 from jaxca.runtime.random import random
 
@@ -64,13 +65,15 @@ def fit_classes(
 ) -> Trained:
     """Train on all labels. Held-out ones decide on self-training, the calibration and what is familiar."""
     rng = random(seed, 22)
-    trainer = _Trainer(counted, targets, cost, _Pool.of(counted, targets, embed, rng), advance)
+    trainer = _Trainer(counted, targets, cost, _Pool.of(counted, targets, embed, rng))
     folds = _folds(targets, rng)
     held_out = np.concatenate([np.empty(0, np.int64), *folds])
     truth = targets.members[held_out]
     weights = targets.weights[held_out] / targets.weights[targets.labelled].mean()
-    tests = [trainer.test(fold) for fold in folds]
-    final = trainer.train(held_out[:0])
+    all_machines = mapped(trainer.train, [held_out[:0], *folds])
+    final = next(all_machines)
+    advance(int(targets.labelled.sum()))
+    tests = [trainer.test(fold, machines) for fold, machines in zip(folds, all_machines, strict=True)]
 
     no_scores = np.empty((0, truth.shape[1]), np.float32)
     scores = np.concatenate([no_scores, *(test.scores for test in tests)])
@@ -174,7 +177,6 @@ class _Trainer:
     targets: Targets
     cost: float
     pool: _Pool | None
-    advance: Callable[[int], object]
 
     def train(self, held_out: Rows) -> _Machines:
         """Train on the labels of all texts but those that are held out."""
@@ -182,7 +184,6 @@ class _Trainer:
         rows = np.setdiff1d(np.flatnonzero(labelled), held_out)
         features = Features(self.counted, rows, members[rows])
         supervised = self._fit(features, rows, members[rows], weights[rows])
-        self.advance(len(rows))
         if self.pool is None:
             return _Machines(features, supervised, supervised)
 
@@ -194,8 +195,9 @@ class _Trainer:
         self_trained = self._fit(features, pool[used], pool_members[used], pool_weights[used])
         return _Machines(features, supervised, supervised.blended(self_trained, SELF_TRAINED_SHARE))
 
-    def test(self, fold: Rows) -> _Test:
-        features, supervised, self_trained = self.train(fold)
+    def test(self, fold: Rows, machines: _Machines) -> _Test:
+        """Score a fold with the machines that were trained without it."""
+        features, supervised, self_trained = machines
         scores = features.scores(fold, supervised)
         others = np.setdiff1d(np.arange(len(self.targets.members)), fold)
         centres = self.counted.centres(others, self.targets.members[others])

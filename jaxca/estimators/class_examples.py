@@ -1,6 +1,7 @@
 """The texts, labels and weights from which a classifier learns."""
 
 import json
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
@@ -11,16 +12,18 @@ from jaxtyping import Float32
 from jaxca.analysis.class_calibration import Members
 from jaxca.data.read import read_documents
 from jaxca.data.read.cells import plain_name
-from jaxca.data.read.documents import Text, as_label
+from jaxca.data.read.documents import Text, as_label, text_size
 from jaxca.data.text.reader import TextReader
 from jaxca.errors import JaxcaError, suggestion
 from jaxca.estimators import class_labels
 from jaxca.estimators.class_labels import TextLabels
+from jaxca.runtime.random import random
 from jaxca.storage.files import TableFile
 
 Weights = Float32[np.ndarray, " texts"]
 
 MOST_WEIGHT = 1e6
+LEAST_SAMPLE = 1000
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,12 @@ class Examples:
         """Return the examples at these places."""
         places = rows.tolist()
         return Examples([self.texts[row] for row in places], [self.labels[row] for row in places], self.weights[rows])
+
+    def sample(self, characters: int, seed: int) -> list[Text]:
+        """Return random texts of about this total size, or all where they are no larger."""
+        share = min(characters / max(sum(map(text_size, self.texts)), 1), 1)
+        count = max(math.ceil(share * len(self.texts)), min(len(self.texts), LEAST_SAMPLE))
+        return self.take(np.sort(random(seed, 22).permutation(len(self.texts))[:count])).texts
 
     def corrected_by(self, new: "Examples", reader: TextReader) -> "Examples":
         """Return these examples and the new ones. A new one replaces all that have the same words.

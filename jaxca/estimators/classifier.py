@@ -32,6 +32,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 READING = ("text_columns", "id_column", "encoding")
+VECTOR_CHARACTERS = 10_000_000
+"""Word vectors are trained on a sample of about this size. Beyond it they cost much time, and add little."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class ClassSettings(Settings):
     multi_label: bool = False
     abstain: bool = False
     updatable: bool = False
-    cost: float = setting(0.3, low=1e-6, high=100)
+    cost: float = setting(0.5, low=1e-6, high=100)
     class_weight: str | None = None
     """Or a dictionary, which no other setting is."""
 
@@ -263,7 +265,8 @@ class Classifier(OnVectors):
         vectors_follow_from_texts = encoder is None and teacher is None
         if encoder is None:
             doc2vec = self._doc2vec(taught=teacher is not None).set_params(keep_texts=False)
-            encoder = doc2vec.fit(examples.texts, teacher=teacher).model.encoder
+            texts = examples.sample(VECTOR_CHARACTERS, about["requested"]["seed"])
+            encoder = doc2vec.fit(texts, teacher=teacher).model.encoder
             about = about | self._about_vectors(doc2vec)
         if updatable and not vectors_follow_from_texts:
             constants, arrays = encoder.stored()

@@ -6,9 +6,11 @@ serves all classes in each step.
 """
 
 from collections.abc import Callable
+from typing import NamedTuple, Self
 
 import numpy as np
 from jaxtyping import Float32
+from scipy.linalg import qr
 
 from jaxca.errors import log
 
@@ -25,6 +27,34 @@ MOST_STEPS = 5000
 LINE_STEPS = 20
 LINE_TOLERANCE = 0.05
 """A line search ends when a Newton step changes its length by less than this share."""
+DAMPED = 32
+ACTIVE_SHARE = 0.2
+"""About this share of the scores lie inside the margin, where the loss has any curvature."""
+
+
+class Preconditioner(NamedTuple):
+    """Damps a gradient along the features' main directions, whose curvature would otherwise keep every step short."""
+
+    directions: Float32[np.ndarray, "examples damped"]
+    direction_scores: Float32[np.ndarray, "examples damped"]
+    dampings: Float32[np.ndarray, "damped 1"]
+
+    @classmethod
+    def of(cls, gram: Gram, costs: Float32[np.ndarray, " examples"]) -> Self:
+        """Find the directions by randomised subspace iteration. They change the steps, and not where those lead."""
+        probes = np.random.default_rng(0).standard_normal((len(costs), min(DAMPED, len(costs))), np.float32)
+        basis = qr(gram(probes), mode="economic")[0]
+        images = gram(basis)
+        variances, rotation = np.linalg.eigh(basis.T @ images)
+        variances = variances.clip(1e-3)
+        curvatures = 1 + 2 * costs.mean() * ACTIVE_SHARE * variances
+        dampings = (1 - curvatures[0] / curvatures) / variances
+        return cls(basis @ rotation, images @ rotation, dampings[:, None])
+
+    def __call__(self, gradient: PerClass, scores: PerClass) -> tuple[PerClass, PerClass]:
+        """Take a gradient and its product with the Gram matrix, and return both damped."""
+        along = self.dampings * (self.directions.T @ scores)
+        return gradient - self.directions @ along, scores - self.direction_scores @ along
 
 
 def fit_svm(
@@ -35,6 +65,7 @@ def fit_svm(
     tolerance: float = TOLERANCE,
 ) -> PerClass:
     """Return the coefficients that minimise `‖weights‖² / 2 + Σ cost · max(0, 1 - sign · (score + offset))²`."""
+    precondition = Preconditioner.of(gram, costs)
     curvatures = 2 * costs[:, None]
     coefficients = np.zeros_like(signs)
     # How far each score lies beyond the margin. Only those on its wrong side are lost.
@@ -49,16 +80,17 @@ def fit_svm(
         slopes = residuals * curvatures * (residuals * signs < 0)
         gradient = coefficients + slopes
         gradient_scores = gram(gradient)
-        squared_norm = _dot(gradient, gradient_scores)
-        if squared_norm.sum() <= tolerance**2 * squared_weights.sum():
+        if _dot(gradient, gradient_scores).sum() <= tolerance**2 * squared_weights.sum():
             break
 
         # Polak and Ribière's direction, which starts afresh where the last one no longer helps.
-        momentum = _ratio(squared_norm - _dot(last_gradient, gradient_scores), last_squared_norm).clip(0)
+        damped, damped_scores = precondition(gradient, gradient_scores)
+        squared_norm = _dot(gradient, damped_scores)
+        momentum = _ratio(squared_norm - _dot(last_gradient, damped_scores), last_squared_norm).clip(0)
         direction *= momentum
-        direction -= gradient
+        direction -= damped
         direction_scores *= momentum
-        direction_scores -= gradient_scores
+        direction_scores -= damped_scores
         length = _line_search(coefficients, residuals, direction, direction_scores, signs, curvatures)
         squared_weights += length * _dot(2 * coefficients + length * direction, direction_scores)
         coefficients += length * direction
