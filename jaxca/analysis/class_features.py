@@ -21,7 +21,7 @@ Dense = Float32[np.ndarray, "_ classes"]
 OWN = 0.7
 STEM = 0.5
 LETTER_RUNS = 1.0
-PAIRS = 0.9
+PAIRS = 1.4
 VECTORS = 0.55
 BIAS = 0.2
 

@@ -146,10 +146,11 @@ class Classifier(OnVectors):
                 "Train it again with --updatable (in Python, updatable is a setting of Classifier)."
             )
         new = self._examples(texts, _either(labels, y), label_column, sample_weight, reading)
-        examples = Examples.restore(model.kept["examples"]).corrected_by(new, model.reader)
+        kept = Stored(self.kind, model.about, model.kept)
+        examples = Examples.restore(kept.table("examples")).corrected_by(new, model.reader)
         encoder = None
         if "encoder" in model.kept:
-            encoder = Encoder.restore(model.about["encoder"], model.kept["encoder"].arrays)
+            encoder = Encoder.restore(model.about["encoder"], kept.arrays("encoder"))
         trainer = type(self)(**model.about["requested"] | {"device": self.device})
         self._fitted = dataclasses.replace(trainer._trained(examples, model.about, encoder), origins=model.origins)
         return self
