@@ -147,6 +147,8 @@ class Features:
         runs /= np.sqrt(np.square(runs[counted.runs.indices]).sum() / max(counted.runs.nnz, 1) + 1e-30)
         # Unlike a word, a pair counts each time in full, so one that repeats within texts is weighed down.
         pairs *= counted.holders[3].sum(0) / counted.pairs.sum(0)
+        # Unlabelled texts must not bring in the pairs that only one labelled text has, which hide its words.
+        pairs *= counted.pairs[rows].sum(0) > 1
         weights = [OWN * own, STEM * stems, LETTER_RUNS * runs, PAIRS * pairs]
         self._counted = counted
         self._squares = [np.square(weight)[:, None] for weight in weights]

@@ -20,6 +20,10 @@ from jaxca.estimators.words import written_words
 from jaxca.runtime.devices import Devices
 from jaxca.runtime.progress import Progress
 
+COST = 0.5
+MULTI_LABEL_COSTS = [COST, 0.07]
+"""Held-out texts choose. Tags are often incomplete, and such noise calls for a much lower cost."""
+
 
 def checked_classes(examples: Examples, multi_label: bool) -> list[Any]:
     """Return the classes, or refuse labels from which nothing can be learnt."""
@@ -64,16 +68,21 @@ def train_classifier(
         return np.concatenate([pooled.vectors.floats() for pooled in encoder.embed_all(reads, "int16", devices)])
 
     with devices.as_default(), Progress.current().stage("classes", 0, "texts") as stage:
-        trained = fit_classes(counted, targets, embed, requested["cost"], requested["seed"], stage.advance)
+        usual_costs = MULTI_LABEL_COSTS if targets.multi_label else [COST]
+        costs = usual_costs if requested["cost"] is None else [requested["cost"]]
+        tried = {cost: fit_classes(counted, targets, embed, cost, requested["seed"], stage.advance) for cost in costs}
+    summaries = {cost: summary_scores(own.held_out_truth, own.held_out_chosen) for cost, own in tried.items()}
+    cost = max(costs, key=lambda cost: summaries[cost]["micro_f1"] or 0)
+    trained = tried[cost]
+    held_out = summaries[cost]
 
     labelled = int(examples.labelled.sum())
     counts: dict[str, Any] = {"classes": len(classes), "labelled": labelled}
     counts["unlabelled"] = len(examples.texts) - labelled
-    held_out = summary_scores(trained.held_out_truth, trained.held_out_chosen)
     counts["held_out_accuracy"] = held_out["accuracy"]
     if targets.multi_label:
         counts["held_out_micro_f1"] = held_out["micro_f1"]
-    about = about | {"counts": counts, "features": max(FEATURES)}
+    about = about | {"counts": counts, "features": max(FEATURES), "settings": about["settings"] | {"cost": cost}}
     names = class_labels.as_array(classes)
     return ClassModel(reader, trained.classes, trained.calibration, trained.centres, trained.familiarity, names, about)
 

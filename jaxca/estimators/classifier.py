@@ -41,7 +41,7 @@ class ClassSettings(Settings):
     multi_label: bool = False
     abstain: bool = False
     updatable: bool = False
-    cost: float = setting(0.5, low=1e-6, high=100)
+    cost: float | None = setting(None, low=1e-6, high=100)
     class_weight: str | None = None
     """Or a dictionary, which no other setting is."""
 
