@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from jaxtyping import Float32, Int, Int64
+from jaxtyping import Bool, Float32, Int, Int64
 from scipy.sparse import diags_array, hstack
 
 from jaxca.analysis.class_calibration import Members
@@ -52,7 +52,7 @@ class Counted:
     runs: Any
     """Words by runs of letters."""
     vectors: Float32[np.ndarray, "stems dim"]
-    labelled_share: float
+    labelled: Bool[np.ndarray, " texts"]
 
     @classmethod
     def of(
@@ -61,7 +61,7 @@ class Counted:
         words: WordFeatures,
         vectors: Float32[np.ndarray, "words dim"],
         classes: int,
-        labelled_share: float = 1,
+        labelled: Bool[np.ndarray, " texts"],
     ) -> Self:
         stem_keys, firsts, stems = np.unique(words.stems, return_index=True, return_inverse=True)
         most = min(MOST_COEFFICIENTS // classes, MOST_FEATURES)
@@ -69,7 +69,7 @@ class Counted:
         pair_keys, pairs = _repeated(all_pairs, np.ones(len(corpus.tokens), np.float32), most)
         run_keys, runs = _repeated(words.letter_runs, words.run_shares(), most)
         counts = frequencies(corpus, len(stems))
-        return cls(words, stem_keys, run_keys, pair_keys, stems, counts, pairs, runs, vectors[firsts], labelled_share)
+        return cls(words, stem_keys, run_keys, pair_keys, stems, counts, pairs, runs, vectors[firsts], labelled)
 
     @cached_property
     def to_stems(self) -> Any:
@@ -88,7 +88,7 @@ class Counted:
     @cached_property
     def idf(self) -> Float32[np.ndarray, " stems+1"]:
         """Of each stem, and of one that no text holds."""
-        return self.idf_of(np.append(self.holders[1].sum(0), np.zeros(1)))
+        return np.append(self.idf_of(self.holders[1]), np.float32(1 + np.log1p(self.labelled.sum())))
 
     @cached_property
     def word_idf(self) -> Float32[np.ndarray, " words"]:
@@ -108,13 +108,13 @@ class Counted:
         mean_length = float(np.linalg.norm(sample @ weighted, axis=1).mean())
         return weighted * np.float32(VECTORS / max(mean_length, 1e-9))
 
-    def idf_of(self, holders: np.ndarray) -> Float32[np.ndarray, " features"]:
-        """Return the IDF that features with so many holders are expected to have among the labelled texts.
+    def idf_of(self, holders: Any) -> Float32[np.ndarray, " features"]:
+        """Return the features' IDF among the labelled texts.
 
         A few labels can teach nothing of the rarest words, so unlabelled texts must not make those count more.
         """
-        share = self.labelled_share
-        return (1 + np.log((1 + share * self.counts.shape[0]) / (1 + share * holders))).astype(np.float32)
+        counts = self.labelled.astype(np.float32) @ holders
+        return (1 + np.log((1 + self.labelled.sum()) / (1 + counts))).astype(np.float32)
 
     def centres(self, rows: Rows, members: Members) -> Centres:
         """Return the classes' centres, which know every stem of these texts, whether they have a label or not."""
@@ -141,13 +141,13 @@ class Features:
 
     def __init__(self, counted: Counted, rows: Rows, members: Members) -> None:
         own, stems, runs, pairs = (
-            counted.idf_of(holders.sum(0)) * _relevance(holders[rows], members) for holders in counted.holders
+            counted.idf_of(holders) * _relevance(holders[rows], members) for holders in counted.holders
         )
         # A word's runs are multiplied by its own IDF, so their weights are only relative.
         runs /= np.sqrt(np.square(runs[counted.runs.indices]).sum() / max(counted.runs.nnz, 1) + 1e-30)
         # Unlike a word, a pair counts each time in full, so one that repeats within texts is weighed down.
         pairs *= counted.holders[3].sum(0) / counted.pairs.sum(0)
-        # Unlabelled texts must not bring in the pairs that only one labelled text has, which hide its words.
+        # A pair has to repeat among the texts that are learnt from, whatever the others hold.
         pairs *= counted.pairs[rows].sum(0) > 1
         weights = [OWN * own, STEM * stems, LETTER_RUNS * runs, PAIRS * pairs]
         self._counted = counted

@@ -61,7 +61,7 @@ def train_classifier(
     tokens, unseen = encoder.vocabulary.look_up(words, encoder.reader.terms)
     word_vectors = encoder.table.lookup(tokens, unseen)(tokens)
     features = WordFeatures.of(words, reader.terms(words))
-    counted = Counted.of(corpus.take(rows), features, word_vectors, len(classes), float(targets.labelled.mean()))
+    counted = Counted.of(corpus.take(rows), features, word_vectors, len(classes), targets.labelled)
 
     def embed(chosen: np.ndarray) -> np.ndarray:
         reads = encoder.read(iter_documents(distinct.take(chosen).texts))

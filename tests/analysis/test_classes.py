@@ -47,7 +47,7 @@ def test_the_stored_classifier_gives_the_trained_scores_and_its_words_add_up_to_
     corpus = cut(Rules(), [*texts, ["a"]])
     rows = np.arange(len(corpus))
     words = WordFeatures.of(corpus.words, [word[:4] for word in corpus.words])
-    counted = Counted.of(corpus, words, rng.standard_normal((len(corpus.words), 5), np.float32), 3)
+    counted = Counted.of(corpus, words, rng.standard_normal((len(corpus.words), 5), np.float32), 3, rows >= 0)
     features = Features(counted, rows, np.eye(3, dtype=bool)[rows % 3])
     coefficients = rng.standard_normal((len(rows), 3), np.float32)
     classes = features.classes(features.machine(rows, coefficients))
