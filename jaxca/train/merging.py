@@ -80,7 +80,7 @@ class SharedTable:
     def take(self, rows: Rows, room: int) -> Table:
         """Return a copy of these rows for a lane, padded to `room`."""
         table = Table.of(np.zeros((room, self.vectors.shape[1]), np.float32))
-        self.vectors.take(rows, 0, table.vectors[: len(rows)], mode="clip")
+        in_blocks(lambda block: self.vectors.take(rows[block], 0, table.vectors[block], mode="clip"), len(rows))
         table.squares[: len(rows)] = self.squares[rows]
         return table
 

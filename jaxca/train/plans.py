@@ -21,9 +21,9 @@ from jaxca.runtime.random import random
 PAGE_TOKENS = 1 << 21
 """The least in a page, unless lanes are asked for. Merging a page's rows then costs a tenth of training them."""
 FEW_LANES, MOST_LANES = 8, 64
-"""A growing corpus gets more lanes up to the first number, and beyond it only while it keeps `SOME_ROUNDS`."""
-SOME_ROUNDS, MOST_ROUNDS = 4, 8
-"""In an epoch. Past the second, pages grow instead, so that the exchange between hosts takes ever less of the time."""
+"""A growing corpus gets more lanes up to the first number, and beyond it only while it keeps its `ROUNDS`."""
+ROUNDS = 4
+"""The most in an epoch, unless pages would pass their limit. Larger pages spend less of their time on merging."""
 WARM_UP_LANES, WARM_UP_TOKENS, LARGEST_WARM_UP = 2, 1 << 20, 1 / 8
 """A short first round has few lanes. The first steps move every word far, and many lanes would each repeat them."""
 BLOCKS_PER_PAGE = 128
@@ -120,9 +120,9 @@ def rounds_for(tokens: int, lanes: int = 0, most_page_tokens: int = 1 << 29) -> 
     """Return the rounds of an epoch. Unless the lanes are given, their number follows from the corpus too."""
     pages = max(tokens // PAGE_TOKENS, 1)
     if not lanes:
-        most = min(max(min(pages, FEW_LANES), pages // SOME_ROUNDS), MOST_LANES)
+        most = min(max(min(pages, FEW_LANES), pages // ROUNDS), MOST_LANES)
         lanes = 1 << (most.bit_length() - 1)  # a power of two divides evenly over most machines
-    count = max(min(pages // lanes, MOST_ROUNDS), math.ceil(tokens / (lanes * most_page_tokens)), 1)
+    count = max(min(pages // lanes, ROUNDS), math.ceil(tokens / (lanes * most_page_tokens)), 1)
     if lanes == 1:
         return [Round(1, 1 / count)] * count
     warm_up = min(WARM_UP_TOKENS / max(tokens, 1), LARGEST_WARM_UP, 1 / (count + 1))
