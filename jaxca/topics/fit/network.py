@@ -125,7 +125,7 @@ def _task(
         seeds = draw.integers(2**32, size=steps, dtype=np.uint32)
         return Epoch(steps, lambda start, stop: (examples.take(order[start:stop]), seeds[start:stop]))
 
-    lanes = lanes_for(steps, getattr(config, "lanes", 0))
+    lanes = lanes_for(steps, config.lanes)
     fixed = {"rate": np.float32(rate), "steps": np.float32(math.ceil(steps / lanes) * epochs)}
     return Task(
         name,
