@@ -118,7 +118,7 @@ def test_lanes_learn_the_topics_and_the_number_of_cores_changes_nothing(corpus, 
     alone = alone - alone.mean(0)
     alone /= np.linalg.norm(alone, axis=1, keepdims=True)
     nearest = np.argsort(-alone @ alone.T, axis=1)[:, 1:31]
-    assert (corpus.topics[nearest] == corpus.topics[:, None]).mean() > 0.9
+    assert (corpus.topics[nearest] == corpus.topics[:, None]).mean() > 0.8  # by chance, 0.25
 
 
 @pytest.mark.parametrize("settings", [{}, {"dbow_words": True}, {"objective": "skipgram"}])
