@@ -88,7 +88,7 @@ def _train_one_page(run: Run, objective: Objective, tables: dict[str, SharedTabl
     room = rounded_up(len(page.rows))  # so that like corpora share compiled programs
 
     def on_device(table: SharedTable) -> Table:
-        vectors, squares = table.whole()
+        vectors, squares = map(np.asarray, table.whole())
         # Each copy takes the place of the one before, so that at most two exist.
         table.vectors = vectors[:0].copy()
         vectors = padded(vectors, room)

@@ -145,7 +145,7 @@ def calls(
     def prepare(start: int) -> tuple[int, PyTree[Array], Array]:
         stop = min(start + task.steps_per_call, steps.stop)
         batches = jax.tree.map(partial(padded, rows=task.steps_per_call), epoch.take(start, stop))
-        return stop, *jax.device_put((batches, np.int32(stop - start)), device)
+        return stop, jax.device_put(batches, device), jax.device_put(np.int32(stop - start), device)
 
     prepared = map(prepare, steps[:: task.steps_per_call])
     following, params = next(prepared, None), jax.device_put(params, device)

@@ -20,6 +20,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float32, Int
 
+from jaxca.data.corpus import padded
 from jaxca.data.spool import release
 from jaxca.data.threads import mapped
 from jaxca.runtime import processes
@@ -79,10 +80,9 @@ class SharedTable:
 
     def take(self, rows: Rows, room: int) -> Table:
         """Return a copy of these rows for a lane, padded to `room`."""
-        table = Table.of(np.zeros((room, self.vectors.shape[1]), np.float32))
-        in_blocks(lambda block: self.vectors.take(rows[block], 0, table.vectors[block], mode="clip"), len(rows))
-        table.squares[: len(rows)] = self.squares[rows]
-        return table
+        vectors = np.zeros((room, self.vectors.shape[1]), np.float32)
+        in_blocks(lambda block: self.vectors.take(rows[block], 0, vectors[block], mode="clip"), len(rows))
+        return Table(vectors, padded(self.squares[rows], room, 1))
 
     def add(self, rows: Rows, trained: Table) -> None:
         """Add a lane's update of these rows to the round's sums."""
