@@ -6,21 +6,22 @@ import os
 import sys
 import threading
 import uuid
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from jaxca.data.corpus import bucket, padded
 from jaxca.errors import JaxcaError, log
 
-T = TypeVar("T")
 Arrays = tuple[np.ndarray, ...]
 
 _ADDRESS, _COUNT, _INDEX = "JAX_COORDINATOR_ADDRESS", "JAX_NUM_PROCESSES", "JAX_PROCESS_ID"
 HEARTBEAT_SECONDS = 60
+SHORT_MESSAGE_BYTES = 1 << 15
+"""Up to this size, a message goes through the coordinator, which takes less time than setting up a collective."""
 _LONGEST_WAIT_MS = 20 * 86_400_000
 _VERDICT = "jaxca/verdict"
 """The key under which the first process to fail leaves its message. It is empty after a success."""
@@ -57,8 +58,6 @@ def join() -> None:
     cache = jax.config.values["jax_compilation_cache_dir"]
     if cache and "://" not in cache and not all_share(Path(cache)):
         jax.config.update("jax_enable_compilation_cache", False)
-    # Gloo gives a job's first collective only 30 seconds, so take it while all processes are at the same point.
-    exchange(np.zeros(1))
 
 
 def all_share(folder: Path) -> bool:
@@ -70,10 +69,10 @@ def all_share(folder: Path) -> bool:
             probe.touch()
     barrier("probe")
     seen = os.path.exists(probe)  # noqa: PTH110 (Path.exists raises where the folder cannot be read)
-    answers = [from_process(number, "seen", str(seen)) for number in range(count())]
+    all_see = bool(gathered(seen).all())
     if leading() and seen:
         probe.unlink()
-    return "False" not in answers
+    return all_see
 
 
 def watch_for_failure(end: Callable[[str], None]) -> Callable[[], None]:
@@ -114,15 +113,10 @@ def barrier(name: str) -> None:
 
 def from_leader(name: str, text: str) -> str:
     """Return the leader's `text` in every process."""
-    return from_process(0, name, text)
-
-
-def from_process(sender: int, name: str, text: str) -> str:
-    """Return one process's `text` in every process, through the coordinator and so without compiling anything."""
     if count() == 1:
         return text
     key = f"jaxca/{name}/{next(_meetings)}"
-    if index() == sender:
+    if leading():
         _client().key_value_set(key, text)
     return str(_client().blocking_key_value_get(key, _LONGEST_WAIT_MS))
 
@@ -164,29 +158,38 @@ def _joined() -> bool:
 
 def gathered(values: Any) -> np.ndarray:
     """Return every process's `values`, along a new first axis. A decision that all must share is taken from this."""
-    if count() == 1:
-        return np.asarray(values)[None]
-    from jax.experimental.multihost_utils import process_allgather
-
-    return process_allgather(np.asarray(values))
+    return np.stack([theirs for (theirs,) in exchange(np.asarray(values))])
 
 
 def exchange(*arrays: np.ndarray) -> list[Arrays]:
-    """Return every process's arrays, in the order of the processes. Their sizes may differ, and 64 bits stay 64."""
+    """Return every process's arrays, in the order of the processes. Their sizes may differ, and 64 bits stay 64.
+
+    This waits for a slow process without limit. So a collective that follows it is safe from Gloo's 30 seconds.
+    """
     if count() == 1:
         return [arrays]
-    message = io.BytesIO()
-    np.savez(message, *arrays)
-    barrier("exchange")  # a collective would give up on a process that has much more work
-    sizes = gathered(message.tell())
-    room = bucket(int(sizes.max()), 1 << 16, growth=4)
-    received = gathered(padded(np.frombuffer(message.getbuffer(), np.uint8), room))
-    return [tuple(np.load(io.BytesIO(data[:size].data)).values()) for data, size in zip(received, sizes, strict=True)]
+    buffer = io.BytesIO()
+    np.savez(buffer, *arrays)
+    message = buffer.getvalue()
+    short = message if len(message) <= SHORT_MESSAGE_BYTES else b""
+    posted = _through_coordinator(len(message).to_bytes(8, "little") + short)
+    sizes = [int.from_bytes(one[:8], "little") for one in posted]
+    messages = [one[8:] for one in posted]
+    if max(sizes) > SHORT_MESSAGE_BYTES:
+        from jax.experimental.multihost_utils import process_allgather
+
+        received = process_allgather(padded(np.frombuffer(message, np.uint8), bucket(max(sizes), 1 << 20)))
+        messages = [data[:size].tobytes() for data, size in zip(received, sizes, strict=True)]
+    return [tuple(np.load(io.BytesIO(one)).values()) for one in messages]
 
 
-def shared(compute: Callable[[T], Arrays], items: Iterable[T]) -> Iterator[Arrays]:
-    """Do `map(compute, items)`, with each process computing its share and receiving the rest."""
-    rest = iter(items)
-    while turn := list(itertools.islice(rest, count())):
-        own = compute(turn[index()]) if index() < len(turn) else ()
-        yield from exchange(*own)[: len(turn)]
+def _through_coordinator(message: bytes) -> list[bytes]:
+    """Post a short message, and return those of all processes."""
+    folder = f"jaxca/messages/{next(_meetings)}/"
+    own_key = f"{folder}{index():08}"
+    _client().key_value_set_bytes(own_key, message)
+    barrier("posted")
+    posted = sorted(_client().key_value_dir_get_bytes(folder))
+    barrier("collected")
+    _client().key_value_delete(own_key)
+    return [theirs for _, theirs in posted]

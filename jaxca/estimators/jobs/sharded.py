@@ -11,6 +11,8 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
+import numpy as np
+
 from jaxca.data.read import Documents, InputShard, ListedInput
 from jaxca.data.read.cells import Cells, to_arrow
 from jaxca.data.read.documents import check_ids
@@ -75,8 +77,8 @@ def write_shards(job: Job, inputs: Sequence[ListedInput], output: Location, task
         raise JaxcaError("several processes cannot share a pipe, since each would get a part of it. Save it to a file.")
     outcomes = _Writer(job, list(inputs), output, own).run()
     gathered = []
-    for sender in range(processes.count()):
-        gathered += json.loads(processes.from_process(sender, "shards", json.dumps(outcomes)))
+    for (message,) in processes.exchange(np.frombuffer(json.dumps(outcomes).encode(), np.uint8)):
+        gathered += json.loads(message.tobytes())
     return Report(sorted((Outcome(*outcome) for outcome in gathered), key=lambda outcome: outcome[:2]))
 
 
