@@ -21,6 +21,8 @@ from jaxca.runtime.devices import Devices
 from jaxca.runtime.progress import Progress
 
 COST = 0.5
+FULL_COST_TEXTS = 20_000
+"""More labelled texts share the total cost of so many, because the solver's steps grow with that total."""
 MULTI_LABEL_COSTS = [COST, 0.07]
 """Held-out texts choose. Tags are often incomplete, and such noise calls for a much lower cost."""
 
@@ -68,7 +70,8 @@ def train_classifier(
         return np.concatenate([pooled.vectors.floats() for pooled in encoder.embed_all(reads, "int16", devices)])
 
     with devices.as_default(), Progress.current().stage("classes", 0, "texts") as stage:
-        usual_costs = MULTI_LABEL_COSTS if targets.multi_label else [COST]
+        share = min(FULL_COST_TEXTS / int(targets.labelled.sum()), 1)
+        usual_costs = MULTI_LABEL_COSTS if targets.multi_label else [COST * share]
         costs = usual_costs if requested["cost"] is None else [requested["cost"]]
         tried = {cost: fit_classes(counted, targets, embed, cost, requested["seed"], stage.advance) for cost in costs}
     summaries = {cost: summary_scores(own.held_out_truth, own.held_out_chosen) for cost, own in tried.items()}
