@@ -38,7 +38,7 @@ class OneLabel:
     damping: Float32[np.ndarray, "1"]
 
     @classmethod
-    def fit(cls, scores: Scores, truth: Int[np.ndarray, " texts"], weights: PerText) -> Self:
+    def fit(cls, scores: Scores, truth: Int[np.ndarray, " texts"], weights: PerText) -> "OneLabel":
         """Find the rule whose mean confidence is its accuracy, and whose Brier score is least."""
         if not len(truth):
             return cls._of(USUAL_FACTOR, 0)
@@ -49,7 +49,7 @@ class OneLabel:
         # The accuracy on a few texts is mostly chance, and no mistake among them is no ground for certainty.
         confidence = np.average([accuracy, usual_confidence], weights=[len(truth), USUAL_FACTOR_TEXTS])
 
-        def with_damping(damping: float) -> Self:
+        def with_damping(damping: float) -> OneLabel:
             low = 0.1
             high = 1000.0
             for _ in range(14):
@@ -106,7 +106,8 @@ class SeveralLabels:
         overall = _best_f1(probabilities.ravel(), truth.ravel(), default=1)
         own = np.array([_best_f1(*label, default=overall) for label in zip(probabilities.T, truth.T, strict=True)])
         thresholds = (own + overall) / 4
-        return cls(*np.array([slopes, intercepts, thresholds], np.float32), np.array([at_least_one]))
+        slopes, intercepts, thresholds = np.array([slopes, intercepts, thresholds], np.float32)
+        return cls(slopes, intercepts, thresholds, np.array([at_least_one]))
 
     def probabilities(self, scores: Scores, trust: PerText) -> Probabilities:
         return trust[:, None] * _sigmoid(scores * self.slopes + self.intercepts)

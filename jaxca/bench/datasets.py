@@ -150,7 +150,7 @@ def _has_column(file: Path, column: str, options: Options) -> bool:
             with xopen(file, "rb") as stream:
                 first_line = stream.readline(1 << 16).decode("utf-8-sig", "ignore").replace("\0", "")
             return column in [cell.strip(' "\r\n').lower() for cell in re.split("[,;|\t]", first_line)]
-        return column in ("label", "text")  # reading it will name the fault
+        return column not in ("sentence1", "text1")  # it holds no text, or else reading it will name the fault
     return True
 
 

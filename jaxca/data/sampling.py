@@ -15,10 +15,6 @@ class Sampler:
         """Draw word ids. The last axis is stratified, from frequent words to rare ones."""
         return self._at((np.arange(shape[-1]) + rng.random(shape)) / shape[-1])
 
-    def quantiles(self, count: int) -> Int32[np.ndarray, " count"]:
-        """Return a table in which each word has its share of the places, for drawing on a device."""
-        return self._at((np.arange(count) + 0.5) / count)
-
     def _at(self, quantiles: Float[np.ndarray, "*shape"]) -> Int32[np.ndarray, "*shape"]:
         return self._order[self._cumulative[:-1].searchsorted(quantiles * self._cumulative[-1])]
 

@@ -56,7 +56,7 @@ def _several(cell: Any, position: int) -> TextLabels:
     """Read a collection of labels, a cell such as `billing, refund`, or a list that a CSV file holds as text."""
     if _plain(cell) is None:
         return None
-    values = _written_list(cell)
+    values: Any = _written_list(cell)
     if values is None and isinstance(cell, str):
         values = [part.strip() for part in _SEPARATORS.split(cell)]
     elif values is None:

@@ -64,7 +64,7 @@ def test_the_stored_classifier_gives_the_trained_scores_and_its_words_add_up_to_
 @given(st.integers(0, 2**32 - 1), st.integers(1, 12))
 def test_scores_equal_scikit_learns(seed, texts):
     truth, chosen = np.random.default_rng(seed).random((2, texts, 4)) < 0.3
-    expected = precision_recall_fscore_support(truth, chosen, zero_division=np.nan)
+    expected = precision_recall_fscore_support(truth, chosen, average=None, zero_division=np.nan)
     assert_allclose(np.array([list(own.values()) for own in class_scores(truth, chosen)], float).T, expected)
     means = [f1_score(truth, chosen, average=average, zero_division=np.nan) for average in ("micro", "macro")]
     found = np.array(list(summary_scores(truth, chosen).values()), float)

@@ -29,7 +29,7 @@ def test_a_model_is_scored_on_the_queries_that_are_judged(trained, corpus, caplo
     second = trained().search([corpus.texts[1]])[0][1]["id"]
     queries = {1: corpus.texts[1], "empty": "", "unjudged": "the"}
     qrels = {1: {second: 2, "gone": 0}, "empty": {"absent": 1}, "not asked": {"doc-1": 1}}
-    expected = {"queries": 2, "ndcg@10": 0.5 / math.log2(3), "recall@100": 0.5, "mrr": 0.25}
+    expected = {"queries": 2, "unjudged": 1, "ndcg@10": 0.5 / math.log2(3), "recall@100": 0.5, "mrr": 0.25}
     assert trained().evaluate_search(queries, qrels) == pytest.approx(expected)
     assert "lacks 1 of the 2 relevant" in caplog.text and "1 judged queries" in caplog.text
 

@@ -135,9 +135,12 @@ def test_a_search_keeps_the_temperature_that_scores_best(corpus, tiny, pairs_fil
 
 def test_a_sweep_reuses_finished_stages_until_their_inputs_change(trained, corpus, tiny, tmp_path, caplog):
     def fit(texts=corpus.texts, **settings):
+        caplog.clear()
         model, names = stages_of(lambda: Doc2Vec(weights="cnn", **tiny | settings).fit(texts, cache_dir=tmp_path))
-        return model, names & {"passages", "cnn", "shifts"}
+        reused = {"shifts"} if "'shifts': 1 of 1 shards were already finished" in caplog.text else set()
+        return model, names & {"passages", "cnn", "shifts"} - reused
 
+    caplog.set_level(logging.INFO, "jaxca")
     warm, computed = fit(temperature=0.5)
     assert computed == {"passages", "cnn", "shifts"}
     swept, computed = fit()
@@ -146,9 +149,8 @@ def test_a_sweep_reuses_finished_stages_until_their_inputs_change(trained, corpu
     assert swept.history == trained("cnn").history
     assert not np.allclose(swept.vectors, warm.vectors)
 
-    next(tmp_path.glob("shifts-*/model.json")).write_text('{"jaxca_format_version"')
-    with caplog.at_level(logging.WARNING, "jaxca"):
-        assert fit()[1] == {"shifts"}
+    next(tmp_path.glob("shifts-*/*.safetensors")).write_text("cut short")
+    assert fit()[1] == {"shifts"}
     assert "again" in caplog.text
     assert fit(regressor_rate=0.01)[1] == {"cnn", "shifts"}
     assert fit(seed=1)[1] == fit(corpus.texts[::-1])[1] == {"passages", "cnn", "shifts"}
