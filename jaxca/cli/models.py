@@ -228,7 +228,8 @@ def info(
         print_json(facts | details)
         return
     for name, value in facts.items():
-        out.print(f"{name}: {_flat(value)}", soft_wrap=True)
+        if value is not None:
+            out.print(f"{name}: {_flat(value)}", soft_wrap=True)
     out.print("\nUser data in this folder", style="bold")
     for line in details["user_data"]:
         out.print(f"- {plain(line)}")

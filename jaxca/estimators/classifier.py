@@ -278,7 +278,9 @@ class Classifier(OnVectors):
 
     def _about_vectors(self, doc2vec: "Doc2Vec") -> dict[str, Any]:
         own, _ = self.schema.of(self.get_params())
-        return {"settings": vars(own) | doc2vec.settings, "history": doc2vec.history}
+        settings = vars(own) | doc2vec.settings
+        del settings["keep_texts"]  # `updatable` decides whether a classifier keeps its texts
+        return {"settings": settings, "history": doc2vec.history}
 
     def _examples(
         self, texts: Any, labels: Any, label_column: str | None, sample_weight: Any, reading: dict[str, Any]
