@@ -1,5 +1,6 @@
 """Arrays that are written block by block, and move to disk once they are large."""
 
+import math
 import mmap
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -19,15 +20,17 @@ _GROWTH = 32
 class Spool:
     """Large results go to an unnamed file in the temporary folder, which vanishes with the array or the process."""
 
-    def __init__(self, dtype: DTypeLike, *row_shape: int) -> None:
+    def __init__(self, dtype: DTypeLike, *row_shape: int, rows: int = 0) -> None:
+        """Where the number of `rows` is known, a large array goes to the file from its first block on."""
         self._empty = np.empty((0, *row_shape), dtype)
+        self._least_bytes = rows * math.prod(row_shape) * self._empty.itemsize
         self._held, self._rows, self._bytes = np.empty(0, np.uint8), 0, 0
         self._file: IO[bytes] | None = None
 
     def append(self, block: np.ndarray) -> None:
         data = np.ascontiguousarray(block, self._empty.dtype).reshape(-1).view(np.uint8)
         start, self._bytes, self._rows = self._bytes, self._bytes + len(data), self._rows + len(block)
-        if self._bytes <= IN_MEMORY_BYTES:
+        if max(self._bytes, self._least_bytes) <= IN_MEMORY_BYTES:
             if self._bytes > len(self._held):  # room that is never written takes no memory
                 earlier, self._held = self._held, np.empty(min(_GROWTH * self._bytes, IN_MEMORY_BYTES), np.uint8)
                 self._held[:start] = earlier[:start]
@@ -62,8 +65,8 @@ class Spool:
         )  # a small result gives up its spare room
 
 
-def spooled(blocks: Iterable[np.ndarray], dtype: DTypeLike, *row_shape: int) -> np.ndarray:
-    spool = Spool(dtype, *row_shape)
+def spooled(blocks: Iterable[np.ndarray], dtype: DTypeLike, *row_shape: int, rows: int = 0) -> np.ndarray:
+    spool = Spool(dtype, *row_shape, rows=rows)
     for block in blocks:
         spool.append(block)
     return spool.finish()

@@ -5,7 +5,7 @@ import itertools
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
 
 import numpy as np
@@ -17,7 +17,6 @@ from jaxca.data.read.documents import Documents
 from jaxca.data.text.hashing import keys_of
 from jaxca.data.text.packing import pack_strings
 from jaxca.data.text.reader import TextReader
-from jaxca.data.text.tokens import Tokenizer
 from jaxca.data.text.vocabulary import Encoded, Vocabulary, find_keys
 from jaxca.data.threads import mapped
 from jaxca.data.vectors import Rounded
@@ -28,6 +27,7 @@ from jaxca.embed.table import WordTable
 from jaxca.embed.teacher import TeacherRecord
 from jaxca.embed.weighting import Occurrences, Weighting
 from jaxca.errors import JaxcaError, suggestion
+from jaxca.models.pooling import WordVectors
 from jaxca.runtime.devices import Devices, Resident
 
 if TYPE_CHECKING:  # Flax loads only for models that have a network
@@ -35,8 +35,6 @@ if TYPE_CHECKING:  # Flax loads only for models that have a network
 
 Measure = Literal["weights", "raw", "idf", "activity"]
 
-READ_TOGETHER = 16
-"""Blocks of documents that share a tokenizer, and so look each word up once."""
 LEAST_ACCELERATED = 1 << 14
 """Fewer words take the host a few milliseconds, and are not worth a device."""
 _LONGEST_ALONE = 4000
@@ -76,16 +74,9 @@ class Encoder:
 
     def read(self, blocks: Iterable[Documents], offsets: bool = False) -> Iterator[Read]:
         """Step 1: cut documents into words, and find each word's row."""
-        rest = iter(blocks)
-        for first in rest:
-            tokenizer = Tokenizer(self.reader.rules, offsets=offsets)
-            together = itertools.chain([first], itertools.islice(rest, READ_TOGETHER - 1))
-            rows = np.empty(0, np.int32)
-            unseen: list[str] = []
-            for written, tags in self.reader.read(together, tokenizer):
-                new_rows, unseen = self.vocabulary.look_up(written.words[len(rows) :], self.reader.terms, unseen)
-                rows = np.append(rows, new_rows)
-                yield Read(written.words, written, Encoded(rows[written.tokens], written.offsets, unseen, tags))
+        for written, tags in self.reader.read(blocks, offsets=offsets):
+            rows, unseen = self.vocabulary.look_up(written.words, self.reader.terms)
+            yield Read(written.words, written, Encoded(rows.take(written.tokens), written.offsets, unseen, tags))
 
     def weigh(self, encoded: Encoded, devices: Devices) -> Bags:
         """Step 2: give each distinct word of each text its weight before pooling."""
@@ -129,12 +120,14 @@ class Encoder:
         padding = [0] * (rounded_up(len(counts)) - len(counts))
         tokens = np.array([known if type(term) is str else term for term in counts] + padding)
         repeats = np.array([*counts.values(), *padding], np.float32)
-        rows = self.table.rows.take(tokens[None])
+        codes = self.table.rows.codes.take(tokens[None], 0, mode="clip").astype(np.float32, copy=False)
+        scales = self.table.rows.scales.take(tokens[None], mode="clip")
         for place, term in enumerate(counts):
             if type(term) is str:
-                rows[0, place] = self._unseen_vector(term)
+                codes[0, place] = self._unseen_vector(term)
+                scales[0, place] = 1
         weights = self.weighting.from_counts(tokens, np.maximum(repeats, 1)) * repeats
-        return self.pooling.of_batch(rows, weights[None], dtype).vectors.floats()
+        return self.pooling.of_batch(WordVectors(codes, scales), weights[None], dtype).vectors.floats()
 
     def measure(self, encoded: Encoded, measure: Measure, devices: Devices) -> Occurrences:
         """Return each occurrence's ψ, its `raw` weight, its `idf`, or the network's `activity`."""
@@ -266,13 +259,7 @@ class Encoder:
     @cached_property
     def _row_or_term(self) -> Callable[[str], int | str]:
         """Gives a word's row, or its term if that has no row."""
-        reader, vocabulary = self.reader, self.vocabulary
-
-        def row_or_term(word: str) -> int | str:
-            tokens, unseen = vocabulary.look_up([word], reader.terms)
-            return unseen[0] if unseen else int(tokens[0])
-
-        return lru_cache(1 << 17)(row_or_term)
+        return lru_cache(1 << 17)(partial(self.vocabulary.row_or_term, terms_of=self.reader.terms))
 
     @cached_property
     def _unseen_vector(self) -> Callable[[str], Float32[np.ndarray, " dim"]]:

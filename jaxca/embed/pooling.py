@@ -69,7 +69,7 @@ class Pooling:
 
     def on_host(self, bags: Bags, lookup: Lookup, dtype: str) -> Pooled:
         """Embed bags in NumPy."""
-        batches = ((one.texts, self.of_batch(one.rows, one.weights, dtype)) for one in _host_batches(bags, lookup))
+        batches = ((one.texts, self.of_batch(one.words, one.weights, dtype)) for one in _host_batches(bags, lookup))
         return _assembled(batches, len(bags), lookup, dtype)
 
     def on_devices(self, bags: Bags, lookup: Lookup, dtype: str, devices: Devices, table: Resident) -> Pooled:
@@ -104,15 +104,15 @@ class Pooling:
         batches = ((np.arange(run.start, run.stop), pooled) for run, pooled in devices.in_turn(start, runs))
         return _assembled(batches, len(bags), lookup, dtype)
 
-    def of_batch(self, rows: Float32[np.ndarray, "texts width dim"], weights: PerSlot, dtype: str) -> Pooled:
+    def of_batch(self, words: WordVectors, weights: PerSlot, dtype: str) -> Pooled:
         """Embed texts of one width in NumPy."""
-        return pool(WordVectors(rows), weights, self._exact_negatives, self.temperature, self.solver, dtype)
+        return pool(words, weights, self._exact_negatives, self.temperature, self.solver, dtype)
 
     def shifts(self, bags: Bags, lookup: Lookup) -> Float32[np.ndarray, " entries"]:
         """Return each entry's closed-form shift."""
         shifts = np.ones(len(bags.tokens) + 1, np.float32)  # padding lands in the last one
         for batch in _host_batches(bags, lookup):
-            shifts[batch.places] = pooling_shifts(WordVectors(batch.rows), batch.weights)
+            shifts[batch.places] = pooling_shifts(batch.words, batch.weights)
         return shifts[:-1]
 
     def factors(self, bags: Bags, lookup: Lookup) -> Float32[np.ndarray, " entries"]:
@@ -157,23 +157,26 @@ def pool_flat(
     places = (xp.cumsum(lengths) - lengths)[owners, None] + positions
     tokens = tokens[places]
     weights = xp.where(positions < lengths[owners, None], weights[places], 0)
-    rows = xp.where(tokens[..., None] < known, table.take(tokens), unseen.take(tokens - known, 0, mode="clip"))
+    is_known = tokens < known
+    known_codes = table.codes.take(tokens, 0, mode="clip").astype("float32")
+    codes = xp.where(is_known[..., None], known_codes, unseen.take(tokens - known, 0, mode="clip"))
+    words = WordVectors(codes, xp.where(is_known, table.scales.take(tokens, mode="clip"), 1), owners, len(lengths))
     with jax.default_matmul_precision("highest"):  # so that a text gets the vector that NumPy gives it
-        return pool(WordVectors(rows, owners, len(lengths)), weights, negatives, temperature, solver, dtype)
+        return pool(words, weights, negatives, temperature, solver, dtype)
 
 
 class _HostBatch(NamedTuple):
     texts: Int[np.ndarray, " texts"]
     places: Int[np.ndarray, "texts width"]
     """Of the entries in the bags, or -1 for padding, which repeats a real word at weight 0."""
-    rows: Float32[np.ndarray, "texts width dim"]
+    words: WordVectors
     weights: Float32[np.ndarray, "texts width"]
 
 
 def _host_batches(bags: Bags, lookup: Lookup) -> Iterator[_HostBatch]:
     weights = np.append(bags.weights, np.float32(0))
     for texts, places in bags.by_length(SLOTS):
-        yield _HostBatch(texts, places, lookup(bags.tokens[places]), weights[places])
+        yield _HostBatch(texts, places, WordVectors(*lookup.codes_and_scales(bags.tokens[places])), weights[places])
 
 
 def _assembled(

@@ -21,13 +21,24 @@ class Lookup(NamedTuple):
     unseen_vectors: Float32[np.ndarray, "unseen dim"]
 
     def __call__(self, tokens: Int[np.ndarray, "*n"]) -> Float32[np.ndarray, "*n dim"]:
-        if not len(self.rows.scales):  # every word has been removed with its documents
-            return self.unseen_vectors[self.unseen_tokens.searchsorted(tokens)]
-        vectors = self.rows.take(tokens)
+        codes, scales = self.codes_and_scales(tokens)
+        codes *= scales[..., None]
+        return codes
+
+    def codes_and_scales(
+        self, tokens: Int[np.ndarray, "*n"]
+    ) -> tuple[Float32[np.ndarray, "*n dim"], Float32[np.ndarray, "*n"]]:
+        """Return the two factors of each token's vector."""
+        known = len(self.rows.scales)
+        if not known:  # every word has been removed with its documents
+            return self.unseen_vectors[self.unseen_tokens.searchsorted(tokens)], np.ones(tokens.shape, np.float32)
+        codes = self.rows.codes.take(tokens, 0, mode="clip").astype(np.float32, copy=False)
+        scales = self.rows.scales.take(tokens, mode="clip")
         if len(self.unseen_tokens):
-            outside = (tokens >= len(self.rows.scales)).nonzero()
-            vectors[outside] = self.unseen_vectors[self.unseen_tokens.searchsorted(tokens[outside])]
-        return vectors
+            outside = (tokens >= known).nonzero()
+            codes[outside] = self.unseen_vectors[self.unseen_tokens.searchsorted(tokens[outside])]
+            scales[outside] = 1
+        return codes, scales
 
 
 @dataclass(frozen=True)

@@ -153,7 +153,7 @@ class DocumentModel:
 
         occurrences = sum(shard.size for shard in shards)
         with progress.stage("embedding", occurrences, "tokens", devices.name) as stage:
-            new = parts.embed_and_index(work, encoder.reader, shards, labelled, embed, stage).parts
+            new = parts.embed_and_index(work, encoder, shards, labelled, embed, stage).parts
         record = dataclasses.replace(self.record, added=self.record.added + sum(map(len, shards)))
         model = dataclasses.replace(self, collection=old.appended(new, labelled.next_number), record=record)
         outdated = np.union1d(list(held.values()), [] if stale is None else stale).astype(np.int64)
@@ -231,8 +231,8 @@ class DocumentModel:
         return held + [f"The column '{name}' of each document." for name in labels.column_names]
 
 
-def word_keys(reader: TextReader, words: list[str], terms: list[str] | None = None) -> WordKeys:
-    return WordKeys.of(words, reader.search_terms(words, terms))
+def word_keys(reader: TextReader, words: list[str]) -> WordKeys:
+    return WordKeys.of(words, reader.search_terms(words))
 
 
 def index_texts(reader: TextReader, texts: Iterable[Text]) -> Postings:

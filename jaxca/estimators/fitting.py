@@ -27,9 +27,6 @@ from jaxca.shards.tokenised import TokenShard, fingerprint
 from jaxca.shards.workspace import key
 from jaxca.train.run import Run
 
-LEAST_COMPILED_TOKENS = 1 << 21
-"""From this size on, even a CPU embeds the corpus with a compiled program."""
-
 
 @dataclass(frozen=True)
 class Source:
@@ -136,16 +133,16 @@ def _add_corpus(
     encoder, data = trained.encoder, trained.corpus_weights.data
     if own_weights:  # which take the place of the context factors too
         encoder = dataclasses.replace(encoder, pooling=dataclasses.replace(encoder.pooling, temperature=None))
-    devices = run.devices if run.devices.accelerated or data.tokens >= LEAST_COMPILED_TOKENS else None
+    devices = run.devices if run.devices.accelerated else None
 
     def embed(number: int, shard: TokenShard) -> Iterator[Pooled]:
         encoded = data.shards[number].encoded
-        for rows in encoded.blocks(8):
+        for rows in encoded.blocks(1 if devices is None else 8):
             bags = trained.corpus_weights.bags(number, rows)
             yield encoder.pool(bags, encoded.unseen, trained.settings.model.storage, devices)
 
     with run.reporting("embedding", data.tokens) as stage:
-        return parts.embed_and_index(run.workspace("parts"), encoder.reader, shards, labelled, embed, stage)
+        return parts.embed_and_index(run.workspace("parts"), encoder, shards, labelled, embed, stage)
 
 
 def _for_own_regressor(settings: DocumentSettings, regressor: Any) -> DocumentSettings:

@@ -17,7 +17,8 @@ from jaxca.data.read import Documents, InputShard, limits
 from jaxca.data.read.documents import as_string, text_size
 from jaxca.data.text.packing import pack_strings, unpack_strings
 from jaxca.data.text.reader import TextReader
-from jaxca.data.text.tokens import Cut, Tokenizer
+from jaxca.data.text.tokens import Cut, WordNumbers
+from jaxca.embed.encoder import Encoder
 from jaxca.embed.pooling import Pooled
 from jaxca.errors import JaxcaError, log
 from jaxca.runtime.progress import Stage
@@ -107,14 +108,14 @@ class Embedded(NamedTuple):
 
 
 def embed_and_index(
-    work: Workspace, reader: TextReader, shards: list[TokenShard], labels: Labelled, embed: Embed, stage: Stage
+    work: Workspace, encoder: Encoder, shards: list[TokenShard], labels: Labelled, embed: Embed, stage: Stage
 ) -> Embedded:
     """Turn each shard into a part of a collection."""
 
     def part_arrays(number: int, _: int) -> ArrayFile:
         shard = shards[number]
         pooled = Pooled(*map(np.concatenate, zip(*embed(number, shard), strict=True)))
-        postings = Postings.of_words(shard.corpus, shard.words(), reader, variants=_variants(shard))
+        postings = Postings.of_words(shard.corpus, shard.words(), encoder.reader, encoder.vocabulary, _variants(shard))
         totals = np.array([pooled.totals.sum(dtype=float), np.count_nonzero(pooled.totals == 0)])
         return ArrayFile(Part.arrays_of(pooled.vectors, postings) | {"totals": totals})
 
@@ -196,20 +197,23 @@ def _in_long_blocks(blocks: list[Documents]) -> Iterator[Documents]:
 def _tokenised(
     reader: TextReader, blocks: list[Documents], keep_texts: bool, for_teacher: bool, name: str
 ) -> TokenShard:
-    tokenizer = Tokenizer(reader.rules, variants=True)
-    cuts = []
+    words = WordNumbers()
+    variant_words = WordNumbers()
+    corpora = []
+    variants = []
     tags: list[Any] = []
-    for cut, own_tags in reader.read(_in_long_blocks(blocks), tokenizer):
-        cuts.append(cut)
+    for cut, own_tags in reader.read(_in_long_blocks(blocks), variants=True):
+        assert cut.variants is not None
+        corpora.append(words.add(cut))
+        variants.append(variant_words.add(cut.variants))
         tags.append(own_tags)
-    variants = Corpus.concatenated([cut.variants for cut in cuts if cut.variants is not None])
     return TokenShard.of(
-        Corpus.concatenated(cuts),
-        tokenizer.words,
+        Corpus.concatenated(corpora),
+        words.words,
         np.concatenate(tags) if tags and all(own is not None for own in tags) else None,
         name=pack_strings([name]),
         came_untagged=np.array(any(block.tags is None for block in blocks)),
-        variants=vars(variants) | {"words": pack_strings(tokenizer.variant_words)},
+        variants=vars(Corpus.concatenated(variants)) | {"words": pack_strings(variant_words.words)},
         labels=gather_labels(blocks, keep_texts),
         texts=_packed_texts(blocks) if for_teacher else None,
     )

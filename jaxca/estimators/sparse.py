@@ -27,7 +27,7 @@ def sparse(model: DocumentModel, blocks: Iterable[Documents], query: bool) -> "c
         keys = encoder.vocabulary.term_keys
         return _stacked(query_weights(index, encoder.reader, block.texts, keys, encoder.table.rows) for block in blocks)
     cuts = (encoder.reader.cut(block.texts, variants=True) for block in blocks)
-    indexes = (Postings.of_words(cut, cut.words, encoder.reader, variants=cut.variants) for cut in cuts)
+    indexes = (Postings.of_words(cut, cut.words, encoder.reader, encoder.vocabulary, cut.variants) for cut in cuts)
     return _stacked(document_weights(index, postings) for postings in indexes)
 
 

@@ -76,7 +76,7 @@ def teach(
             return reading.embed(number, encoder, encoded, settings.model.storage, run.devices)
 
         with run.reporting("embedding", data.tokens) as stage:
-            return encoder, parts.embed_and_index(run.workspace("parts"), data.reader, shards, labelled, embed, stage)
+            return encoder, parts.embed_and_index(run.workspace("parts"), encoder, shards, labelled, embed, stage)
 
 
 def _sample(shards: list[TokenShard], reading: TeacherReading, seed: int) -> distillation.Examples:

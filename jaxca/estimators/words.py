@@ -9,7 +9,7 @@ import numpy as np
 from jaxca.data.corpus import Corpus, offsets_of
 from jaxca.data.read import Documents
 from jaxca.data.text.reader import TextReader
-from jaxca.data.text.tokens import Tokenizer
+from jaxca.data.text.tokens import WordNumbers
 from jaxca.data.text.vocabulary import find_keys
 from jaxca.runtime.progress import Progress
 
@@ -20,15 +20,13 @@ if TYPE_CHECKING:  # finding the copies in a corpus loads nothing of a model
 
 def written_words(reader: TextReader, blocks: Iterable[Documents]) -> tuple[Corpus, list[str]]:
     """Return the documents as word ids, and the words."""
-    tokenizer = Tokenizer(reader.rules)
-    tokens = [np.empty(0, np.int32)]
-    lengths = [np.empty(0, np.int64)]
+    numbers = WordNumbers()
+    parts = []
     with Progress.current().stage("reading", 0) as stage:
-        for block, _ in dataclasses.replace(reader, tags=False).read(blocks, tokenizer):
-            tokens.append(block.tokens)
-            lengths.append(block.lengths)
+        for block, _ in dataclasses.replace(reader, tags=False).read(blocks):
+            parts.append(numbers.add(block))
             stage.advance(len(block.tokens))
-    return Corpus(np.concatenate(tokens), offsets_of(np.concatenate(lengths))), tokenizer.words
+    return Corpus.concatenated(parts), numbers.words
 
 
 def indexed_words(encoder: "Encoder", indexes: Sequence["Postings"]) -> tuple[Corpus, list[str]]:

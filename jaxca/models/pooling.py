@@ -14,9 +14,13 @@ PerText = Float[Any, "texts dim"]
 
 
 class WordVectors(NamedTuple):
-    """The vectors of some texts' words, in chunks. Without `owners`, each text is one chunk."""
+    """The vectors of some texts' words, in chunks. Without `owners`, each text is one chunk.
 
-    rows: Float[Any, "chunks width dim"]
+    A vector is its `codes` times its scale. Scaling the weights and the products saves a pass over all the codes.
+    """
+
+    codes: Float[Any, "chunks width dim"]
+    scales: PerSlot | float = 1.0
     owners: Int[Any, " chunks"] | None = None
     texts: int = 0
 
@@ -30,11 +34,15 @@ class WordVectors(NamedTuple):
 
     def pool(self, weights: PerSlot) -> PerText:
         """Return each text's weighted sum."""
-        return self.total((weights[:, None] @ self.rows)[:, 0])
+        return self.total(((weights * self.scales)[:, None] @ self.codes)[:, 0])
 
     def dots(self, vectors: PerText) -> PerSlot:
         """Return each word's product with its text's vector."""
-        return (self.rows @ self.spread(vectors)[:, :, None])[:, :, 0]
+        return (self.codes @ self.spread(vectors)[:, :, None])[:, :, 0] * self.scales
+
+    def squares(self) -> PerSlot:
+        """Return each word's squared length."""
+        return self.codes.__array_namespace__().vecdot(self.codes, self.codes) * (self.scales * self.scales)
 
     def shares(self, weights: PerSlot) -> PerSlot:
         """Scale each text's weights to a sum of 1."""
@@ -50,7 +58,7 @@ def pooling_shifts(words: WordVectors, weights: PerSlot) -> PerSlot:
     """
     xp = weights.__array_namespace__()
     sums = words.pool(weights)
-    word_square = xp.vecdot(words.rows, words.rows) + 1e-12
+    word_square = words.squares() + 1e-12
     sum_square = words.spread(xp.vecdot(sums, sums))[:, None] + 1e-18
     with_sum = words.dots(sums)
     with_rest = with_sum - weights * word_square

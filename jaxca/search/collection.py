@@ -103,7 +103,8 @@ class Collection:
     @cached_property
     def vectors(self) -> Float32[np.ndarray, "documents dim"]:
         """All of them as float32. A large array is backed by a temporary file."""
-        return spooled((self[i : i + 8192] for i in range(0, len(self), 8192)), np.float32, self.vector_size)
+        blocks = (self[start : start + 8192] for start in range(0, len(self), 8192))
+        return spooled(blocks, np.float32, self.vector_size, rows=len(self))
 
     @cached_property
     def vector_index(self) -> VectorIndex:

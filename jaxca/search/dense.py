@@ -42,7 +42,7 @@ _PAIRS_TOGETHER = 2048
 
 def at_unit_length(vectors: Vectors) -> Vectors:
     """Return the vectors scaled to length 1, in a temporary file if they are many. Zero stays zero."""
-    return spooled(map(unit, pieces(vectors)), np.float32, vectors.shape[1])
+    return spooled(map(unit, pieces(vectors)), np.float32, vectors.shape[1], rows=len(vectors))
 
 
 class VectorIndex:

@@ -63,7 +63,9 @@ def label_part(
 
     table = pa.ipc.open_stream(pa.py_buffer(np.ascontiguousarray(gathered))).read_all()
     numbers = range(first_number, first_number + len(table))
-    ids = cells_of(table["id"]) if given_ids is None else given_ids
+    ids = given_ids
+    if ids is None:
+        ids = cells_of(table["id"]) if table["id"].null_count < len(table) else [""] * len(table)
     named = any(ids)
     if not all(ids):
         ids = [label or str(number) for label, number in zip(ids, numbers, strict=True)]

@@ -10,7 +10,7 @@ from jaxca.data.corpus import Corpus, offsets_of, ranges
 from jaxca.data.text.cuts import Cut
 from jaxca.data.text.reader import TextReader
 from jaxca.data.text.variants import weights_of
-from jaxca.data.text.vocabulary import find_keys, keys_of
+from jaxca.data.text.vocabulary import Vocabulary, find_keys, keys_of
 
 OPENING_WORDS = 16
 """A text's first words are often its title, and say what it is about. Search counts them twice."""
@@ -71,18 +71,18 @@ class Postings(NamedTuple):
         corpus: Corpus,
         words: list[str],
         reader: TextReader,
-        terms: list[str] | None = None,
+        vocabulary: Vocabulary | None = None,
         variants: Cut | None = None,
     ) -> "Postings":
         """Index a corpus whose tokens number `words`, with the `variants` of the same texts.
 
-        Passing the words' `reader.terms` saves stemming them again.
+        The `vocabulary` of the reader's model only saves time.
         """
-        keys = WordKeys.of(words, reader.search_terms(words, terms))
+        keys = WordKeys(reader.search_keys(words, vocabulary), keys_of(words).astype(np.uint16))
         if variants is None:
             return cls.of(corpus, keys)
         halves = np.rint(2 * weights_of(variants.words)).astype(np.int64)
-        return cls.of(corpus, keys, Variants(variants, keys_of(reader.search_terms(variants.words)), halves))
+        return cls.of(corpus, keys, Variants(variants, reader.search_keys(variants.words, vocabulary), halves))
 
     @classmethod
     def of(cls, corpus: Corpus, keys: WordKeys, variants: Variants | None = None) -> "Postings":

@@ -13,7 +13,7 @@ from jaxca.data.corpus import Corpus, offsets_of, ranges
 from jaxca.data.read import Log
 from jaxca.data.text.hashing import mix
 from jaxca.data.text.rules import Rules
-from jaxca.data.text.tokens import Tokenizer
+from jaxca.data.text.tokens import WordNumbers, cut
 
 HOUR = 3_600_000_000
 DAY = 24 * HOUR
@@ -112,19 +112,20 @@ def encode_log(log: Log, lexicon: Lexicon, rules: int, grow: bool = True) -> tup
     Without `grow` the lexicon stays as it is, and new words get ids past its end.
     """
     order = np.argsort(log.instants, kind="stable")
-    tokenizer = Tokenizer(Rules(punctuation=True, version=rules))
+    cutting = Rules(punctuation=True, version=rules)
+    numbers = WordNumbers()
     names: dict[str, int] = {}
     parts: list[Corpus] = []
     users = np.empty(len(order), np.int32)
     for start in range(0, len(order), 1 << 18):  # in blocks, because the tokeniser keeps a list slot for each token
         rows = order[start : start + (1 << 18)].tolist()
-        parts.append(tokenizer.encode(log.texts[row] for row in rows))
+        parts.append(numbers.add(cut(cutting, [log.texts[row] for row in rows])))
         users[start : start + len(rows)] = [names.setdefault(log.users[row], len(names)) for row in rows]
     user_tokens = [USER + name for name in names]
     if grow:
-        lexicon = Lexicon([*lexicon.tokens, *tokenizer.words, *(USER + name for name in names if name)])
+        lexicon = Lexicon([*lexicon.tokens, *numbers.words, *(USER + name for name in names if name)])
     words = Corpus.concatenated(parts)
-    ids = lexicon.find(tokenizer.words)
+    ids = lexicon.find(numbers.words)
     ids[ids < 0] = len(lexicon) + np.arange(np.count_nonzero(ids < 0))
     queries = Queries(
         Corpus(ids[words.tokens], words.offsets),

@@ -63,7 +63,8 @@ def test_inference_takes_adagrad_steps_from_zero_on_the_loss(batch, run, parts):
     _, contexts, weights, negatives = batch
 
     def solve(contexts, shares, noise):
-        words = WordVectors(contexts.reshape(3 * parts, -1, 4), np.arange(3).repeat(parts) if parts > 1 else None, 3)
+        owners = np.arange(3).repeat(parts) if parts > 1 else None
+        words = WordVectors(contexts.reshape(3 * parts, -1, 4), owners=owners, texts=3)
         return infer(words, shares.reshape(3 * parts, -1), noise, Solver(4, 0.7, NEGATIVE, BIAS))
 
     d, squares = np.zeros((3, 4)), 0

@@ -12,6 +12,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
+from jaxca.data.corpus import offsets_of
 from jaxca.data.read.documents import as_label, is_missing
 from jaxca.errors import JaxcaError
 
@@ -228,7 +229,9 @@ def _text_array(texts: Sequence[str | None]) -> Array:
     except UnicodeEncodeError:
         encoded = [text.encode("utf-8", "surrogatepass") for text in strings]
         kind = pa.large_binary()
-    ends = np.cumsum([0, *map(len, encoded)], dtype=np.int32 if kind == pa.string() else np.int64)
+    ends = offsets_of(np.fromiter(map(len, encoded), np.int64, len(encoded)))
+    if kind == pa.string():
+        ends = ends.astype(np.int32)
     buffers = [_validity(valid), pa.py_buffer(ends), pa.py_buffer(b"".join(encoded))]
     return pa.Array.from_buffers(kind, len(encoded), buffers)
 

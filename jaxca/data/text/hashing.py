@@ -16,6 +16,11 @@ def keys_of(words: Sequence[str]) -> UInt64[np.ndarray, " words"]:
     return np.fromiter(map(xxh3_64_intdigest, map(str.encode, words)), np.uint64, len(words))
 
 
+def key_of(word: str) -> np.uint64:
+    """Hash one string as `keys_of` does."""
+    return np.uint64(xxh3_64_intdigest(word.encode()))
+
+
 def mix(values: UInt64[Any, "*shape"]) -> UInt64[Any, "*shape"]:
     """Scramble 64-bit integers one to one, in NumPy or under `jax.jit` with 64-bit integers enabled.
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from jaxtyping import UInt8
+from jaxtyping import UInt8, UInt64
 
 from jaxca.config.documents import WordSettings
 from jaxca.data.read.documents import Documents, Text, as_string, text_size
@@ -15,9 +15,9 @@ from jaxca.data.text import rules, stems
 from jaxca.data.text.cuts import MAX_TOKEN_LENGTH, Cut, check_lengths
 from jaxca.data.text.rules import Rules
 from jaxca.data.text.tagging import Stanza, tag_numbers
-from jaxca.data.text.tokens import Tokenizer, cut, tokenize
+from jaxca.data.text.tokens import cut, tokenize
 from jaxca.data.text.variants import variants_of, weight_of
-from jaxca.data.text.vocabulary import Vocabulary
+from jaxca.data.text.vocabulary import Vocabulary, find_keys, keys_of
 from jaxca.data.threads import mapped
 from jaxca.errors import log
 
@@ -73,11 +73,22 @@ class TextReader:
         """Return what owns each word's row: its stem, or the word itself."""
         return self._stems(words) if self.settings.stems else words
 
-    def search_terms(self, words: list[str], terms: list[str] | None = None) -> list[str]:
-        """Return the term under which the search index holds each word. Their `terms` save stemming them again."""
-        own = terms if terms is not None and self.settings.stems else self._stems(words)
+    def search_terms(self, words: list[str]) -> list[str]:
+        """Return the term under which the search index holds each word."""
+        own = self._stems(words)
         is_stemmed = self._has_stemmer or bool(self.former_stems)
-        return list(own) if self.language != "en" and is_stemmed else stems.shortened(own)
+        return own if self.language != "en" and is_stemmed else stems.shortened(own)
+
+    def search_keys(self, words: list[str], vocabulary: Vocabulary | None = None) -> UInt64[np.ndarray, " words"]:
+        """Return the key of each word's search term. The model's vocabulary saves stemming most words again."""
+        if not (vocabulary and self.settings.stems):
+            return keys_of(self.search_terms(words))
+        places = find_keys(vocabulary.word_keys, keys_of(words))
+        keys = vocabulary.term_keys[vocabulary.word_rows[places]]
+        is_ascii = np.fromiter(map(str.isascii, words), bool, len(words))  # other stems may be shortened for search
+        others = np.flatnonzero((places < 0) | ~is_ascii)
+        keys[others] = keys_of(self.search_terms([words[number] for number in others.tolist()]))
+        return keys
 
     def words(self, text: Text) -> list[str]:
         """Return the words of one text, without the arrays of a batch."""
@@ -104,11 +115,13 @@ class TextReader:
         """Cut texts into numbered words, with their places and their variants if those are asked for."""
         return cut(self.rules, self._cut_by_stanza(list(texts)), offsets, variants)
 
-    def read(self, blocks: Iterable[Documents], tokenizer: Tokenizer) -> Iterator[tuple[Cut, Tags | None]]:
-        """Yield each block's word numbers, which index `tokenizer.words`, and its tags."""
+    def read(
+        self, blocks: Iterable[Documents], offsets: bool = False, variants: bool = False
+    ) -> Iterator[tuple[Cut, Tags | None]]:
+        """Yield each block's numbered words and its tags. Blocks are cut on all cores."""
         ready = (Documents(self._cut_by_stanza(block.texts), tags=block.tags) for block in blocks)
-        for documents, block in mapped(lambda documents: (documents, tokenizer.cut(documents.texts)), ready):
-            yield tokenizer.number(block), self._tags(documents, block)
+        for documents, block in mapped(lambda one: (one, cut(self.rules, one.texts, offsets, variants)), ready):
+            yield block, self._tags(documents, block)
 
     @cached_property
     def _has_stemmer(self) -> bool:

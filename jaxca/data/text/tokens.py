@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from jaxca.data.corpus import Corpus
 from jaxca.data.read.documents import Text
 from jaxca.data.text.cuts import Cut as Cut
 from jaxca.data.text.cuts import cut_given, cut_variants, cut_words
@@ -35,53 +36,23 @@ def tokenize(rules: Rules, texts: Iterable[Text]) -> list[list[str]]:
     return found.spelled_out(found.words)
 
 
-class Tokenizer:
-    """Cuts block after block, and numbers the words of all in the order in which they first appear."""
-
-    def __init__(self, rules: Rules, offsets: bool = False, variants: bool = False) -> None:
-        self.rules = rules
-        self._offsets = offsets
-        self._variants = variants
-        self._words = _Numbering()
-        self._variant_words = _Numbering()
-
-    @property
-    def words(self) -> list[str]:
-        return list(self._words.words)
-
-    @property
-    def variant_words(self) -> list[str]:
-        return list(self._variant_words.words)
-
-    def encode(self, texts: Iterable[Text]) -> Cut:
-        return self.number(self.cut(texts))
-
-    def cut(self, texts: Iterable[Text]) -> Cut:
-        """Cut one block, with numbers of its own. Threads may share this step, unlike `number`."""
-        return cut(self.rules, texts, self._offsets, self._variants)
-
-    def number(self, block: Cut) -> Cut:
-        """Give a block's words the numbers that they have among all blocks so far."""
-        variants = None if block.variants is None else self._variant_words.add(block.variants)
-        return dataclasses.replace(self._words.add(block), variants=variants)
-
-
-class _Numbering:
-    """The words of several blocks. The first block keeps its numbers, so a single one costs nothing."""
+class WordNumbers:
+    """Numbers the words of several blocks in the order in which they first appear."""
 
     def __init__(self) -> None:
         self.words: list[str] = []
         self._numbers: dict[str, int] = {}
 
-    def add(self, block: Cut) -> Cut:
-        if not self.words:
-            self.words = block.words
-            return block
+    def add(self, block: Cut) -> Corpus:
+        """Return a block with its words' numbers among all blocks so far."""
+        if not self.words:  # the first block keeps its numbers, so a single one costs nothing
+            self.words = list(block.words)
+            return Corpus(block.tokens, block.offsets)
         if not self._numbers:
             self._numbers = defaultdict(itertools.count(len(self.words)).__next__, zip(self.words, itertools.count()))
         numbers = np.fromiter(map(self._numbers.__getitem__, block.words), np.int32, len(block.words))
-        self.words = self.words + [block.words[new] for new in np.flatnonzero(numbers >= len(self.words)).tolist()]
-        return dataclasses.replace(block, tokens=numbers.take(block.tokens), words=self.words)
+        self.words += [block.words[new] for new in np.flatnonzero(numbers >= len(self.words)).tolist()]
+        return Corpus(numbers.take(block.tokens), block.offsets)
 
 
 def _cut_raw(rules: Rules, texts: list[str], offsets: bool, variants: bool) -> Cut:

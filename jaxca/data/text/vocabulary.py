@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Bool, Int, Int32, Int64, UInt8, UInt64
 
 from jaxca.data.corpus import Corpus
+from jaxca.data.text.hashing import key_of
 from jaxca.data.text.hashing import keys_of as keys_of
 from jaxca.data.text.packing import pack_strings, unpack_strings
 
@@ -25,6 +26,13 @@ def find_keys(table: UInt64[np.ndarray, " all"], keys: UInt64[np.ndarray, " n"])
     places = np.empty(len(keys), np.int64)
     places[order] = table.searchsorted(keys[order])
     return np.where(table.take(places, mode="clip") == keys, places, -1)
+
+
+def _find_key(table: UInt64[np.ndarray, " all"], string: str) -> int | None:
+    """Return the place of one string's key in a sorted table."""
+    key = key_of(string)
+    place = int(table.searchsorted(key))
+    return place if place < len(table) and table[place] == key else None
 
 
 @dataclass(frozen=True)
@@ -90,6 +98,15 @@ class Vocabulary:
         found = zip(terms, find_keys(self.term_keys, keys_of(terms)).tolist(), strict=True)
         rows[new] = [row if row >= 0 else unseen.setdefault(term, len(self) + len(unseen)) for term, row in found]
         return rows, list(unseen)
+
+    def row_or_term(self, word: str, terms_of: Callable[[list[str]], list[str]]) -> int | str:
+        """Do what `look_up` does for one word, without arrays. Returns its row, or its term if that has none."""
+        place = _find_key(self.word_keys, word)
+        if place is not None:
+            return int(self.word_rows[place])
+        (term,) = terms_of([word])
+        row = _find_key(self.term_keys, term)
+        return term if row is None else row
 
     def seems_stemmed_by(self, terms_of: Callable[[list[str]], list[str]]) -> bool:
         """Tell quickly whether a function gives the words their terms. The first words are a random sample."""

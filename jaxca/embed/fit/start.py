@@ -80,7 +80,8 @@ def starting_vectors(settings: StartSettings, data: TrainingSet) -> Start:
 
     tasks = range(own.start // TASK_WORDS, -(-own.stop // TASK_WORDS))
     fingerprint = pretrained and "".join(xxhash.xxh3_64_hexdigest(np.ascontiguousarray(x).data) for x in pretrained)
-    return Start(spooled(mapped(vectors_of, tasks), np.float32, size), spelling, fingerprint)
+    vectors = spooled(mapped(vectors_of, tasks), np.float32, size, rows=own.stop - own.start)
+    return Start(vectors, spelling, fingerprint)
 
 
 def _spelled_on_device(spelling: Spelling, words: Sequence[str]) -> Float32[np.ndarray, "words dim"]:

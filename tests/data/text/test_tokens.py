@@ -8,7 +8,7 @@ from jaxca import JaxcaError
 from jaxca.data.text import tokens
 from jaxca.data.text.cuts import MAX_TOKEN_LENGTH
 from jaxca.data.text.rules import CURRENT, Rules
-from jaxca.data.text.tokens import Tokenizer
+from jaxca.data.text.tokens import WordNumbers, cut
 
 
 def tokenize(text, lowercase=True, punctuation=True, version=CURRENT):
@@ -132,7 +132,8 @@ def test_no_printable_character_is_lost(text):
 
 @given(st.lists(texts | st.lists(texts, max_size=3), max_size=6))
 def test_a_batch_gives_each_text_its_own_words(batch):
-    tokenizer = Tokenizer(Rules(punctuation=True))
-    corpus = tokenizer.encode(batch)
-    found = [[tokenizer.words[token] for token in corpus[i : i + 1].tokens] for i in range(len(corpus))]
+    numbers = WordNumbers()
+    blocks = [numbers.add(cut(Rules(punctuation=True), half)) for half in (batch[::2], batch[1::2])]
+    found = [None] * len(batch)
+    found[::2], found[1::2] = (block.spelled_out(numbers.words) for block in blocks)
     assert found == [tokenize(text) for text in batch]
