@@ -23,7 +23,7 @@ from jaxca.data.vectors import Rounded
 from jaxca.embed.network import WeightNetwork
 from jaxca.embed.pieces import Pieces
 from jaxca.embed.pooling import Pooled, Pooling
-from jaxca.embed.table import WordTable
+from jaxca.embed.table import Lookup, WordTable
 from jaxca.embed.teacher import TeacherRecord
 from jaxca.embed.weighting import Occurrences, Weighting
 from jaxca.errors import JaxcaError, suggestion
@@ -116,18 +116,16 @@ class Encoder:
         counts = Counter(map(self._row_or_term, self.reader.words(text)))
         if not counts:
             return None
+        unseen = [term for term in counts if type(term) is str]
+        numbers = itertools.count(known)
+        tokens = [next(numbers) if type(term) is str else term for term in counts] if unseen else [*counts]
         # The width that the text would have in a batch, so that its sums are rounded alike.
         padding = [0] * (rounded_up(len(counts)) - len(counts))
-        tokens = np.array([known if type(term) is str else term for term in counts] + padding)
-        repeats = np.array([*counts.values(), *padding], np.float32)
-        codes = self.table.rows.codes.take(tokens[None], 0, mode="clip").astype(np.float32, copy=False)
-        scales = self.table.rows.scales.take(tokens[None], mode="clip")
-        for place, term in enumerate(counts):
-            if type(term) is str:
-                codes[0, place] = self._unseen_vector(term)
-                scales[0, place] = 1
-        weights = self.weighting.from_counts(tokens, np.maximum(repeats, 1)) * repeats
-        return self.pooling.of_batch(WordVectors(codes, scales), weights[None], dtype).vectors.floats()
+        slots = np.array([tokens + padding])
+        repeats = np.array([[*counts.values(), *padding]], np.float32)
+        weights = self.weighting.from_counts(slots, np.maximum(repeats, 1)) * repeats
+        lookup = Lookup(self.table.rows, np.arange(known, known + len(unseen)), self.table.unseen_vectors(unseen))
+        return self.pooling.of_batch(WordVectors(*lookup.codes_and_scales(slots)), weights, dtype).vectors.floats()
 
     def measure(self, encoded: Encoded, measure: Measure, devices: Devices) -> Occurrences:
         """Return each occurrence's ψ, its `raw` weight, its `idf`, or the network's `activity`."""
@@ -260,11 +258,6 @@ class Encoder:
     def _row_or_term(self) -> Callable[[str], int | str]:
         """Gives a word's row, or its term if that has no row."""
         return lru_cache(1 << 17)(partial(self.vocabulary.row_or_term, terms_of=self.reader.terms))
-
-    @cached_property
-    def _unseen_vector(self) -> Callable[[str], Float32[np.ndarray, " dim"]]:
-        table = self.table
-        return lru_cache(1 << 12)(lambda term: table.unseen_vectors([term])[0])
 
     @cached_property
     def _resident(self) -> Resident:

@@ -13,6 +13,7 @@ from jaxca.data.bags import Bags
 from jaxca.data.corpus import Corpus
 
 Occurrences = Float32[np.ndarray, " occurrences"]
+PerToken = Float32[np.ndarray, "*n"]
 
 FLOOR = 1e-12
 """The least ψ, so that even at a tiny temperature every text keeps a direction."""
@@ -64,16 +65,16 @@ class Weighting:
         """Turn bags of counts into bags of summed weights."""
         return counted.with_weights(self.from_counts(counted.tokens, counted.weights) * counted.weights)
 
-    def from_counts(self, tokens: Int[np.ndarray, " n"], counts: Float32[np.ndarray, " n"]) -> Occurrences:
+    def from_counts(self, tokens: Int[np.ndarray, "*n"], counts: PerToken) -> PerToken:
         """Return the subsampled weight of one occurrence of words that occur `counts` times in their texts."""
         return self._subsampled(tokens, self.psi_from_counts(tokens, counts))
 
-    def psi_from_counts(self, tokens: Int[np.ndarray, " n"], counts: Float32[np.ndarray, " n"]) -> Occurrences:
+    def psi_from_counts(self, tokens: Int[np.ndarray, "*n"], counts: PerToken) -> PerToken:
         """Return what `psi` does where there are no shifts, without a logarithm for each occurrence."""
         psi = self._word_psi.take(tokens, mode="clip") * self.repeat_share(counts)
         return np.minimum(np.maximum(psi, FLOOR), math.exp(-self.normalizer.log_mean))
 
-    def repeat_share(self, counts: Float32[np.ndarray, " n"]) -> Float32[np.ndarray, " n"]:
+    def repeat_share(self, counts: PerToken) -> PerToken:
         """Return how much each occurrence counts, of words that occur `counts` times in their texts."""
         if self.saturation is None:
             return np.ones_like(counts)
@@ -109,7 +110,7 @@ class Weighting:
         relative = (self.word_logits - self.normalizer.top).clip(max=20)  # no overflow; ψ is clipped further later
         return np.exp(relative - self.normalizer.log_mean).astype(np.float32)
 
-    def _subsampled(self, tokens: Int[np.ndarray, " n"], psi: Float32[np.ndarray, " n"]) -> Float32[np.ndarray, " n"]:
+    def _subsampled(self, tokens: Int[np.ndarray, "*n"], psi: PerToken) -> PerToken:
         return psi if self.keep is None else psi * self.keep.take(tokens, mode="clip")
 
 

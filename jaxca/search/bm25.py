@@ -28,7 +28,9 @@ FULL_IMPACT = 255
 COMMON_SHARE = 1 / 32
 LEAST_COMMON = 2048
 """A term in more documents than both of these also gets a table of all rows' impacts, where a lookup is one step."""
-CACHE_BYTES = 1 << 27
+LEAST_CACHE_BYTES = 1 << 27
+CACHE_BYTES_PER_DOCUMENT = 64
+"""Room for the tables of the common terms, which take longest to gather. It is a tenth of what the vectors take."""
 _ENTRIES_TOGETHER = 1 << 16
 
 
@@ -70,9 +72,10 @@ class Bm25:
     def __init__(self, parts: Sequence[Postings], offsets: Int[np.ndarray, " parts+1"], compounds: Compounds) -> None:
         self.size = int(offsets[-1])
         self._parts = parts
+        self._lexicons = [(np.asarray(part.terms), np.asarray(part.offsets)) for part in parts]
         self._compounds = compounds
         self._starts = offsets[:-1].astype(np.int32)
-        self._terms = Cache[str, Term](CACHE_BYTES)
+        self._terms = Cache[str, Term](max(CACHE_BYTES_PER_DOCUMENT * self.size, LEAST_CACHE_BYTES))
         self._mean_length = max(sum(int(part.lengths.sum()) for part in parts), 1) / self.size
         # Each document's length is rounded to one of 256 steps, so that one small table holds every impact.
         self._length_steps = np.concatenate([self._steps_of(part.lengths) for part in parts])
@@ -123,13 +126,11 @@ class Bm25:
         if not names:
             return []
         keys = keys_of(names)
-        starts = np.empty((len(self._parts), len(keys)), np.int64)
-        stops = np.empty_like(starts)
-        for number, part in enumerate(self._parts):
-            starts[number] = part.offsets.take(part.terms.searchsorted(keys))
-            stops[number] = part.offsets.take(part.terms.searchsorted(keys, "right"))
-        runs = split(offsets_of((stops - starts).sum(0)), _ENTRIES_TOGETHER)
-        return [term for run in runs for term in self._read(starts.T[run], stops.T[run])]
+        bounds = np.concatenate([keys, keys + np.uint64(1)])  # a term's entries end where those of the next key start
+        edges = np.array([offsets.take(terms.searchsorted(bounds)) for terms, offsets in self._lexicons], np.int64).T
+        starts, stops = edges[: len(keys)], edges[len(keys) :]
+        runs = split(offsets_of((stops - starts).sum(1)), _ENTRIES_TOGETHER)
+        return [term for run in runs for term in self._read(starts[run], stops[run])]
 
     def _read(self, starts: Int[np.ndarray, "terms parts"], stops: Int[np.ndarray, "terms parts"]) -> list[Term]:
         """Turn a range of each part's entries into a `Term`, for several terms at once."""
@@ -144,7 +145,7 @@ class Bm25:
         rows = np.concatenate(documents, dtype=np.int32, casting="unsafe")
         rows += self._starts[held[1]].repeat(sizes[held])
         counts = np.concatenate(halves)
-        counted = counts.nonzero()[0]  # the entries for a term's further forms in a document have no count
+        counted = (counts > 0).nonzero()[0]  # the entries for a term's further forms in a document have no count
         edges = counted.searchsorted(offsets_of(sizes.sum(1)))
         return self._terms_of(rows.take(counted), counts.take(counted), edges)
 

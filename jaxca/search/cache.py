@@ -1,25 +1,43 @@
-"""A dictionary of computed values that keeps to a size, and is left behind when its owner is pickled."""
+"""Computed values that keep to a size, and are left behind when their owner is pickled."""
 
-from typing import Any, TypeVar
+import threading
+from collections import OrderedDict
+from typing import Any, Generic, TypeVar
 
 K = TypeVar("K")
 V = TypeVar("V")
 
 
-class Cache(dict[K, V]):
-    """It is emptied when it is full. Threads may share it: at worst they compute a value twice."""
+class Cache(Generic[K, V]):
+    """When full, it drops what was used longest ago. Threads may share it: at worst they compute a value twice."""
 
     def __init__(self, capacity: int) -> None:
-        super().__init__()
         self._capacity = capacity
+        self._entries = OrderedDict[K, tuple[V, int]]()
         self._size = 0
+        self._putting = threading.Lock()
+
+    def __contains__(self, key: K) -> bool:
+        return key in self._entries
+
+    def get(self, key: K) -> V | None:
+        entry = self._entries.get(key)
+        if entry is None:
+            return None
+        try:  # noqa: SIM105 (several times faster than `suppress`)
+            self._entries.move_to_end(key)
+        except KeyError:  # another thread has just dropped it
+            pass
+        return entry[0]
 
     def put(self, key: K, value: V, size: int = 1) -> V:
-        if self._size + size > self._capacity:
-            self.clear()
-            self._size = 0
-        self._size += size
-        self[key] = value
+        with self._putting:
+            if key not in self._entries:
+                self._entries[key] = value, size
+                self._size += size
+            while self._size > self._capacity and len(self._entries) > 1:
+                _, (_, dropped) = self._entries.popitem(last=False)
+                self._size -= dropped
         return value
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -14,13 +14,14 @@ from jaxca.data.text.origins import code_points
 from jaxca.data.text.reader import TextReader
 from jaxca.search.cache import Cache
 
-CACHED_PIECES = 1 << 18
+CACHED_PIECES = 1 << 19
 CACHED_WORDS = 1 << 21
 
 _ALPHANUMERIC = bytes(code if chr(code) in string.ascii_letters + string.digits else 32 for code in range(256))
 _JOINERS = b"-',"
 """Variants spell a word without these."""
-_LOWER_AND_SPACED = bytes.maketrans(b"\n\r\t\x7f", b"   \0").lower()
+_CLOSING_MARKS = ".,)]\\?"
+"""No rule looks at these at the end of a piece."""
 
 
 class Occurrences(NamedTuple):
@@ -30,6 +31,10 @@ class Occurrences(NamedTuple):
     ends: Int64[np.ndarray, " n"]
     terms: Int64[np.ndarray, " n"]
     """Each is a position in the list of the terms that were wanted."""
+
+
+_TermsOfPiece = tuple[tuple[int, int, str], ...]
+"""The start, the end and the term of each word and variant."""
 
 
 class _TermsOfText(NamedTuple):
@@ -43,7 +48,11 @@ class TermFinder:
     def __init__(self, reader: TextReader) -> None:
         self._reader = reader
         self._is_english = reader.language == "en" and reader.settings.tokenizer == "unicode"
-        self._pieces = Cache[str, list[tuple[int, int, str]]](CACHED_PIECES)
+        self._closing_marks = "" if reader.rules.punctuation else _CLOSING_MARKS
+        # A question mark is left, since it stands in for every character outside ASCII.
+        separators = reader.rules.separators.replace(b"?", b"")
+        self._lower_and_spaced = bytes.maketrans(separators + b"\x7f", b" " * len(separators) + b"\0").lower()
+        self._pieces = Cache[str, _TermsOfPiece](CACHED_PIECES)
         self._texts = Cache[str, _TermsOfText](CACHED_WORDS)
 
     def find(self, texts: Sequence[str], wanted: Sequence[str]) -> Occurrences:
@@ -89,22 +98,27 @@ class TermFinder:
             yield _TermsOfText(keys[own], spans[own])
 
     def _in_likely_pieces(self, text: str, wanted: Sequence[str]) -> Occurrences:
-        """Cut only the runs between spaces that could hold a term. The English stemmer leaves a word's start alone."""
+        """Cut only the pieces that could hold a term. The English stemmer leaves a word's start alone."""
         numbers = {term: number for number, term in enumerate(wanted)}
         found: list[int] = []
-        for start, end in _likely_pieces(text, wanted):
+        seen: dict[str, list[tuple[int, int, int]]] = {}
+        for start, end in _likely_pieces(text, wanted, self._lower_and_spaced):
             piece = text[start:end]
-            words = self._pieces.get(piece)
-            for first, last, term in self._terms_of_piece(piece) if words is None else words:
-                if term in numbers:
-                    found += (start + first, start + last, numbers[term])
+            if piece not in seen:
+                terms = self._terms_of_piece(piece.rstrip(self._closing_marks))
+                seen[piece] = [(first, last, numbers[term]) for first, last, term in terms if term in numbers]
+            for first, last, number in seen[piece]:
+                found += (start + first, start + last, number)
         return Occurrences(*np.array(found, np.int64).reshape(-1, 3).T)
 
-    def _terms_of_piece(self, piece: str) -> list[tuple[int, int, str]]:
+    def _terms_of_piece(self, piece: str) -> _TermsOfPiece:
+        known = self._pieces.get(piece)
+        if known is not None:
+            return known
         placed = placed_words(self._reader.rules, piece)
         terms = self._reader.search_terms([word for word, _, _ in placed])
-        found = sorted((start, end, term) for (_, start, end), term in zip(placed, terms, strict=True))
-        return self._pieces.put(piece, found, 1 + len(found))
+        found = sorted([(start, end, term) for (_, start, end), term in zip(placed, terms, strict=True)])
+        return self._pieces.put(piece, tuple(found), 1 + len(found))
 
 
 def text_starts(texts: Sequence[str]) -> Int64[np.ndarray, " texts+1"]:
@@ -112,9 +126,9 @@ def text_starts(texts: Sequence[str]) -> Int64[np.ndarray, " texts+1"]:
     return offsets_of(np.array([len(text) + 1 for text in texts], np.int64))
 
 
-def _likely_pieces(text: str, terms: Sequence[str]) -> Iterator[tuple[int, int]]:
-    """Yield the runs between spaces that hold the start of a term, or a character that normalising may change."""
-    lower = f" {text}    ".replace("’", "'").encode("ascii", "replace").translate(_LOWER_AND_SPACED)
+def _likely_pieces(text: str, terms: Sequence[str], lower_and_spaced: bytes) -> Iterator[tuple[int, int]]:
+    """Yield the runs between separators that hold the start of a term, or a character that normalising may change."""
+    lower = f" {text}    ".replace("’", "'").encode("ascii", "replace").translate(lower_and_spaced)
     letters = np.frombuffer(lower, np.uint8)
     fours = _fours(lower.translate(None, _JOINERS))
     in_unjoined = [_places(fours, _beginning(term).translate(None, _JOINERS)) for term in terms if len(term) > 1]
@@ -133,8 +147,10 @@ def _likely_pieces(text: str, terms: Sequence[str]) -> Iterator[tuple[int, int]]
         foreign = (codes > 127).nonzero()[0]
         found.append(foreign[(codes[foreign] < ord("–")) | (codes[foreign] > ord("•"))] + 1)  # not quotes or dashes
     spaces = (letters == ord(" ")).nonzero()[0]
-    numbers = np.array(sorted({*spaces.searchsorted(np.concatenate(found)).tolist()}), np.int64)
-    return zip(spaces[numbers - 1].tolist(), (spaces[numbers] - 1).tolist(), strict=True)
+    is_likely = np.zeros(len(spaces), bool)  # the piece that each space ends
+    is_likely[spaces.searchsorted(np.concatenate(found))] = True
+    numbers = is_likely.nonzero()[0]
+    return zip(spaces.take(numbers - 1).tolist(), (spaces.take(numbers) - 1).tolist(), strict=True)
 
 
 def _fours(text: bytes) -> UInt32[np.ndarray, " places"]:

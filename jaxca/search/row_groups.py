@@ -34,12 +34,12 @@ class RowReader:
         """Return these rows of each column, in the order of the names."""
         files = self._offsets.searchsorted(rows, "right") - 1
         groups, places = np.divmod(rows - self._offsets[files], ROW_GROUP)
-        wanted = defaultdict[tuple[int, int], list[int]](list)
+        wanted: dict[tuple[int, int], list[int]] = defaultdict(list)
         for number, key in enumerate(zip(files.tolist(), groups.tolist(), strict=True)):
             wanted[key].append(number)
         in_group = places.tolist()
         cells: list[list[Cell]] = [[""] * len(rows) for _ in self._names]
-        many = len(wanted.keys() - self._groups.keys()) >= _LEAST_FOR_THREADS
+        many = sum(key not in self._groups for key in wanted) >= _LEAST_FOR_THREADS
         for numbers, group in zip(wanted.values(), (mapped if many else map)(self._group, wanted), strict=True):
             for column, cell_at in group:
                 for number in numbers:

@@ -20,7 +20,7 @@ from jaxca.search.collection import Collection
 from jaxca.search.dense import Vectors
 from jaxca.search.found import Found, Mask
 from jaxca.search.long_documents import LongDocuments
-from jaxca.search.matches import Matches
+from jaxca.search.matches import Matches, Tally
 from jaxca.search.passages import Passages, marked
 from jaxca.search.phrases import Phrases
 from jaxca.search.postings import OPENING_WORDS
@@ -54,6 +54,7 @@ class Searcher:
         self._reader = dataclasses.replace(reader, tags=False)
         self._passages = Passages(self._reader)
         self._long_documents = LongDocuments(collection, self._passages)
+        self._tally = Tally(len(collection))
         self._compounds = Compounds(self._reader, packed_words)
 
     @cached_property
@@ -116,7 +117,7 @@ class Searcher:
         marked_terms = []
         for text, own, operators, direction in zip(texts, counts, parsed, unit(embed(texts)), strict=True):
             weighted, total = weigh_terms(own, terms, index.size, lexical)
-            matches = Matches([(term, weight) for _, term, weight in weighted])
+            matches = Matches([(term, weight) for _, term, weight in weighted], self._tally)
             allowed = phrases.allowed(operators) if operators else None
             code_holders = self._code_holders(phrases, as_string(text))
             query = Query(direction, matches, 1 + total, allowed, code_holders)

@@ -105,4 +105,6 @@ class LazyArray(NDArrayOperatorsMixin):
         for run in np.unique(np.clip(runs, 0, len(self._checked_runs) - 1)[~checked]).tolist():
             self._check_range(run * self._run_rows, min((run + 1) * self._run_rows, len(self)))
             self._checked_runs[run] = True
-        self._all_checked = bool(self._checked_runs.all())
+        # Reads that have touched half of the runs will soon touch the rest, and are faster with nothing left to ask.
+        if 2 * np.count_nonzero(self._checked_runs) > len(self._checked_runs):
+            self._whole()

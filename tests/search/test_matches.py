@@ -5,9 +5,10 @@ from hypothesis import strategies as st
 
 from jaxca.search import matches
 from jaxca.search.bm25 import Term
-from jaxca.search.matches import Matches
+from jaxca.search.matches import Matches, Tally
 
 SIZE = 200
+TALLY = Tally(SIZE)  # shared, so that what one query left behind would show in the next
 
 
 @st.composite
@@ -23,7 +24,7 @@ def queries(draw):
         weight = rng.uniform(0.1, 5)
         terms.append((Term(1.0, rows, table[rows], table if draw(st.booleans()) else None), weight))
         scores += weight * table / 255
-    return Matches(terms), scores, rng.random(SIZE) < draw(st.sampled_from([0, 0.3, 1]))
+    return Matches(terms, TALLY), scores, rng.random(SIZE) < draw(st.sampled_from([0, 0.3, 1]))
 
 
 @given(queries())
@@ -32,7 +33,7 @@ def test_every_way_to_score_equals_a_plain_product(query):
     assert found.dense(SIZE) == pytest.approx(scores, abs=1e-4)
     assert np.array_equal(found.at(np.arange(SIZE)).scores, found.dense(SIZE))
     every = found.every(allowed)
-    assert np.array_equal(every.rows, np.flatnonzero(allowed & (scores > 0)))
+    assert np.array_equal(np.sort(every.rows), np.flatnonzero(allowed & (scores > 0)))
     assert np.array_equal(every.scores, found.dense(SIZE)[every.rows])
 
 

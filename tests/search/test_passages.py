@@ -13,7 +13,7 @@ _WORDS = (
     "1.5 -$500 getCardName E-1042 e1042 1042 .NET net hasn’t hasnt ca\u00adrd “card” c\x00ard"
 )
 WORDS = _WORDS.split()
-gaps = st.sampled_from([" ", ", ", ".\n", ") (", " — ", "/", "-", "\xa0"])
+gaps = st.sampled_from([" ", ", ", ".\n", ") (", " — ", "/", "-", "\xa0", "?", "_", "\\", "].", "\x1c"])
 texts = st.lists(st.tuples(st.sampled_from(WORDS), gaps)).map(lambda pairs: "".join(map("".join, pairs)))
 
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from jaxca.data.text.variants import find_variants, may_have_variants
 from jaxca.errors import JaxcaError
 
 MAX_TOKEN_LENGTH = 100_000
+_PLAIN_WORD = re.compile("[A-Za-z][a-z]*|[A-Z]+")
 
 
 @dataclass(frozen=True)
@@ -124,6 +126,8 @@ def cut_given(rules: Rules, texts: Sequence[list[str]], offsets: bool, variants:
 
 def placed_words(rules: Rules, text: str) -> list[tuple[str, int, int]]:
     """Return the words and the variants of one short text with their spans. Most need no arrays."""
+    if _PLAIN_WORD.fullmatch(text):
+        return [(text.lower() if rules.lowercase else text, 0, len(text))]
     line = rules.lines([text])
     normal = rules.normalize_lines(line)
     if not origins.keeps_places(line, normal) or rules.with_signs_moved(normal) != normal:

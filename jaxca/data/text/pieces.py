@@ -6,7 +6,6 @@ never become a Python object. Arrow and NumPy let other threads run meanwhile.
 
 import dataclasses
 import functools
-import unicodedata
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -116,13 +115,8 @@ def _spaced(rules: Rules, text: str, variants: bool) -> Bytes:
 @functools.cache
 def _byte_table(rules: Rules, fold: bool) -> bytes:
     """Return a table for `bytes.translate` that makes a space of what no rule ever looks at."""
-    table = bytearray(range(256))
-    kept = {1: b".,", 2: b".,-#)]%"}.get(rules.version, b".,-#)]%'\\")
-    for code in range(128):
-        parts_words = unicodedata.category(chr(code))[0] == "P" and not rules.punctuation and code not in kept
-        if parts_words or chr(code).isspace():
-            table[code] = _SPACE
-    return bytes(table.lower() if fold else table)
+    table = bytes.maketrans(rules.separators, b" " * len(rules.separators))
+    return table.lower() if fold else table
 
 
 def _idle_marks(letters: Bytes, marks: Places, variants: bool) -> Places:

@@ -71,6 +71,14 @@ class Rules:
         """The same rules, but keeping the letter case."""
         return Rules(False, self.punctuation, self.version)
 
+    @functools.cached_property
+    def separators(self) -> bytes:
+        """The ASCII characters that only part words. No rule tells them from a space."""
+        looked_at = {1: ".,", 2: ".,-#)]%"}.get(self.version, ".,-#)]%'\\")
+        characters = [chr(code) for code in range(128)]
+        marks = [one for one in characters if unicodedata.category(one)[0] == "P" and one not in looked_at]
+        return "".join([*filter(str.isspace, characters), *([] if self.punctuation else marks)]).encode()
+
     def cut(self, text: str) -> list[str]:
         """Return the words of one text."""
         return self.words(self.normalize_lines(self.lines([text])))[:-1]

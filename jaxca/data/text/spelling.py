@@ -58,9 +58,9 @@ def spell(letters: Letters, seed: Any, whitening: Float[Any, "size+1 size"] | No
     hashes = []
     inside = []
     for n in range(1, LONGEST):
-        rolling = mix(rolling) + xp.roll(characters, -n)
+        rolling = mix(rolling) + _ahead(characters, n)
         hashes.append(rolling)
-        inside.append(xp.roll(letters.places, -n) == letters.places + n)
+        inside.append(_ahead(letters.places, n) == letters.places + n)
     grams = mix(xp.stack(hashes) + letters.salts.astype("uint64")[owners][None])
     # Two more hashes give eight 16-bit numbers: each picks a coordinate and a sign.
     salts = (2 * xp.asarray(seed, "uint64") + xp.arange(1, 3, dtype="uint64")) * ODD
@@ -70,6 +70,11 @@ def spell(letters: Letters, seed: Any, whitening: Float[Any, "size+1 size"] | No
     values = weights[..., None] * (1 - 2 * (picks & 1)).astype("float32")
     vectors = unit(segment_sum(values.reshape(-1), cells.reshape(-1), count * size).reshape(count, size))
     return vectors if whitening is None else unit(((vectors - whitening[:1]) @ whitening[1:]).astype("float32"))
+
+
+def _ahead(values: Int[Any, " letters"], steps: int) -> Int[Any, " letters"]:
+    """Return what `roll(values, -steps)` does, which in NumPy takes longer than spelling a word."""
+    return values.__array_namespace__().concat([values[steps:], values[:steps]])
 
 
 def _salt(word: str) -> int:
