@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
 from jaxca.data.read.documents import Text
 from jaxca.data.text.reader import TextReader
@@ -14,11 +13,8 @@ PRIOR_DOCUMENTS = 100
 """Documents that are assumed beyond those there are. Among very few, no match would stand out from chance cosines."""
 
 
-class WeightedTerm(NamedTuple):
-    names: Sequence[str]
-    """The term, or the compounds that hold one."""
-    term: Term
-    weight: float
+WeightedTerm = tuple[Sequence[str], Term, float]
+"""The names, which are a term or the compounds that hold one, their entries, and their weight in the query."""
 
 
 def count_terms(reader: TextReader, text: Text) -> dict[str, float]:
@@ -49,7 +45,7 @@ def weigh_terms(
 
     The weights are scaled so that the scores of any query have about this `spread` over the documents.
     """
-    held: list[tuple[Sequence[str], Term, float]] = []
+    held: list[WeightedTerm] = []
     total = 0.0
     for name, count in counts.items():
         term = terms[name]
@@ -61,4 +57,4 @@ def weigh_terms(
     squares = sum([weight * weight * len(term.rows) for _, term, weight in held])
     mean_square = squares / (documents + PRIOR_DOCUMENTS)
     factor = spread / math.sqrt(mean_square) if held else 0
-    return [WeightedTerm(names, term, factor * weight) for names, term, weight in held], factor * total
+    return [(names, term, factor * weight) for names, term, weight in held], factor * total

@@ -102,7 +102,7 @@ class LazyArray(NDArrayOperatorsMixin):
         checked = self._checked_runs.take(runs, mode="clip")
         if np.count_nonzero(checked) == checked.size:  # faster than `all`
             return
-        for run in np.unique(np.clip(runs, 0, len(self._checked_runs) - 1)[~checked]).tolist():
+        for run in set(np.clip(runs, 0, len(self._checked_runs) - 1)[~checked].tolist()):
             self._check_range(run * self._run_rows, min((run + 1) * self._run_rows, len(self)))
             self._checked_runs[run] = True
         # Reads that have touched half of the runs will soon touch the rest, and are faster with nothing left to ask.

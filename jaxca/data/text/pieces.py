@@ -1,7 +1,7 @@
 """Large blocks of text, fast: byte operations split them into pieces, and each distinct piece is cut only once.
 
-A *piece* is what lies between white space and plain punctuation. Most pieces are plain ASCII (see `plain.py`), and
-never become a Python object. Arrow and NumPy let other threads run meanwhile.
+A *piece* is what lies between white space and plain punctuation, or a part of that (see `unspaced.py`). Most pieces are
+plain ASCII (see `plain.py`), and never become a Python object. Arrow and NumPy let other threads run meanwhile.
 """
 
 import dataclasses
@@ -17,6 +17,7 @@ from jaxca.data.corpus import offsets_of, ranges
 from jaxca.data.text.cuts import Cut, cut_variants, cut_words
 from jaxca.data.text.plain import Found, PlainPieces
 from jaxca.data.text.rules import Rules
+from jaxca.data.text.unspaced import ByteSpans, Unspaced
 
 Bytes = UInt8[np.ndarray, " bytes"]
 Places = Int64[np.ndarray, " n"]
@@ -69,34 +70,46 @@ class Pieces(NamedTuple):
 def cut_block(rules: Rules, texts: Sequence[str], offsets: bool, variants: bool) -> Cut:
     """Return what `cut_words` and `cut_variants` do."""
     has_variants = variants and rules.version >= 3
-    pieces, distinct = _split(rules, texts, offsets, has_variants)
+    block = _Block(rules, texts, offsets, has_variants)
+    unspaced = Unspaced.of(block.letters)
+    pieces, distinct = block.pieces(unspaced.for_words(block.spans) if unspaced else block.spans)
     cut = pieces.spelled_out(distinct.cut(distinct.plain.words(), cut_words))
     if not variants:
         return cut
+    if unspaced and unspaced.has_cjk:
+        pieces, distinct = block.pieces(unspaced.for_variants(block.spans))
     in_plain = distinct.plain.variants() if has_variants else Found(*np.empty((4, 0), np.int64))
     loose = distinct.cut(in_plain, cut_variants)
     return dataclasses.replace(cut, variants=pieces.only(loose.lengths > 0).spelled_out(loose))
 
 
-def _split(rules: Rules, texts: Sequence[str], offsets: bool, variants: bool) -> tuple[Pieces, "_Distinct"]:
-    """Split texts into pieces. Those for `variants` keep their case and their dashes."""
-    letters = _spaced(rules, " ".join(["", *texts, " " * 8]), variants)
-    inside = letters != _SPACE
-    edges = np.flatnonzero(inside[1:] != inside[:-1])
-    edges += 1
-    starts = edges[::2].copy()
-    lengths = edges[1::2] - starts
-    numbers, examples = _numbered(letters, starts, lengths)
-    distinct = _Distinct(rules, letters, starts[examples], lengths[examples], offsets)
+class _Block:
+    """Texts as one array of bytes, with the `spans` between its spaces. For `variants` it keeps case and dashes."""
 
-    text_starts = offsets_of(np.fromiter(map(len, texts), np.int64, len(texts)) + 1) + 1
-    later_bytes = np.flatnonzero(letters.view(np.int8) < -64)  # of characters outside ASCII
-    their_characters = later_bytes - np.arange(1, len(later_bytes) + 1)
-    firsts = starts.searchsorted(text_starts + their_characters.searchsorted(text_starts))
-    if not offsets:
-        return Pieces(numbers, firsts, None), distinct
-    starts -= later_bytes.searchsorted(starts) + text_starts[:-1].repeat(np.diff(firsts))
-    return Pieces(numbers, firsts, starts.astype(np.int32)), distinct
+    def __init__(self, rules: Rules, texts: Sequence[str], offsets: bool, variants: bool) -> None:
+        self._rules = rules
+        self._offsets = offsets
+        self._text_starts = offsets_of(np.fromiter(map(len, texts), np.int64, len(texts)) + 1) + 1
+        self.letters = _spaced(rules, " ".join(["", *texts, " " * 8]), variants)
+        inside = self.letters != _SPACE
+        edges = np.flatnonzero(inside[1:] != inside[:-1])
+        edges += 1
+        self.spans = ByteSpans(edges[::2].copy(), edges[1::2])
+
+    def pieces(self, spans: ByteSpans) -> tuple[Pieces, "_Distinct"]:
+        """Number the pieces that lie at these spans."""
+        starts = spans.starts
+        lengths = spans.ends - starts
+        numbers, examples = _numbered(self.letters, starts, lengths)
+        distinct = _Distinct(self._rules, self.letters, starts[examples], lengths[examples], self._offsets)
+
+        later_bytes = np.flatnonzero(self.letters.view(np.int8) < -64)  # of characters outside ASCII
+        their_characters = later_bytes - np.arange(1, len(later_bytes) + 1)
+        firsts = starts.searchsorted(self._text_starts + their_characters.searchsorted(self._text_starts))
+        if not self._offsets:
+            return Pieces(numbers, firsts, None), distinct
+        in_texts = starts - later_bytes.searchsorted(starts) - self._text_starts[:-1].repeat(np.diff(firsts))
+        return Pieces(numbers, firsts, in_texts.astype(np.int32)), distinct
 
 
 def _spaced(rules: Rules, text: str, variants: bool) -> Bytes:
@@ -144,7 +157,7 @@ def _numbered(letters: Bytes, starts: Places, lengths: Places) -> tuple[Places, 
     keys |= _PADDING.take(lengths, mode="clip")
     long = np.flatnonzero(lengths > 8)
     edges = np.column_stack([starts[long], starts[long] + lengths[long]])
-    with_gaps = _strings_at(np.append(edges, len(letters)), letters)
+    with_gaps = _strings_at(np.append(edges, len(letters)), letters)  # a gap is never read, and may be negative
     long_numbers, _ = _encoded(with_gaps.take(_integers(np.arange(0, len(with_gaps), 2))))
     keys[long] = long_numbers.astype(np.uint64) << np.uint64(8) | np.uint64(0xFF)
     numbers, distinct = _encoded(_integers(keys))
@@ -162,6 +175,7 @@ class _Distinct:
         self._offsets = offsets
         self._starts = offsets_of(lengths + 1) + 1
         self._letters = np.pad(letters.take(ranges(starts, lengths + 1)), (1, 2), constant_values=_SPACE)
+        self._letters[self._starts - 1] = _SPACE
         self.plain = PlainPieces(self._letters, self._starts, rules.punctuation)
         # The rules are much faster on ASCII alone, so the other pieces go to them in two groups.
         is_ascii = np.ones(len(starts), bool)

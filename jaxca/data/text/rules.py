@@ -5,6 +5,7 @@ The rules work on *lines*: many texts in one string, each followed by a newline,
 
 import functools
 import itertools
+import operator
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -124,9 +125,13 @@ class Rules:
         normal = self.with_signs_moved(normal)
         if normal.isascii():
             return self._ascii_finder.findall(normal)
-        if self._paired.search(normal):
-            return [normal[start:end] for start, end in self._spans(normal)]
-        return self._finder.findall(normal)
+        found = self._finder.findall(normal)
+        if not self._paired.search(normal):
+            return found
+        words: list[str] = []
+        for word in found:
+            words += _pairs(word) if self._paired.match(word) else [word]
+        return words
 
     def spans(self, normal: str) -> list[Span]:
         """Return where `words` lie in the lines, once their signs are moved."""
@@ -146,7 +151,7 @@ class Rules:
         spans: list[Span] = []
         for match in self._finder.finditer(normal):
             if self._paired.match(match[0]):
-                spans += _pairs(normal, *match.span())
+                spans += _pair_spans(match[0], match.start())
             else:
                 spans.append(match.span())
         return spans
@@ -189,13 +194,21 @@ class Rules:
         return rf"(?:(?<!{part}|{no_sign_after})(?:{sign}))?{part}+(?:{joint}{part}+)*(?:{ending})?"
 
 
-def _pairs(normal: str, start: int, end: int) -> list[Span]:
+def _pairs(run: str) -> list[str]:
     """Cut a run of Korean, or of a script without spaces, into overlapping pairs of letters."""
-    if compiled(HANGUL).match(normal, start):  # the first syllable may be a whole noun
-        return [(start, start + 1), *((place, place + 2) for place in range(start, end - 1))]
-    letters = compiled(r"\X").findall(normal[start:end])
-    edges = list(itertools.accumulate(map(len, letters), initial=start))
-    return list(zip(edges, edges[2:], strict=False)) or [(start, end)]
+    letters = _letters(run)
+    return list(map(operator.add, letters, letters[1:])) or [run]
+
+
+def _pair_spans(run: str, start: int) -> list[Span]:
+    """Return where the `_pairs` of a run lie, given its start."""
+    edges = list(itertools.accumulate(map(len, _letters(run)), initial=start))
+    return list(zip(edges, edges[2:], strict=False)) or [(start, start + len(run))]
+
+
+def _letters(run: str) -> list[str]:
+    """Return a run's letters. Korean gets an empty one in front, since its first syllable may be a whole noun."""
+    return ["", *run] if compiled(HANGUL).match(run) else compiled(r"\X").findall(run)
 
 
 def _replaced(text: str, replacements: dict[str, str]) -> str:

@@ -124,9 +124,9 @@ def _base_letter(letter: str) -> str:
     return base.upper() if letter.isupper() else base
 
 
-def _character_pairs(normal: str) -> Iterator[Variant]:
-    for match in compiled(f"{_CJK}{{2,}}").finditer(normal):
-        yield from [(normal[place : place + 2], place, place + 2) for place in range(match.start(), match.end() - 1)]
+def _character_pairs(normal: str) -> list[Variant]:
+    pairs = compiled(f"{_CJK}{{2}}").finditer(normal, overlapped=True)
+    return [(pair[0], pair.start(), pair.end()) for pair in pairs]
 
 
 @functools.cache

@@ -70,7 +70,12 @@ def test_normalising_a_span_gives_its_word(text, rules):
         assert word.replace("ς", "σ") in rules.normalize(text[start:end]).replace("ς", "σ")
 
 
-@given(st.lists(texts, min_size=1, max_size=5), all_rules)
+UNSPACED = [*"汉字々あのカメーกขาเั่้ำ，。“a1.% ²#+-$\u3099\ufe0f\u200d한", "汉字语言", "ภาษาที่", "C#"]
+unspaced_texts = st.lists(st.sampled_from(UNSPACED), max_size=16).map("".join)
+
+
+@given(st.lists(texts | unspaced_texts, min_size=1, max_size=5), all_rules)
+@example(["用C#语言写JAX，价-$20，很大的字a²", "デジタルカメラが東京で", "น้ำที่ภาษาไทยกำลัง $่กขค"], Rules())
 @example(["", " ", "a"], Rules())
 @example([""], Rules())
 def test_a_large_block_gives_what_the_rules_give_each_text_alone(batch, rules):
