@@ -3,15 +3,14 @@
 import numpy as np
 from jaxtyping import Bool, Int, Int64, UInt32, UInt64
 
-from jaxca.data.bags import Bags
-from jaxca.data.corpus import Corpus, offsets_of
+from jaxca.data.corpus import Corpus, offsets_of, split
 from jaxca.data.text.hashing import ODD, mix
 from jaxca.data.threads import mapped
 from jaxca.runtime.random import random
 
 HASHES = 48
-_CACHED_PAIRS = 1 << 15
-"""So many word pairs are hashed together, because they stay in the processor's cache."""
+_CACHED_PAIRS = 1 << 12
+"""So many word pairs are hashed together, because their products stay in the processor's cache."""
 
 
 def shingles(corpus: Corpus, width: int) -> UInt64[np.ndarray, " occurrences"]:
@@ -47,18 +46,26 @@ def buckets(
             kept &= used[corpus.places(rows)]
         pairs = (shingles(block, 2)[kept] >> np.uint64(32)).astype(np.uint32)
         pairs |= np.uint32(1)  # a hash of zero would be the least under every multiplier
-        bags = Bags(pairs, offsets_of(block.sums(kept)), np.empty(0, np.float32))
         # A document without pairs keeps its own number, and so meets no other.
         minima = np.tile(np.arange(rows.start, rows.stop, dtype=np.uint32), (HASHES, 1))
-        for members, places in bags.by_length(_CACHED_PAIRS):
-            values = pairs[np.where(places < 0, places[:, :1], places).T.copy()]
-            minima[:, members] = [(values * multiplier).min(0) for multiplier in multipliers]
+        counts = block.sums(kept)
+        if len(pairs):
+            minima[:, counts > 0] = _min_hashes(Corpus(pairs, offsets_of(counts)), multipliers)
         return (minima * multipliers[:, None]).reshape(-1, band_size, len(block)).sum(1, dtype=np.uint32)
 
     bands = HASHES // band_size
     keys = np.concatenate([np.empty((bands, 0), np.uint32), *mapped(band_keys, corpus.blocks(4))], axis=1)
     firsts = np.stack(list(mapped(_first_with_key, keys)), axis=1)
     return np.where(firsts < 0, -1, firsts * bands + np.arange(bands))
+
+
+def _min_hashes(pairs: Corpus, multipliers: UInt32[np.ndarray, " hashes"]) -> UInt32[np.ndarray, "hashes filled"]:
+    """Return the least product with each multiplier, for each document that has pairs."""
+    passages, documents = pairs.passages(_CACHED_PAIRS)
+    runs = (passages[rows] for rows in split(passages.offsets, _CACHED_PAIRS))
+    minima = [np.minimum.reduceat(multipliers[:, None] * run.tokens, run.offsets[:-1], axis=1) for run in runs]
+    first_passages = np.flatnonzero(np.diff(documents, prepend=-1))
+    return np.minimum.reduceat(np.concatenate(minima, axis=1), first_passages, axis=1)
 
 
 def _first_with_key(keys: UInt32[np.ndarray, " n"]) -> Int[np.ndarray, " n"]:

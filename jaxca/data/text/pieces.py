@@ -95,6 +95,9 @@ class _Block:
         edges = np.flatnonzero(inside[1:] != inside[:-1])
         edges += 1
         self.spans = ByteSpans(edges[::2].copy(), edges[1::2])
+        self._later_bytes = np.flatnonzero(self.letters.view(np.int8) < -64)  # of characters outside ASCII
+        their_characters = self._later_bytes - np.arange(1, len(self._later_bytes) + 1)
+        self._first_bytes = self._text_starts + their_characters.searchsorted(self._text_starts)
 
     def pieces(self, spans: ByteSpans) -> tuple[Pieces, "_Distinct"]:
         """Number the pieces that lie at these spans."""
@@ -102,13 +105,10 @@ class _Block:
         lengths = spans.ends - starts
         numbers, examples = _numbered(self.letters, starts, lengths)
         distinct = _Distinct(self._rules, self.letters, starts[examples], lengths[examples], self._offsets)
-
-        later_bytes = np.flatnonzero(self.letters.view(np.int8) < -64)  # of characters outside ASCII
-        their_characters = later_bytes - np.arange(1, len(later_bytes) + 1)
-        firsts = starts.searchsorted(self._text_starts + their_characters.searchsorted(self._text_starts))
+        firsts = starts.searchsorted(self._first_bytes)
         if not self._offsets:
             return Pieces(numbers, firsts, None), distinct
-        in_texts = starts - later_bytes.searchsorted(starts) - self._text_starts[:-1].repeat(np.diff(firsts))
+        in_texts = starts - self._later_bytes.searchsorted(starts) - self._text_starts[:-1].repeat(np.diff(firsts))
         return Pieces(numbers, firsts, in_texts.astype(np.int32)), distinct
 
 

@@ -79,11 +79,16 @@ def without_accents(text: str) -> str:
 
 def weight_of(variant: str) -> float:
     """Return what a variant counts beside a word. Pairs of Chinese or Japanese characters are no looser than words."""
-    return 1.0 if not variant.isascii() and compiled(_CJK).match(variant) else LOOSE
+    return 1.0 if _is_cjk(variant[:1]) else LOOSE
 
 
 def weights_of(variants: Sequence[str]) -> Float32[np.ndarray, " variants"]:
     return np.fromiter(map(weight_of, variants), np.float32, len(variants))
+
+
+@functools.lru_cache(1 << 16)
+def _is_cjk(character: str) -> bool:
+    return not character.isascii() and bool(compiled(_CJK).match(character))
 
 
 def _parts(normal: str) -> Iterator[Variant]:
