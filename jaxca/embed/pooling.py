@@ -17,8 +17,8 @@ from jaxca.models.pooling import PerSlot, WordVectors, pooling_shifts
 from jaxca.models.solver import Solver, infer
 from jaxca.runtime.devices import Devices, Resident, compiled
 
-SLOTS = 1536
-"""Words in a batch on the host, which then stays in the processor's cache."""
+SLOTS = 3072
+"""Words in a batch on the host, which then stays in the processor's cache. With fewer, threads wait for each other."""
 CHUNKS, WIDTH = 1024, 8
 """The one shape of a batch on a CPU device, so that no stream of texts keeps compiling."""
 LARGEST_EXPONENT = 27

@@ -1,7 +1,10 @@
-"""Refusing, at its start, a job that cannot fit in memory."""
+"""The host's memory: refusing a job that cannot fit, and reusing what a job frees."""
 
+import ctypes
+import platform
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import psutil
@@ -10,6 +13,8 @@ from jaxca.errors import JaxcaError
 from jaxca.runtime.devices import Devices
 
 OWN_CGROUPS, CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+_MALLOC_OPTIONS = {"M_TRIM_THRESHOLD": (-1, 1 << 27), "M_TOP_PAD": (-2, 1 << 26), "M_MMAP_THRESHOLD": (-3, 1 << 25)}
+"""The number of each option of glibc's `mallopt`, and its value in bytes."""
 
 
 def require_memory(devices: Devices, on_device: int, what: str, remedies: str, on_host: int = 0) -> None:
@@ -24,6 +29,17 @@ def require_memory(devices: Devices, on_device: int, what: str, remedies: str, o
             raise JaxcaError(
                 f"{what} need about {needed / 1e9:,.1f} GB on {where}, which has {available / 1e9:,.1f} GB. {remedies}."
             )
+
+
+@cache
+def reuse_freed_memory() -> None:
+    """Make glibc keep some of the memory that this process frees.
+
+    XLA frees a network's scratch space after each call. Faulting it in again can take as long as the call itself.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        for option, value in _MALLOC_OPTIONS.values():
+            ctypes.CDLL(None).mallopt(option, value)
 
 
 def host_memory() -> int:

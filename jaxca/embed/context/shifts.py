@@ -25,6 +25,7 @@ from jaxca.models.cnn import CNN
 from jaxca.models.gru import GRU
 from jaxca.models.regressor import Regressor, Substitutes, substitution_shifts
 from jaxca.runtime.devices import Devices, Resident
+from jaxca.runtime.memory import reuse_freed_memory
 from jaxca.runtime.random import random
 
 SLOTS = {False: 256, True: 1024}
@@ -93,6 +94,7 @@ class ShiftModel:
                 "this model weighs words by its author's own network, and a model folder holds no code. "
                 "Open it with jaxca.load(path, regressor=network)."
             )
+        reuse_freed_memory()
         table = self.first_round.table
         groups = self.samples.groups(encoded)
         lookup = table.lookup(encoded.tokens, encoded.unseen, table.word_vectors)
