@@ -1,4 +1,4 @@
-"""Weight bars as a page or a picture, and a map of documents. Users' text is never read as markup or mathtext."""
+"""Weight bars as a page or a picture. Users' text is never read as markup or mathtext."""
 
 import html
 from collections.abc import Iterable, Sequence
@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import Float
 
-from jaxca.analysis import maps
 from jaxca.analysis.figures import caption, new_figure, save_figure
 from jaxca.errors import JaxcaError, import_extra
 
@@ -79,10 +78,3 @@ def draw_weights(path: Path, documents: Iterable[Weighted]) -> None:
         axes.set_xlim(-0.6, width - 0.4)
         axes.spines[["top", "right"]].set_visible(False)
     save_figure(figure, path)
-
-
-def draw_map(
-    path: Path, panels: dict[str, Float[np.ndarray, "documents dim"]], labels: Sequence[str] | None, seed: int = 0
-) -> None:
-    """Draw a t-SNE map of each set of vectors of the same documents."""
-    maps.draw(path, [maps.Map(title, maps.layout(vectors, seed), labels) for title, vectors in panels.items()])

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from rich.text import Text
 from typer import Argument, Option
@@ -10,7 +10,19 @@ from typer import Argument, Option
 from jaxca.cli import jobs
 from jaxca.cli.console import out, plain, print_json
 from jaxca.cli.models import opened
-from jaxca.cli.options import Device, Distributed, Encoding, IdColumn, Json, Model, TextColumns, reading
+from jaxca.cli.options import (
+    Device,
+    Distributed,
+    Encoding,
+    Exclude,
+    IdColumn,
+    Include,
+    Json,
+    Model,
+    TextColumns,
+    choosing_files,
+    reading,
+)
 from jaxca.cli.vectors import FOLDER_OF_SHARDS, TaskOption, check_job, parse_task, report_output
 from jaxca.data.urls import as_url
 from jaxca.errors import JaxcaError
@@ -31,6 +43,8 @@ def weights(
     text_columns: TextColumns = None,
     encoding: Encoding = None,
     id_column: IdColumn = None,
+    include: Include = None,
+    exclude: Exclude = None,
     device: Device = None,
     distributed: Distributed = False,
     task: TaskOption = None,
@@ -50,7 +64,8 @@ def weights(
     elif distributed or task:
         raise JaxcaError("with --distributed or --task, the weights go to files: add -o FOLDER/.")
 
-    options: dict[str, Any] = reading(text_columns, id_column, encoding=encoding) | {"measure": measure}
+    options = reading(text_columns, id_column, encoding=encoding) | choosing_files(include, exclude)
+    options["measure"] = measure
     with jobs.joined(distributed) as leads:
         loaded = opened(model, device)
         devices = Devices(loaded.device)

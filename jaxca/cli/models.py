@@ -29,6 +29,7 @@ from jaxca.cli.options import (
     Seed,
     Teacher,
     TextColumns,
+    choosing_files,
     reading,
 )
 from jaxca.config.documents import DocumentSettings
@@ -98,8 +99,7 @@ def train(
             dev=dev,
             cache_dir=cache_dir,
             chunk=chunk,
-            include=include or (),
-            exclude=exclude or (),
+            **choosing_files(include, exclude),
             **options,
         )
         if leads:
@@ -129,7 +129,7 @@ def add(
     with locations.locked(model):
         loaded = opened(model, device)
         options = reading(text_columns, id_column, keep_columns, encoding)
-        loaded.add(corpus, replace=replace, teacher=teacher, include=include or (), exclude=exclude or (), **options)
+        loaded.add(corpus, replace=replace, teacher=teacher, **choosing_files(include, exclude), **options)
         loaded.save(model)
         _report(model, as_json, unknown_share=loaded.unknown_share_)
 

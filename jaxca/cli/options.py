@@ -39,6 +39,11 @@ CHECKPOINTS = Path("checkpoints")
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
+def choosing_files(include: list[str] | None, exclude: list[str] | None) -> dict[str, Any]:
+    """Return the keywords that choose among a folder's files."""
+    return {"include": include or (), "exclude": exclude or ()}
+
+
 def reading(
     text: list[str] | None, id_column: str | None = None, keep: list[str] | None = None, encoding: str | None = None
 ) -> dict[str, Any]:

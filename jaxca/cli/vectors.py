@@ -15,11 +15,14 @@ from jaxca.cli.options import (
     Device,
     Distributed,
     Encoding,
+    Exclude,
     IdColumn,
+    Include,
     Json,
     KeepColumns,
     Model,
     TextColumns,
+    choosing_files,
     reading,
 )
 from jaxca.data.urls import display_name
@@ -46,6 +49,8 @@ def embed(
     encoding: Encoding = None,
     id_column: IdColumn = None,
     keep_columns: KeepColumns = None,
+    include: Include = None,
+    exclude: Exclude = None,
     unit: Unit = False,
     device: Device = None,
     distributed: Distributed = False,
@@ -57,7 +62,7 @@ def embed(
     from jaxca.runtime.devices import Devices
 
     check_job(model, corpus, output, distributed)
-    options = reading(text_columns, id_column, keep_columns, encoding)
+    options = reading(text_columns, id_column, keep_columns, encoding) | choosing_files(include, exclude)
     with jobs.joined(distributed) as leads:
         loaded = opened(model, device)
         summary = outputs.write_vectors(

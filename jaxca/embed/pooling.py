@@ -149,7 +149,7 @@ def pool_flat(
     """Run `pool` on a device, which lays out bags that lie end to end and gathers their rows from its own table."""
     import jax
 
-    from jaxca.models.draws import chunked
+    from jaxca.models.chunks import chunked
 
     xp = jax.numpy
     known = len(table.scales)

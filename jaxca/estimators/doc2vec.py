@@ -156,7 +156,7 @@ class Doc2Vec(Transformer, SentenceEncoder, LangChainMethods):
 
         return outputs.write_vectors(self.model, self._devices, texts, output, unit=unit, task=task, **reading)
 
-    @check_keywords("text_columns", "id_column", "encoding")
+    @check_keywords("text_columns", "id_column", "encoding", "include", "exclude")
     def write_weights(
         self,
         texts: Any,

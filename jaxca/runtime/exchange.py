@@ -57,11 +57,6 @@ def all_gather(part: np.ndarray) -> np.ndarray:
     return part if len(parts) == 1 else np.concatenate(parts)
 
 
-def summed_over_processes(values: np.ndarray) -> np.ndarray:
-    """Add up every process's values."""
-    return np.sum([theirs for (theirs,) in processes.exchange(values)], axis=0)
-
-
 def _bytes(array: np.ndarray) -> UInt8[np.ndarray, " bytes"]:
     return array.reshape(-1).view(np.uint8)
 

@@ -183,6 +183,11 @@ def exchange(*arrays: np.ndarray) -> list[Arrays]:
     return [tuple(np.load(io.BytesIO(one)).values()) for one in messages]
 
 
+def summed_over_processes(values: np.ndarray) -> np.ndarray:
+    """Add up every process's values."""
+    return np.sum([theirs for (theirs,) in exchange(values)], axis=0)
+
+
 def _through_coordinator(message: bytes) -> list[bytes]:
     """Post a short message, and return those of all processes."""
     folder = f"jaxca/messages/{next(_meetings)}/"

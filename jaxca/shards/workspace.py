@@ -65,7 +65,7 @@ class Workspace:
 
     def total(self, counts: np.ndarray) -> np.ndarray:
         """Add up the counts of the processes that share the work."""
-        return np.sum([own for (own,) in self.exchange(counts)], axis=0)
+        return processes.summed_over_processes(counts) if self.process_count > 1 else counts
 
     def map(
         self,

@@ -11,7 +11,7 @@ from jaxtyping import Float
 
 from jaxca.data.corpus import padded, rounded_up
 from jaxca.errors import log
-from jaxca.runtime.exchange import summed_over_processes
+from jaxca.runtime.processes import summed_over_processes
 from jaxca.train import loop
 from jaxca.train.merging import Merge, SharedTable, union
 from jaxca.train.plans import Page, Plan

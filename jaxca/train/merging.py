@@ -24,7 +24,8 @@ from jaxca.data.corpus import padded
 from jaxca.data.spool import release
 from jaxca.data.threads import mapped
 from jaxca.runtime import processes
-from jaxca.runtime.exchange import all_gather, all_to_all, own_rows, row_bounds, summed_over_processes
+from jaxca.runtime.exchange import all_gather, all_to_all, own_rows, row_bounds
+from jaxca.runtime.processes import summed_over_processes
 from jaxca.train.sparse import EPSILON, Table
 from jaxca.train.whitening import Whitening
 

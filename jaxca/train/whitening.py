@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Float, Float32
 
 from jaxca.errors import JaxcaError
-from jaxca.runtime.exchange import summed_over_processes
+from jaxca.runtime.processes import summed_over_processes
 
 
 class Whitening(NamedTuple):

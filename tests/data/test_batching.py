@@ -120,3 +120,4 @@ def test_a_spool_gives_the_same_array_from_disk_as_from_memory(monkeypatch, limi
     monkeypatch.setattr(spool, "IN_MEMORY_BYTES", limit)
     whole = np.arange(30, dtype=np.float32).reshape(10, 3)
     assert_array_equal(spool.spooled(np.split(whole, [0, 2, 2, 7]), np.float32, 3), whole)
+    assert_array_equal(spool.spooled(np.split(whole, [0, 2, 2, 7]), np.float32, 3, rows=10), whole)

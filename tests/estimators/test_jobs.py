@@ -259,3 +259,12 @@ def test_ids_come_back_in_their_own_type(command, kind):
     pq.write_table(pa.table({"id": ids, "text": ["card", "fee"]}), "typed.parquet")
     command("weights model typed.parquet --id-column id -o out/")
     assert pq.read_table("out")["id"].chunk(0).equals(ids)
+
+
+@pytest.mark.parametrize("verb", ["embed", "weights"])
+def test_include_and_exclude_choose_the_files_of_a_folder(command, verb):
+    Path("pages").mkdir()
+    for name in ("card.md", "draft.md", "notes.txt"):
+        Path("pages", name).write_text("my card")
+    command(f"{verb} model pages -o out.parquet --include '*.md' --exclude 'draft*'")
+    assert set(pq.read_table("out.parquet")["id"].to_pylist()) == {"card.md"}

@@ -8,6 +8,7 @@ from jaxca.config.documents import WordSettings
 from jaxca.data.corpus import Corpus, offsets_of
 from jaxca.data.text.hashing import keys_of
 from jaxca.data.text.reader import TextReader
+from jaxca.data.text.vocabulary import Vocabulary
 from jaxca.search.postings import OPENING_WORDS, Postings, WordKeys
 
 WORDS = ["card", "cards", "pin", "pay", "paying", "pays"]
@@ -51,3 +52,16 @@ def test_search_counts_the_opening_twice_and_a_variant_only_without_its_word(doc
     entries = zip(index.entry_keys().terms, index.documents, index.half_counts, strict=True)
     assert {(term, document): halves for term, document, halves in entries if halves} == expected
     assert index.counts[~index.is_variant()].sum() == len(cut.tokens)
+
+
+words = st.lists(st.sampled_from(["cards", "card", "häusern", "книгами", "книга", "b12", "银"]), unique=True)
+
+
+@given(words, words, st.sampled_from(["en", "de", "ru", "zh"]), st.booleans())
+def test_a_vocabulary_gives_the_keys_and_the_rows_that_stemming_gives(known, asked, language, stems):
+    reader = TextReader.new(WordSettings(language=language, stems=stems))
+    vocabulary = Vocabulary.of(known, reader.terms(known), np.ones(len(known), int))
+    assert reader.search_keys(asked, vocabulary).tolist() == keys_of(reader.search_terms(asked)).tolist()
+    tokens, unseen = vocabulary.look_up(asked, reader.terms)
+    expected = [token if token < len(vocabulary) else unseen[token - len(vocabulary)] for token in tokens]
+    assert [vocabulary.row_or_term(word, reader.terms) for word in asked] == expected

@@ -12,7 +12,7 @@ from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
-from jaxca.data.read.cells import joined_array, python_values, to_arrow
+from jaxca.data.read.cells import python_values, to_arrow
 from jaxca.data.read.columns import column_values
 from jaxca.data.read.documents import as_label, is_missing
 from jaxca.data.read.files import format_suffix
@@ -37,7 +37,7 @@ def write_table(path: Path, columns: Block) -> None:
 def write_blocks(path: Path, names: Sequence[str], blocks: Iterable[Block], schema: Any = None) -> None:
     """Write a table that comes in blocks. A column that a block lacks is empty there.
 
-    Parquet's types follow from all values, so without an Arrow `schema` its rows are held in memory.
+    Without an Arrow `schema`, Parquet's types follow from all values.
     """
     ending = format_suffix(path.name)
     if ending == ".parquet":
@@ -105,15 +105,21 @@ def _write_parquet(path: Path, names: Sequence[str], blocks: Iterable[Block], sc
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    runs = ([to_arrow(column_values(_column(block, name))) for name in names] for block in blocks)
-    if schema is None:
-        held = list(runs) or [[to_arrow([]) for _ in names]]
-        pq.write_table(pa.table(list(map(joined_array, zip(*held, strict=True))), list(names)), path)
+    from jaxca.data.read.parquet_stream import ParquetStream
+
+    def table_of(block: Block) -> Any:
+        return pa.table([to_arrow(column_values(_column(block, name))) for name in names], list(names))
+
+    tables = map(table_of, filter(row_count, blocks))
+    if schema is not None:  # which is kept whole, with its dictionaries and its metadata
+        with pq.ParquetWriter(path, schema) as writer:
+            for table in tables:
+                writer.write_table(table.cast(schema))
         return
-    with pq.ParquetWriter(path, schema) as writer:
-        for arrays in runs:
-            if len(arrays[0]):
-                writer.write_table(pa.table(arrays, schema.names).cast(schema))
+    with ParquetStream(path, {}) as stream:
+        stream.write(next(tables, table_of({})))
+        for table in tables:
+            stream.write(table)
 
 
 def _as_string(value: Any) -> str:

@@ -19,7 +19,7 @@ from jaxca.embed.fit.training_set import TrainingSet
 from jaxca.embed.fit.weights import CorpusWeights
 from jaxca.models.dbow import attraction, repulsion
 from jaxca.runtime import processes
-from jaxca.runtime.exchange import summed_over_processes
+from jaxca.runtime.processes import summed_over_processes
 from jaxca.runtime.random import random
 from jaxca.train import lanes, loop
 from jaxca.train.plans import Block, Page, Plan, rounds_for

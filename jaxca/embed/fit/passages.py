@@ -18,7 +18,7 @@ from jaxca.embed.fit.training_set import TrainingSet, TrainingShard
 from jaxca.embed.fit.weights import CorpusWeights
 from jaxca.models.passages import passage_loss
 from jaxca.runtime import processes
-from jaxca.runtime.exchange import summed_over_processes
+from jaxca.runtime.processes import summed_over_processes
 from jaxca.runtime.random import random
 from jaxca.train import lanes, loop
 from jaxca.train.merging import Merge

@@ -19,7 +19,8 @@ from jaxca.embed.context.batches import Shape, pack, plan, room_for_words
 from jaxca.embed.encoder import Encoder
 from jaxca.embed.fit.training_set import TrainingSet
 from jaxca.models.regressor import Regressor, Texts, cosine_distance
-from jaxca.runtime.exchange import own_rows, summed_over_processes
+from jaxca.runtime.exchange import own_rows
+from jaxca.runtime.processes import summed_over_processes
 from jaxca.runtime.random import random
 from jaxca.train import loop
 from jaxca.train.run import Run

@@ -14,7 +14,8 @@ from jaxca.embed.fit.passages import passage_objective
 from jaxca.embed.fit.start import Start
 from jaxca.embed.fit.training_set import TrainingSet
 from jaxca.embed.fit.weights import CorpusWeights
-from jaxca.runtime.exchange import all_gather, summed_over_processes
+from jaxca.runtime.exchange import all_gather
+from jaxca.runtime.processes import summed_over_processes
 from jaxca.runtime.random import random
 from jaxca.train import lanes
 from jaxca.train.merging import SharedTable, in_blocks

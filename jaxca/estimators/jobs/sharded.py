@@ -16,10 +16,10 @@ import numpy as np
 from jaxca.data.read import Documents, InputShard, ListedInput
 from jaxca.data.read.cells import Cells, to_arrow
 from jaxca.data.read.documents import check_ids
+from jaxca.data.read.parquet_stream import ParquetStream
 from jaxca.data.urls import Location, display_name
 from jaxca.errors import JaxcaError, log
 from jaxca.estimators.jobs.folder import DOCUMENTS, Finished, OutputFolder, Slot, short_hash
-from jaxca.estimators.jobs.parquet import ParquetStream
 from jaxca.estimators.jobs.pipeline import Piece, computed, with_row_numbers
 from jaxca.estimators.jobs.tables import Job
 from jaxca.estimators.jobs.tasks import Share, Task

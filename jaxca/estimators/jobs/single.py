@@ -15,11 +15,11 @@ from jaxtyping import Float32
 from jaxca.data.read import Documents, ListedInput
 from jaxca.data.read.cells import cells_of
 from jaxca.data.read.documents import check_ids
+from jaxca.data.read.parquet_stream import ParquetStream
 from jaxca.data.spool import Spool
 from jaxca.data.text.hashing import keys_of
 from jaxca.data.urls import Location
 from jaxca.errors import JaxcaError
-from jaxca.estimators.jobs.parquet import ParquetStream
 from jaxca.estimators.jobs.pipeline import Piece, computed, with_row_numbers
 from jaxca.estimators.jobs.sharded import write_shards
 from jaxca.estimators.jobs.tables import Job, VectorJob

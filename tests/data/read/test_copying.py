@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from jaxca.data.read import copy_rows, limits, read_documents
+from jaxca.data.read.writers import write_blocks
 from jaxca.errors import JaxcaError
 
 KEEP = np.array([True, False, True])
@@ -132,3 +133,9 @@ def test_a_copy_of_partitioned_files_gains_their_partitions(tmp_path):
     pq.write_to_dataset(pa.table({"text": ["a", "b", "c"], "year": [1, 2, 3]}), tmp_path / "c", partition_cols=["year"])
     copy_rows(tmp_path / "c", KEEP, tmp_path / "out.parquet")
     assert pq.read_table(tmp_path / "out.parquet").to_pydict() == {"text": ["a", "c"], "year": [1, 3]}
+
+
+def test_a_parquet_column_widens_to_fit_later_blocks(tmp_path):
+    blocks = [{"id": [1], "price": [None]}, {"id": [], "price": []}, {"id": [2], "price": [3]}, {"id": ["x"]}]
+    write_blocks(tmp_path / "out.parquet", ["id", "price"], iter(blocks))
+    assert pq.read_table(tmp_path / "out.parquet").to_pydict() == {"id": ["1", "2", "x"], "price": [None, 3, None]}
