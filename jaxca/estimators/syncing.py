@@ -48,7 +48,7 @@ class ListedCorpus(NamedTuple):
 def list_for_training(source: Any, chunk: bool, columns: Mapping[str, Any], reading: Mapping[str, Any]) -> ListedCorpus:
     """List a training corpus, whose files are cut into chunks with `chunk`. `columns` are the given column options."""
     if chunk and any(map(reading.get, _COLUMN_OPTIONS)):
-        raise JaxcaError("chunk=True reads files of text, which have no columns. Leave out the names of columns.")
+        raise JaxcaError("chunk=True reads files of text, which have no columns. For a table, leave it out.")
     return _listed(source, Snapshot(chunk, reading.get("encoding")), chunk, columns, reading)
 
 

@@ -11,6 +11,7 @@ from jaxtyping import Float32, Int, Int32, UInt8
 from jaxca.data.corpus import offsets_of, split
 from jaxca.data.text.compounds import Compounds
 from jaxca.data.text.hashing import keys_of
+from jaxca.data.text.rules import is_lone_letter
 from jaxca.search.cache import Cache
 from jaxca.search.found import Rows
 from jaxca.search.postings import Postings
@@ -104,8 +105,9 @@ class Bm25:
         return found
 
     def holding_all(self, names: Iterable[str]) -> Rows:
-        """Return the rows that hold every one of these terms, in ascending order."""
-        rarest, *others = sorted(self.terms(names).values(), key=lambda term: len(term.rows))
+        """Return the rows that hold every one of these terms, in ascending order. A lone letter may be in a pair."""
+        terms = [_with_pairs(term) if is_lone_letter(name) else term for name, term in self.terms(names).items()]
+        rarest, *others = sorted(terms, key=lambda term: len(term.rows))
         rows = rarest.rows.astype(np.int64)
         for term in others:
             if len(rows):
@@ -183,6 +185,12 @@ class Bm25:
         """Return BM25's IDF. A term that no document holds counts as one of the rarest."""
         holders = max(holders, 1)
         return math.log(1 + (self.size - holders + 0.5) / (holders + 0.5))
+
+
+def _with_pairs(letter: Term) -> Term:
+    """Return a term that tells only who holds a letter, by itself or in a pair."""
+    rows = np.union1d(letter.rows, letter.compounds.term.rows) if letter.compounds else letter.rows
+    return Term(letter.weight, rows, np.ones(len(rows), np.uint8))
 
 
 def _bytes_of(impacts: Float32[np.ndarray, "*n"]) -> UInt8[np.ndarray, "*n"]:

@@ -38,6 +38,7 @@ _DATE_IN_DIGITS = re.compile(
 _DAY_IN_DIGITS = re.compile(rf"{_YEAR}[01]\d[0-3]\d")
 _LEADING_ZERO = re.compile(r"\s*0\d+\s*")
 _SHOWN_VALUES = 8
+_SHOWN_CHARACTERS = 50
 
 
 class ColumnType(NamedTuple):
@@ -98,7 +99,7 @@ class FilterColumn:
         """Return a sentence that names the commonest values."""
         values = list(self._places)
         commonest = np.argsort(-np.bincount(self._codes), kind="stable")[:_SHOWN_VALUES]
-        shown = ", ".join(f"{values[place]!r:.40}" for place in commonest)
+        shown = ", ".join(repr(_shortened(values[place])) for place in commonest)
         more = f" and {len(values) - _SHOWN_VALUES:,} more" if len(values) > _SHOWN_VALUES else ""
         return f"The column '{self._name}' holds {shown}{more}."
 
@@ -117,7 +118,7 @@ class FilterColumn:
                 raise self._refusal("=", value, f"{kind.problem} To compare cells as they are written, use ===.")
             return by_name
         if is_date and self._compares_dates(value):
-            return self._with_digits[self._dates_in_range(">=", value) & self._dates_in_range("<=", value)]
+            return self._with_digits[self._dates_in_range("=", value)]
         if kind.numbers is None or number is None or self._holds_codes:
             return by_name
         return self._with_digits[kind.numbers == number]
@@ -142,7 +143,7 @@ class FilterColumn:
         return kind.dates is not None and (kind.numbers is None or bool(re.match(rf"{_YEAR}$|\d{{4}}-", bound)))
 
     def _dates_in_range(self, sign: str, bound: str) -> Matches:
-        """Compare as far as the bound goes, so that `<=2024-03` takes in all of March.
+        """Compare as far as the bound goes, so that `<=2024-03` and `=2024-03` take in all of March.
 
         A bound with a zone is compared with instants, and any other with each cell's own local time.
         """
@@ -158,7 +159,7 @@ class FilterColumn:
             cell = self._written[int(dates.has_zone.argmin())]
             raise self._refusal(sign, bound, f"the bound has a time zone, but {cell!r:.40} has none. Leave it out.")
         times = dates.instants.view("datetime64[us]") + np.timedelta64(offset) if match[2] else dates.local
-        return RANGES[sign](times.view("datetime64[us]").astype(start.dtype), start)
+        return RANGES.get(sign, operator.eq)(times.view("datetime64[us]").astype(start.dtype), start)
 
     def _number(self, sign: str, value: str) -> Decimal | None:
         """Read a filter's number as the column's cells are written or, failing that, as a program writes it."""
@@ -228,3 +229,9 @@ class FilterColumn:
         for value, place in self._places.items():
             places.setdefault(plain_name(value), []).append(place)
         return places
+
+
+def _shortened(value: str) -> str:
+    """Return a long value without its middle, since paths differ at either end."""
+    half = _SHOWN_CHARACTERS // 2
+    return value if len(value) <= _SHOWN_CHARACTERS else f"{value[:half]}…{value[-half:]}"

@@ -1,6 +1,7 @@
 """The part of a text that best matches a query, and marks around its words."""
 
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping
 
 import numpy as np
@@ -17,6 +18,7 @@ REPEAT = 0.15
 ADJACENT = 0.3
 """What two terms in a row add, as a share of the lighter one's weight."""
 
+_MOST_MARKS = 8
 _SENTENCE_START = re.compile(r"[.!?]\s+(?![a-z])|[。！？\n]\s*")
 _CLITIC = re.compile(r"['’](?:t|s|d|m|re|ve|ll)\b", re.IGNORECASE)
 
@@ -131,8 +133,19 @@ def _widened(text: str, start: int, stop: int, size: int) -> tuple[int, int]:
         first = min(sentence.end(), start)
     else:
         first = max(text.find(" ", earliest, start) + 1, earliest)
+    first = _letter_start(text, first)
     last = first + size
     if last >= len(text):
         return first, len(text)
     space = text.rfind(" ", stop, last + 1)
-    return first, space if space > 0 else last
+    return first, space if space > 0 else _letter_start(text, last)
+
+
+def _letter_start(text: str, place: int) -> int:
+    """Move a place back to the letter that an accent, or a Thai vowel or tone mark, belongs to."""
+    letters = (start for start in range(place, max(place - _MOST_MARKS, -1), -1) if not _is_mark(text[start]))
+    return next(letters, place)
+
+
+def _is_mark(character: str) -> bool:
+    return unicodedata.category(character).startswith("M")

@@ -9,6 +9,7 @@ from jaxtyping import Bool
 
 from jaxca.data.text.cuts import Cut
 from jaxca.data.text.reader import TextReader
+from jaxca.data.text.rules import is_lone_letter, letters_of
 from jaxca.errors import JaxcaError
 from jaxca.search import syntax
 from jaxca.search.bm25 import Bm25
@@ -90,15 +91,27 @@ class Phrases:
 
 
 def _holds_in_order(texts: Cut, words: list[str]) -> Bool[np.ndarray, " texts"]:
-    numbers = {word: number for number, word in enumerate(texts.words)}
-    first, *rest = (numbers.get(word, -1) for word in words)
-    starts = np.flatnonzero(texts.tokens == first)
-    for step, token in enumerate(rest, 1):
-        starts = starts[texts.tokens.take(starts + step, mode="clip") == token]
+    first, *rest = (_standing_for(texts.words, words, place) for place in range(len(words)))
+    starts = np.flatnonzero(first.take(texts.tokens))
+    for step, is_wanted in enumerate(rest, 1):
+        starts = starts[is_wanted.take(texts.tokens.take(starts + step, mode="clip"))]
     owners = texts.offsets.searchsorted(starts, "right") - 1
     holds = np.zeros(len(texts), bool)
     holds[owners[starts + len(words) <= texts.offsets[owners + 1]]] = True
     return holds
+
+
+def _standing_for(words: list[str], phrase: list[str], place: int) -> Bool[np.ndarray, " words"]:
+    """Tell which words may stand at a place of a phrase. A lone letter at its edge may be half of a pair."""
+    wanted = phrase[place]
+    matches = np.fromiter(map(wanted.__eq__, words), bool, len(words))
+    if is_lone_letter(wanted):
+        for number, word in enumerate(words):
+            if wanted in word:
+                letters = letters_of(word)
+                matches[number] |= place == 0 and letters[-1] == wanted
+                matches[number] |= place == len(phrase) - 1 and letters[0] == wanted
+    return matches
 
 
 def _most_holders(code: str, documents: int) -> float:

@@ -133,3 +133,9 @@ def test_one_folder_never_replaces_the_files_of_another(docs, tmp_path):
     with pytest.raises(JaxcaError, match=r"'cards\.md' comes from"):
         model.sync(other)
     assert documents(model) == before
+
+
+def test_a_table_is_not_chunked_as_if_it_were_text(tmp_path):
+    (tmp_path / "pages.jsonl").write_text('{"text": "A long page"}\n')
+    with pytest.raises(JaxcaError, match="is a table"):
+        chunked(tmp_path / "pages.jsonl")

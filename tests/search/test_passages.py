@@ -69,3 +69,10 @@ def test_the_passage_is_where_the_words_are_together(before, after, filler):
     text = f"Lost it. {filler * 30}A card. {filler * (before + 30)} My lost card was found. {filler * after}"
     ((passage, found),) = Passages(ENGLISH).best([text], {"lost": 2.0, "card": 1.0}, 120)
     assert "[lost card]" in marked(passage, found, "[", "]") and passage in text and len(passage) <= 120
+
+
+@pytest.mark.parametrize("size", range(40, 46))
+def test_a_passage_does_not_part_a_letter_from_its_marks(size):
+    text = "ที่นี่" * 30 + "ภาษา" + "ที่นี่" * 30
+    ((passage, _),) = Passages(ENGLISH).best([text], {"ภา": 1.0}, size)
+    assert "ภาษา" in passage and passage[0] in "ทน" and passage.endswith("ี่")

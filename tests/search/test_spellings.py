@@ -24,6 +24,8 @@ LOOSE = {
     "4471": "orders **4471**,4472,4473 were late",
     "802": "rooms 801,**802**,803 are cold",
     "wifi": "no **Wi-Fi** upstairs",
+    "2567": "ปีใหม่ **๒๕๖๗**",
+    "٢٠٢٤": "the year **2024**",
     "елка": "Большая **ёлка**",
 }
 
@@ -58,3 +60,15 @@ def test_a_name_with_a_dot_is_a_word_of_its_own(loose):
 def test_chinese_characters_count_more_in_their_order():
     model = Doc2Vec(vector_size=64).fit([*UNRELATED, "他在海上工作", "他在上海工作"])
     assert [hits[0]["text"] for hits in model.search(["上海", "海上"])] == ["他在上海工作", "他在海上工作"]
+
+
+def test_a_thai_word_of_one_letter_is_found_inside_a_run():
+    texts = ["ปีนี้ฝนตกหนัก", "สวัสดี ปี ใหม่", "เกิดในปี 2010", "ฝนตกทุกวัน", "ฉันชอบกินปี่ 2010"]
+    model = Doc2Vec(vector_size=32).fit(texts)
+
+    def found(query):
+        return {hit["text"] for hit in model.search([query], syntax=True)[0]}
+
+    assert {hit["text"] for hit in model.search(["ปี"], k=3)[0]} == found('"ปี"') == set(texts[:3])
+    assert found('"ปี 2010"') == {texts[2]}
+    assert found("ฝน -ปี") == set(texts[3:])

@@ -137,6 +137,11 @@ class InputFinder:
         if isinstance(found, File):
             if root and is_text_file(inner.name, root, self.chunker):
                 yield TextFolder(name, {str(root.prefix / inner): found}, self.chunker)
+            elif self.chunker and format_suffix(found.path) in TABLES and not self.include:
+                raise JaxcaError(
+                    f"{name} is a table, and chunk=True cuts only files of text. Leave it out to train on whole rows, "
+                    "or save each row's text as a file in a folder."
+                )
             elif self.chunker:
                 yield TextFolder(name, {posixpath.basename(found.path): found}, self.chunker)
             else:

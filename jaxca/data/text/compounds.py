@@ -1,12 +1,17 @@
-"""Compounds: the longer words of a vocabulary that start or end with a term, as `Kreditkarte` does with `Karte`."""
+"""Compounds: the longer words of a vocabulary that start or end with a term, as `Kreditkarte` does with `Karte`.
+
+In Thai and its kin, a word of one letter such as `ปี` is likewise the start or the end of the pairs that hold it.
+"""
 
 import bisect
+from collections import defaultdict
 from functools import cached_property
 
 import numpy as np
 from jaxtyping import UInt8
 
 from jaxca.data.text.reader import TextReader
+from jaxca.data.text.rules import UNSPACED, compiled, is_lone_letter, letters_of
 from jaxca.data.text.variants import without_accents
 
 SHORTEST_PART = 4
@@ -33,6 +38,8 @@ class Compounds:
 
     def of(self, term: str, holders: int) -> list[str]:
         """Return the search terms of the compounds that hold a term, which `holders` documents hold by itself."""
+        if is_lone_letter(term):
+            return self._pairs_by_letter.get(term, [])
         if self._reader.version < 3 or len(term) < SHORTEST_PART or not term.isalpha():
             return []
         is_large = len(self._packed_words) > LARGE_VOCABULARY
@@ -42,6 +49,15 @@ class Compounds:
         candidates = self._beside(term) if self._calls > _SCANS else self._reader.search_terms(self._holding(term))
         longer = {own for own in candidates if _is_compound(own, term)}
         return sorted(longer, key=lambda own: (len(own), own))[:MOST_COMPOUNDS]
+
+    @cached_property
+    def _pairs_by_letter(self) -> dict[str, list[str]]:
+        pairs = defaultdict(list)
+        for word in compiled(f"[{UNSPACED}]+").findall(self._packed_words.tobytes().decode()):
+            letters = letters_of(word)
+            for letter in set(letters) if len(letters) == 2 else ():
+                pairs[letter].append(word)
+        return pairs
 
     def _beside(self, term: str) -> list[str]:
         """Return the terms of long words that start or end with a term."""

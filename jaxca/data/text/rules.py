@@ -196,19 +196,24 @@ class Rules:
 
 def _pairs(run: str) -> list[str]:
     """Cut a run of Korean, or of a script without spaces, into overlapping pairs of letters."""
-    letters = _letters(run)
+    letters = letters_of(run)
     return list(map(operator.add, letters, letters[1:])) or [run]
 
 
 def _pair_spans(run: str, start: int) -> list[Span]:
     """Return where the `_pairs` of a run lie, given its start."""
-    edges = list(itertools.accumulate(map(len, _letters(run)), initial=start))
+    edges = list(itertools.accumulate(map(len, letters_of(run)), initial=start))
     return list(zip(edges, edges[2:], strict=False)) or [(start, start + len(run))]
 
 
-def _letters(run: str) -> list[str]:
+def letters_of(run: str) -> list[str]:
     """Return a run's letters. Korean gets an empty one in front, since its first syllable may be a whole noun."""
     return ["", *run] if compiled(HANGUL).match(run) else compiled(r"\X").findall(run)
+
+
+def is_lone_letter(word: str) -> bool:
+    """Tell whether a word is one letter of a script whose words are otherwise cut into pairs of letters."""
+    return not word.isascii() and bool(compiled(rf"(?=[{UNSPACED}])\X").fullmatch(word))
 
 
 def _replaced(text: str, replacements: dict[str, str]) -> str:

@@ -6,6 +6,7 @@
 | `getUserName`, `E1042` | `get`, `user`, `name`; `1042` |
 | `E-1042`, `hasn't`, `.NET` | `e1042`, `hasnt`, `net` |
 | `101,102` | `101102`, `101`, `102` |
+| `๒๕๖๗`, `٢٠٢٤` | `2567`, `2024` |
 | `数码相机` | `数码`, `码相`, `相机` |
 """
 
@@ -66,6 +67,7 @@ def find_variants(normal: str) -> list[Variant]:
     found = [*_parts(normal), *_joined(normal)]
     if not normal.isascii():
         found += _unaccented(normal)
+        found += _in_ascii_digits(normal)
         found += _character_pairs(normal)
     return found
 
@@ -122,6 +124,11 @@ def _unaccented(normal: str) -> Iterator[Variant]:
         plain = without_accents(match[0])
         if plain and plain != match[0].replace("İ", "I"):  # folding the case drops that dot anyway
             yield plain, *match.span()
+
+
+def _in_ascii_digits(normal: str) -> Iterator[Variant]:
+    for match in compiled(rf"(?<!{_PART})[\d--[0-9]]++(?!{_PART})").finditer(normal):
+        yield "".join(str(unicodedata.decimal(digit, digit)) for digit in match[0]), *match.span()
 
 
 def _base_letter(letter: str) -> str:
