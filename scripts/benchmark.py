@@ -8,35 +8,20 @@ gensim, scikit-learn, bm25s, numba, model2vec, onnxruntime, rensa and fasttext-w
 
 import json
 import re
-import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 import peers
-import pyarrow as pa
-import pyarrow.parquet as pq
 import typer
-from timing import Result, launched, median, timed
+from timing import Result
+from workloads import AWS, CHUNKS, ENGLISH, FILES, LINUX, SMALL, STS, Measure, Work
 
 import jaxca
-from jaxca.data.read import read_documents, read_pairs
-from jaxca.topics.synthetic import synthetic_log
 
 HERE = Path(__file__).resolve().parent
 QUERY = "the cause of a slow rate of growth"
-QUICK_LINES = 2000
-FILES = {
-    "Banking77": "banking77/*.csv",
-    "reviews": "movie-reviews/reviews.jsonl",
-    "SymPy commits": "commits-sympy/log.tsv",
-    "Stack Overflow": "stackoverflow/data.jsonl",
-    "SciFact": "scifact/corpus.jsonl",
-    "English corpus": "english-corpus/corpus.txt.xz",
-}
-SMALL, STS, ENGLISH = "100 sentences", "STS", "English corpus"
-Measure = Callable[[], Result]
 
 
 class Row(NamedTuple):
@@ -46,125 +31,6 @@ class Row(NamedTuple):
     theirs: Measure | None = None
     slow: bool = False
     """Whether `--quick` leaves it out."""
-
-
-class Work:
-    """Makes each corpus and model when a row first needs it, and times commands and calls."""
-
-    def __init__(self, data: Path, folder: Path, quick: bool) -> None:
-        self.data = data
-        self.folder = folder
-        self.most_lines = QUICK_LINES if quick else None
-        self.repeats = 1 if quick else 3
-
-    def corpus(self, name: str) -> Path:
-        """Return a file with one document on each line."""
-        path = self.folder / f"{name}.txt"
-        if not path.exists():
-            if name in (SMALL, STS):
-                rated = map(read_pairs, sorted(self.data.glob("sts/201?/*.tsv")))
-                texts = [text for pairs in rated for text in (*pairs.first, *pairs.second)]
-            else:
-                columns = ["title", "text"] if name == "SciFact" else []
-                texts = read_documents(sorted(self.data.glob(FILES[name])), text_columns=columns).texts
-            kept = texts[: 100 if name == SMALL else self.most_lines]
-            path.write_text("".join(" ".join(text.split()) + "\n" for text in kept), encoding="utf-8")
-        return path
-
-    def texts(self, name: str) -> list[str]:
-        return peers.lines(self.corpus(name))
-
-    def labelled(self) -> tuple[list[str], list[str]]:
-        documents = read_documents(self.data / FILES["Stack Overflow"], keep_columns=["label"])
-        return documents.texts[: self.most_lines], documents.columns["label"][: self.most_lines]
-
-    def model(self, name: str, weights: str = "context") -> Path:
-        folder = self.folder / f"{name}-{weights}"
-        if not folder.exists():
-            jaxca.Doc2Vec(weights=weights).fit(self.corpus(name)).save(folder)
-        return folder
-
-    def gensim_model(self, name: str) -> Path:
-        path = self.folder / f"{name}.gensim"
-        if not path.exists():
-            peers.gensim_train(str(self.corpus(name)), "dbow", str(path))
-        return path
-
-    def log(self, name: str, later: bool = False) -> Path:
-        """Return the first 99% of a log, or the rest."""
-        paths = [self.folder / f"{name}-{part}.parquet" for part in ("past", "later")]
-        if not paths[1].exists():
-            if name == "synthetic":
-                table = pa.table(synthetic_log(5_000_000, 250_000, 90, themes=50, rare_words=100_000))
-            else:
-                rows = read_documents(self.data / "commits-rails/log.tsv", keep_columns=["user", "time"])
-                table = pa.table(rows.columns | {"text": rows.texts})
-                table = table.filter([time >= "2008" for time in rows.columns["time"]])[: self.most_lines]
-            split = len(table) * 99 // 100
-            pq.write_table(table[:split], paths[0])
-            pq.write_table(table[split:], paths[1])
-        return paths[later]
-
-    def topics(self, name: str) -> Path:
-        folder = self.folder / f"{name}-topics"
-        if not folder.exists():
-            jaxca.NextTopicPredictor().fit(self.log(name)).save(folder)
-        return folder
-
-    def process(self, *command: Any, changes: Callable[[], Path] | None = None, compiles: bool = False) -> Measure:
-        """Return the measurement of `python COMMAND`. An argument that is a function gives its value when needed.
-
-        The command finds a fresh copy of the model that it `changes` at `copy`. One that `compiles` is also timed with
-        a filled compilation cache.
-        """
-
-        def once(compiled: Path | None = None) -> Result:
-            arguments = [argument() if callable(argument) else argument for argument in command]
-            for old in ("copy", "new"):
-                shutil.rmtree(self.folder / old, ignore_errors=True)
-            if changes:
-                shutil.copytree(changes(), self.folder / "copy")
-            return launched(*arguments, folder=self.folder, compiled=compiled)
-
-        def measure() -> Result:
-            result = median(once, self.repeats)
-            if compiles and result["seconds"] < 60 and self.repeats > 1:
-                warm = partial(once, self.folder / "compiled")
-                warm()
-                result["warm"] = median(warm, self.repeats)["seconds"]
-            return result
-
-        return measure
-
-    def jaxca(self, *arguments: Any, **options: Any) -> Measure:
-        return self.process("-m", "jaxca", *arguments, **options)
-
-    def peer(self, *arguments: Any) -> Measure:
-        return self.process(HERE / "peers.py", *arguments)
-
-    def call(self, make: Callable[[], peers.Call], texts: Callable[[], list[str]], singly: bool = False) -> Measure:
-        """Return the measurement of a warm call on texts, or of the mean call on one. No text is seen twice."""
-
-        def measure() -> Result:
-            call = make()
-            chosen = texts()
-            batches = iter([chosen[start :: self.repeats + 1] for start in range(self.repeats + 1)])
-            run = (lambda batch: [call([text]) for text in batch]) if singly else call
-            run(next(batches))
-            seconds = timed(lambda: run(next(batches)), self.repeats)["seconds"]
-            return {"seconds": seconds * (self.repeats + 1) / len(chosen) if singly else seconds}
-
-        return measure
-
-    def sample(self, count: int, words: int | None = None) -> Callable[[], list[str]]:
-        """Return what gives `call` enough lines of the English corpus for batches of `count`, cut to some `words`."""
-
-        def texts() -> list[str]:
-            lines = [line for line in self.texts(ENGLISH) if len(line) > 20]
-            wanted = min(count, self.most_lines or count) * (self.repeats + 1)
-            return [" ".join(lines[place * len(lines) // wanted].split()[:words]) for place in range(wanted)]
-
-        return texts
 
 
 def training_rows(work: Work) -> Iterator[Row]:
@@ -183,12 +49,14 @@ def training_rows(work: Work) -> Iterator[Row]:
         yield Row(f"train, {name}", train(name), f"gensim DBOW, {name}", theirs, slow=name == "reviews")
     for name in ("SymPy commits", ENGLISH):
         yield Row(f"train, {name}, against LSA", train(name), f"TF-IDF and SVD, {name}", peer("lsa", name))
-    yield Row(f"train and index, {ENGLISH}", train(ENGLISH), "bm25s's index", peer("bm25", ENGLISH))
+    for name in (ENGLISH, AWS):
+        yield Row(f"train and index, {name}", train(name), f"bm25s's index, {name}", peer("bm25", name))
     yield Row("train and embed, SciFact", train("SciFact"), "MiniLM on ONNX", peer("minilm", "SciFact"), slow=True)
     skipgram = train(ENGLISH, "--config", HERE.parent / "configs/word-vectors.toml")
     yield Row(f"skip-gram, {ENGLISH}", skipgram, "gensim skip-gram", peer("gensim_train", ENGLISH, "skipgram", "peer"))
-    copies = work.jaxca("duplicates", partial(work.corpus, ENGLISH), "-o", "out.jsonl")
-    yield Row(f"`duplicates` from raw text, {ENGLISH}", copies, "rensa", peer("minhash", ENGLISH))
+    for name in (ENGLISH, CHUNKS, AWS):
+        copies = work.jaxca("duplicates", partial(work.corpus, name), "-o", "out.jsonl")
+        yield Row(f"`duplicates` from raw text, {name}", copies, f"rensa, {name}", peer("minhash", name))
     clusters = work.jaxca("cluster", partial(work.corpus, "Stack Overflow"), "--clusters", 20, compiles=True)
     theirs = peer("k_means", "Stack Overflow", 20)
     yield Row("`cluster` from raw text, Stack Overflow", clusters, "SVD and k-means", theirs)
@@ -197,16 +65,15 @@ def training_rows(work: Work) -> Iterator[Row]:
 
 
 def call_rows(work: Work) -> Iterator[Row]:
-    def method(name: str, corpus: str = ENGLISH, weights: str = "context", **options: Any) -> Callable[[], peers.Call]:
-        return lambda: partial(getattr(jaxca.load(work.model(corpus, weights)), name), **options)
-
+    method = work.method
     many = work.sample(50_000)
     some = work.sample(10_000)
     few = work.sample(1000)
-    queries = work.sample(1000, words=8)
+    queries = work.queries(ENGLISH)
 
-    theirs = work.call(peers.model2vec, many)
-    yield Row("`transform`, 50,000 texts", work.call(method("transform"), many), "model2vec", theirs)
+    most = work.sample(100_000)
+    theirs = work.call(peers.model2vec, most)
+    yield Row("`transform`, 100,000 texts", work.call(method("transform"), most), "model2vec", theirs)
     theirs = work.call(peers.model2vec, few, singly=True)
     yield Row("`transform`, one text", work.call(method("transform"), few, singly=True), "model2vec, one", theirs)
     infer = work.call(lambda: peers.gensim_infer(work.gensim_model(STS)), some)
@@ -214,16 +81,6 @@ def call_rows(work: Work) -> Iterator[Row]:
         ours = work.call(method("transform", STS, weights), some)
         title = f"`transform`, `{weights}`, 10,000 texts with unseen words"
         yield Row(title, ours, "`infer_vector`", infer, slow=weights == "cnn")
-
-    def bm25(backend: str) -> Callable[[], peers.Call]:
-        return lambda: peers.bm25(work.corpus(ENGLISH), backend)
-
-    search = work.call(method("search"), queries)
-    bare = work.call(method("search", marks=None), queries)
-    yield Row("1,000 `search`", search, "bm25s", work.call(bm25("numpy"), queries))
-    yield Row("1,000 `search` without passages", bare, "bm25s with numba", work.call(bm25("numba"), queries), slow=True)
-    theirs = work.call(bm25("numpy"), queries, singly=True)
-    yield Row("one `search`", work.call(method("search"), queries, singly=True), "bm25s, one", theirs)
 
     def most_similar() -> peers.Call:
         model = jaxca.load(work.model(ENGLISH))
@@ -235,6 +92,25 @@ def call_rows(work: Work) -> Iterator[Row]:
     ours = work.call(lambda: jaxca.Classifier().fit(*work.labelled()).predict, many)
     theirs = work.call(lambda: peers.fasttext(*work.labelled(), work.folder / "fasttext.txt"), many)
     yield Row("`Classifier.predict`, 50,000 raw texts", ours, "fastText", theirs)
+
+
+def search_rows(work: Work) -> Iterator[Row]:
+    def ours(corpus: str, singly: bool = False, **options: Any) -> Measure:
+        return work.call(work.method("search", corpus, **options), work.queries(corpus), singly)
+
+    def bm25(corpus: str, backend: str = "numpy", singly: bool = False) -> Measure:
+        return work.call(lambda: peers.bm25(work.corpus(corpus), backend), work.queries(corpus), singly)
+
+    yield Row(f"1,000 `search`, {ENGLISH}", ours(ENGLISH), "bm25s", bm25(ENGLISH))
+    for name in (ENGLISH, CHUNKS):
+        title = f"1,000 `search` without passages, {name}"
+        yield Row(title, ours(name, marks=None), f"bm25s with numba, {name}", bm25(name, "numba"), slow=True)
+    for name in (ENGLISH, CHUNKS, AWS):
+        yield Row(f"one `search`, {name}", ours(name, singly=True), f"bm25s, one, {name}", bm25(name, singly=True))
+    for name in ("Chinese", "Thai"):
+        yield Row(f"one `search`, {name}", ours(name, singly=True), "in English", ours("English", singly=True))
+    if (work.data / "linux-source-6.1").exists():
+        yield Row(f"one `search`, {LINUX}", ours(LINUX, singly=True), slow=True)
 
 
 def command_rows(work: Work) -> Iterator[Row]:
@@ -309,7 +185,7 @@ def main(
     chart: Annotated[Path | None, typer.Option(metavar="FILE", help="Draw the ratios.")] = None,
 ) -> None:
     work = Work(data.resolve(), output.resolve() / ("quick" if quick else "full"), quick)
-    rows = [*training_rows(work), *call_rows(work), *command_rows(work)]
+    rows = [*training_rows(work), *call_rows(work), *search_rows(work), *command_rows(work)]
     rows = [row for row in rows if re.search(only, row.title) and not (quick and row.slow)]
     if list_rows:
         print(*(row.title for row in rows), sep="\n")
