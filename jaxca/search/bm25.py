@@ -161,7 +161,8 @@ class Bm25:
         for (start, stop), total in zip(itertools.pairwise(edges.tolist()), total_halves, strict=True):
             burstiness = (total / 2 + 1) / (stop - start + 1) if stop > start else 1
             weight = self._idf(stop - start) * burstiness**BURSTINESS
-            terms.append(self._with_table(Term(weight, rows[start:stop], impacts[start:stop])))
+            # Copies, so that a term in the cache does not keep the others' entries in memory.
+            terms.append(self._with_table(Term(weight, rows[start:stop].copy(), impacts[start:stop].copy())))
         return terms
 
     def _impacts_in(self, rows: Int32[np.ndarray, " n"], halves: UInt8[np.ndarray, " n"]) -> UInt8[np.ndarray, " n"]:
