@@ -116,7 +116,9 @@ class Plan:
         return sum(lanes for lanes, _ in self.rounds) == 1
 
 
-def rounds_for(tokens: int, lanes: int = 0, most_page_tokens: int = 1 << 29) -> list[Round]:
+def rounds_for(
+    tokens: int, lanes: int = 0, most_page_tokens: int = 1 << 29, warm_up_lanes: int = WARM_UP_LANES
+) -> list[Round]:
     """Return the rounds of an epoch. Unless the lanes are given, their number follows from the corpus too."""
     pages = max(tokens // PAGE_TOKENS, 1)
     if not lanes:
@@ -126,7 +128,7 @@ def rounds_for(tokens: int, lanes: int = 0, most_page_tokens: int = 1 << 29) -> 
     if lanes == 1:
         return [Round(1, 1 / count)] * count
     warm_up = min(WARM_UP_TOKENS / max(tokens, 1), LARGEST_WARM_UP, 1 / (count + 1))
-    return [Round(WARM_UP_LANES, warm_up), *[Round(lanes, (1 - warm_up) / count)] * count]
+    return [Round(warm_up_lanes, warm_up), *[Round(lanes, (1 - warm_up) / count)] * count]
 
 
 def _blocks(

@@ -28,6 +28,8 @@ SPAN = 256
 """Shuffling moves stretches of this many tokens. The cuts shift every epoch, so no pair is always lost."""
 MERGE = Merge(curvature=0.004, directions=8)
 """For w-DBOW too. Their steps are short, so only the commonest words settle within a round."""
+WARM_UP_LANES = 1
+"""Even two lanes in the first round cost skip-gram alone two points on STS."""
 BATCH_WORDS = 2048
 SHARED_NEGATIVES = 64
 NEGATIVE, BIAS = 5.0, -1.6
@@ -179,7 +181,7 @@ def train_skipgram(
 ) -> tuple[Float32[np.ndarray, "vocabulary dim"], Float32[np.ndarray, "vocabulary dim"]]:
     """Train word and context vectors from a start that every process holds, and return them in every process."""
     rows = len(words)
-    plan = Plan.of([corpus], rows, seed, rounds_for(len(corpus.tokens)))
+    plan = Plan.of([corpus], rows, seed, rounds_for(len(corpus.tokens), warm_up_lanes=WARM_UP_LANES))
     tables = {
         "words": SharedTable(rows, words[own_rows(rows)]),
         "contexts": SharedTable(rows, contexts[own_rows(rows)]),

@@ -21,7 +21,7 @@ from jaxca.train import lanes
 from jaxca.train.merging import SharedTable, in_blocks
 from jaxca.train.plans import Plan, rounds_for
 from jaxca.train.run import Run
-from jaxca.train.skipgram import skipgram_objective
+from jaxca.train.skipgram import WARM_UP_LANES, skipgram_objective
 from jaxca.train.whitening import Whitening
 
 WHITENED_WORDS = 1 << 14
@@ -65,7 +65,8 @@ def _by_skipgram(
     own, training, rows = settings.dbow, settings.training, len(weights.data.vocabulary)
     shards = [shard.encoded for shard in weights.data.shards]
     tokens = sum(len(shard.tokens) for shard in shards)
-    plan = Plan.of(shards, rows, settings.start.seed, rounds_for(tokens, training.lanes, training.resident_tokens))
+    rounds = rounds_for(tokens, training.lanes, training.resident_tokens, WARM_UP_LANES)
+    plan = Plan.of(shards, rows, settings.start.seed, rounds)
     objective = skipgram_objective(
         "skip-gram",
         shards,
