@@ -11,7 +11,7 @@ from pathlib import Path
 
 Result = dict[str, float]
 
-QUICK_SECONDS = 6
+QUICK_SECONDS = 20
 """What takes less is measured several times."""
 
 # A child inherits its parent's peak memory on Linux, so a small process in between starts it and reports.

@@ -20,7 +20,7 @@ LARGEST_LOG_WEIGHT = 2.0
 _SCALARS = 3
 
 
-def initial_params(kind: str, size: int, rng: np.random.Generator) -> Params:
+def initial_params(kind: str, size: int, rng: "np.random.Generator") -> Params:
     """Return the parameters of a `cnn` or a `gru` that starts by giving every occurrence the weight 1."""
 
     def matrix(rows: int, columns: int, deviation: float | None = None) -> np.ndarray:
