@@ -108,7 +108,8 @@ def search_rows(work: Work) -> Iterator[Row]:
     for name in (ENGLISH, CHUNKS, AWS):
         yield Row(f"one `search`, {name}", ours(name, singly=True), f"bm25s, one, {name}", bm25(name, singly=True))
     for name in ("Chinese", "Thai"):
-        yield Row(f"one `search`, {name}", ours(name, singly=True), "in English", ours("English", singly=True))
+        title = f"one `search`, {name}, against English"
+        yield Row(title, ours(name, singly=True), "jaxca in English", ours("English", singly=True))
     if (work.data / "linux-source-6.1").exists():
         yield Row(f"one `search`, {LINUX}", ours(LINUX, singly=True), slow=True)
 
