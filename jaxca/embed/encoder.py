@@ -118,7 +118,7 @@ class Encoder:
             return None
         unseen = [term for term in counts if type(term) is str]
         numbers = itertools.count(known)
-        tokens = [next(numbers) if type(term) is str else term for term in counts] if unseen else [*counts]
+        tokens = [next(numbers) if type(term) is str else term for term in counts]
         # The width that the text would have in a batch, so that its sums are rounded alike.
         padding = [0] * (rounded_up(len(counts)) - len(counts))
         slots = np.array([tokens + padding])

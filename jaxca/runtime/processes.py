@@ -185,7 +185,7 @@ def exchange(*arrays: np.ndarray) -> list[Arrays]:
 
 def summed_over_processes(values: np.ndarray) -> np.ndarray:
     """Add up every process's values."""
-    return np.sum([theirs for (theirs,) in exchange(values)], axis=0)
+    return gathered(values).sum(0)
 
 
 def _through_coordinator(message: bytes) -> list[bytes]:

@@ -82,7 +82,7 @@ class Matches:
         """
         if not self._terms:
             return NOTHING
-        rare = max([term.table is None for term in self._terms].count(True), 1)
+        rare = max(sum(term.table is None for term in self._terms), 1)
         while True:
             rows, points = self._summed(rare, allowed)
             likely_gain = LIKELY_IMPACT * FULL_IMPACT * sum(self._weights[rare:])

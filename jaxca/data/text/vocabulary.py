@@ -1,7 +1,6 @@
 """The words that a model knows, and the row of its table that each one uses."""
 
 import dataclasses
-import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -86,15 +85,15 @@ class Vocabulary:
         return np.bincount(self.word_rows, self.word_counts, len(self)).astype(np.int64)
 
     def look_up(
-        self, words: Sequence[str], terms_of: Callable[[list[str]], list[str]], earlier: Sequence[str] = ()
+        self, words: Sequence[str], terms_of: Callable[[list[str]], list[str]]
     ) -> tuple[Int32[np.ndarray, " words"], list[str]]:
-        """Return each word's token, and the unseen terms after the `earlier` ones. A known stem gives its row."""
+        """Return each word's token, and the unseen terms. A known stem gives its row."""
         places = find_keys(self.word_keys, keys_of(words))
         rows = np.empty(len(words), np.int32)
         new = np.flatnonzero(places < 0)
         rows[places >= 0] = self.word_rows[places[places >= 0]]
         terms = terms_of([words[i] for i in new.tolist()])
-        unseen = dict(zip(earlier, itertools.count(len(self))))
+        unseen: dict[str, int] = {}
         found = zip(terms, find_keys(self.term_keys, keys_of(terms)).tolist(), strict=True)
         rows[new] = [row if row >= 0 else unseen.setdefault(term, len(self) + len(unseen)) for term, row in found]
         return rows, list(unseen)
